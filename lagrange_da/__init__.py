@@ -1,0 +1,57 @@
+"""Lagrangian relaxation by dual averaging: a solution, a proven bound, and the prices behind it.
+
+The public names are these, and those of `families`. They are imported on first use, so that
+`lagrange-da --help` is quick.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+_PUBLIC = {
+    "core.errors": "InputError OracleError",
+    "core.oracle": "EMPTY NO_ANSWER UNBOUNDED Answer Oracle",
+    "core.rule": "Round Rule",
+    "dual.default_rule": "DualAveraging",
+    "model.model": "Model",
+    "model.relaxation": "Relaxation Relaxed",
+    "oracles.knapsack": "Knapsack",
+    "primal.search": "Search",
+    "report.result": "Result",
+    "report.state": "State",
+    "solver": "Solver solve",
+}
+_HOME = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+
+if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from lagrange_da.core.errors import InputError as InputError
+    from lagrange_da.core.errors import OracleError as OracleError
+    from lagrange_da.core.oracle import EMPTY as EMPTY
+    from lagrange_da.core.oracle import NO_ANSWER as NO_ANSWER
+    from lagrange_da.core.oracle import UNBOUNDED as UNBOUNDED
+    from lagrange_da.core.oracle import Answer as Answer
+    from lagrange_da.core.oracle import Oracle as Oracle
+    from lagrange_da.core.rule import Round as Round
+    from lagrange_da.core.rule import Rule as Rule
+    from lagrange_da.dual.default_rule import DualAveraging as DualAveraging
+    from lagrange_da.model.model import Model as Model
+    from lagrange_da.model.relaxation import Relaxation as Relaxation
+    from lagrange_da.model.relaxation import Relaxed as Relaxed
+    from lagrange_da.oracles.knapsack import Knapsack as Knapsack
+    from lagrange_da.primal.search import Search as Search
+    from lagrange_da.report.result import Result as Result
+    from lagrange_da.report.state import State as State
+    from lagrange_da.solver import Solver as Solver
+    from lagrange_da.solver import solve as solve
+else:
+    __all__ = sorted(_HOME)
+
+    def __getattr__(name: str) -> Any:
+        if name == "families":
+            return importlib.import_module(f"{__name__}.{name}")
+        if name not in _HOME:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOME[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "families"]

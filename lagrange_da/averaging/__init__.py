@@ -1,0 +1,1 @@
+"""Dual averaging itself: regularizers, domains, schedules and updates."""

@@ -1,0 +1,1 @@
+"""The lagrange-da command."""

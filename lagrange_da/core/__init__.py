@@ -1,0 +1,1 @@
+"""Protocols, and the plain types that cross them."""

@@ -1,0 +1,92 @@
+"""Array types, the size limits, and the checks that input passes on its way in."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lagrange_da.core.errors import InputError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+MAX_VARIABLES = 20_000_000
+MAX_ROWS = 5_000_000
+MAX_ENTRIES = 100_000_000
+MAX_MAGNITUDE = 1e20  # of any finite number in the data
+
+
+def within_limit(count: int, limit: int, what: str) -> None:
+    """Refuse a size beyond its limit."""
+    if count > limit:
+        raise InputError(f"{count:,} {what} are more than the limit of {limit:,}")
+
+
+def floats(
+    values: Any, name: str, shape: tuple[int, ...] | None = None, *, infinite: bool = False
+) -> Floats:
+    """A fresh, contiguous array of floats without NaN. A single number fills `shape`."""
+    try:
+        array = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None
+    if shape is not None and array.shape != shape:
+        if array.ndim and not (array.size == 1 and math.prod(shape) == 1):
+            raise InputError(f"{name} has shape {array.shape}, but {shape} is needed")
+        array = np.full(shape, array.item())
+    bad = ~(np.abs(array) <= MAX_MAGNITUDE)
+    if bad.any() and infinite:
+        bad &= ~np.isinf(array)
+    if bad.any():
+        where = [int(i) for i in np.argwhere(bad)[0]]
+        raise InputError(
+            f"{name}{where or ''} is {array[tuple(where)]}; "
+            f"it must be a number within ±{MAX_MAGNITUDE:g}"
+        )
+    return array
+
+
+def table(values: Any, name: str, axes: str, *, infinite: bool = False) -> Floats:
+    """Like `floats`, for a non-empty array with the named axes, such as "agents, jobs"."""
+    array = floats(values, name, infinite=infinite)
+    if array.ndim != len(axes.split(",")) or not array.size:
+        raise InputError(f"{name} must be a non-empty array of shape ({axes}), not {array.shape}")
+    return array
+
+
+def indices(values: Any, name: str, count: float = math.inf) -> Ints:
+    """A vector of whole numbers from 0 up to, but without, `count`."""
+    array = floats(values, name)
+    if array.ndim != 1:
+        raise InputError(f"{name} must be a vector, not an array of shape {array.shape}")
+    bad = np.flatnonzero((array != np.floor(array)) | (array < 0) | (array >= min(count, 2**53)))
+    if bad.size:
+        raise InputError(
+            f"{name}[{bad[0]}] is {array[bad[0]]:g}; it must be a whole number "
+            + (f"from 0 to {count - 1}" if count < math.inf else "of at least 0")
+        )
+    return array.astype(np.int64)
+
+
+def whole_number(value: Any, name: str, least: int = 0) -> int:
+    """`value` as an int of at least `least`."""
+    try:
+        if value == int(value) and value >= least:
+            return int(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def is_whole(values: Floats) -> bool:
+    """Whether every entry is a whole number."""
+    return bool((values == np.rint(values)).all())
+
+
+def sign_of(sense: str) -> int:
+    """The factor that turns an objective in this sense into one to minimise."""
+    if sense not in ("min", "max"):
+        raise InputError(f"sense must be 'min' or 'max', not {sense!r}")
+    return 1 if sense == "min" else -1

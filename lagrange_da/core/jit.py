@@ -1,0 +1,132 @@
+"""How kernels are compiled, and a clock that stands still while they are."""
+
+import inspect
+import logging
+import os
+import time
+import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import overload, register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Int: Any = np.int64  # `Int(0)` is no literal, for which a callee would be compiled once more
+
+_sources: dict[Any, set[str]] = {}  # the files whose code each kernel contains
+
+
+def kernel(function: F) -> F:
+    """Compile a plain function over arrays: cached on disk, and free of the GIL."""
+    return _compile(function)
+
+
+def helper(function: F) -> F:
+    """A kernel that only kernels call. It compiles sooner."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def vector_helper(function: F) -> F:
+    """A helper whose sums and maxima may be reordered. It must see no infinity and no NaN."""
+    return _compile(function, no_cpython_wrapper=True, fastmath=True)
+
+
+def shared(function: F) -> F:
+    """A function that stays plain Python, and that kernels may call as well."""
+    _sources[id(function)] = {inspect.getfile(function)}
+    return cast(F, register_jitable(error_model="numpy")(function))
+
+
+def _compile(function: F, **options: bool) -> F:
+    # Numba renews a cached kernel when its own file changes, but not when a callee's does.
+    # The cache is looked up by qualified name, so the callees' files are stamped into that.
+    own = inspect.getfile(function)
+    callees = [function.__globals__.get(name) for name in function.__code__.co_names]
+    files = {own}.union(*(_sources.get(id(callee), ()) for callee in callees))
+    if files != {own}:
+        stamps = [os.path.getmtime(file) for file in sorted(files)]
+        function.__qualname__ += f"_{zlib.crc32(repr(stamps).encode()):x}"
+    # Counting references is slow to compile and to run, and only a kernel that allocates needs it.
+    allocates = bool({"empty", "zeros"} & set(function.__code__.co_names))
+    options |= {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates}
+    try:
+        compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
+    except RuntimeError:  # no cache folder can be written
+        compiled = numba.njit(error_model="numpy", **options)(function)
+    _sources[id(compiled)] = files
+    return cast(F, compiled)
+
+
+def answer(blocks: Any, costs: Any, x: Any) -> tuple[float, float]:
+    """Let `blocks` write its best answer into `x`; see `Engine.solve` for what is returned.
+
+    In Python `blocks` is any function. In a kernel it is the named tuple of arrays that a
+    ready-made oracle has registered through `answers`, so one loop serves both.
+    """
+    return blocks(costs, x)
+
+
+def answers(packed: type) -> Callable[[F], F]:
+    """Compile a function as the meaning of `answer` for the named tuple `packed`."""
+
+    def register(function: F) -> F:
+        compiled = _compile(function)
+        _sources.setdefault(id(answer), set()).update(_sources[id(compiled)])
+
+        @overload(answer, strict=False, inline="always")
+        def choose(blocks: Any, costs: Any, x: Any) -> Any:
+            if getattr(blocks, "instance_class", None) is packed:
+                return lambda blocks, costs, x: compiled(blocks, costs, x)
+            return None
+
+        return compiled
+
+    return register
+
+
+class _Stopwatch(event.Listener):
+    """Adds up the time in which any thread compiles or loads a kernel."""
+
+    def __init__(self) -> None:
+        self.state = (0.0, 0, 0.0)  # seconds so far, depth, start of the present stretch
+
+    def on_start(self, _: Any) -> None:
+        total, depth, since = self.state
+        self.state = (total, depth + 1, since if depth else time.perf_counter())
+
+    def on_end(self, _: Any) -> None:
+        total, depth, since = self.state
+        if depth == 1:
+            total += time.perf_counter() - since
+        self.state = (total, max(depth - 1, 0), since)
+
+
+class _Notice(event.Listener):
+    """Says once that a wait is due to compiling."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and id(started.data["dispatcher"]) in _sources:
+            self.said = True
+            logging.getLogger("lagrange_da").warning(
+                "Compiling kernels, once for each kind of problem; the clock is stopped meanwhile."
+            )
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+_stopwatch = _Stopwatch()
+event.register("numba:compiler_lock", _stopwatch)
+event.register("numba:compile", _Notice())
+
+
+def now() -> float:
+    """Seconds on a steady clock that does not count compiling."""
+    total, depth, since = _stopwatch.state
+    return (since if depth else time.perf_counter()) - total

@@ -1,0 +1,107 @@
+"""A problem as the loop sees it. Here, as everywhere inside, objectives are minimised."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats, Ints
+from lagrange_da.core.rows import RowGroup
+
+BEYOND = 1e30  # no objective is this large, so a bound past it proves infeasibility
+
+
+class Point(NamedTuple):
+    """An answer of the oracles, or a weighted mean of answers, with its vector kept sparse."""
+
+    objective: float
+    usage: Floats
+    index: Ints
+    amount: Floats
+
+    def dense(self, size: int) -> Floats:
+        x = np.zeros(size)
+        x[self.index] = self.amount
+        return x
+
+
+def blend(points: Sequence[Point], weights: Any) -> Point:
+    """The weighted sum of some points."""
+    used = [(float(w), point) for w, point in zip(weights, points, strict=True) if w > 0]
+    x = np.bincount(
+        np.concatenate([point.index for _, point in used]),
+        np.concatenate([w * point.amount for w, point in used]),
+    )
+    index = np.flatnonzero(x)
+    objective = sum(w * point.objective for w, point in used)
+    usage = sum((w * point.usage for w, point in used), np.zeros_like(points[0].usage))
+    return Point(objective, usage, index, x[index].astype(float))
+
+
+class Reply(NamedTuple):
+    """What one round of oracle calls gave.
+
+    shortfall: how far the point's priced value may lie above the minimum. It is infinite if
+        nothing is proved, and minus infinity if a block is empty.
+    """
+
+    point: Point | None
+    shortfall: float = math.inf
+    unbounded: bool = False
+    answer: Any = None  # in the user's form, where the point's vector is not that
+
+
+class Solution(NamedTuple):
+    """A solution that has passed the check against the original problem."""
+
+    objective: float
+    shown: Any  # in the user's form
+    x: Floats | None = None
+    data: Any = None  # the oracles' payloads
+
+
+class Priced(ABC):
+    """One run's view of a problem: relaxed rows, and oracles to call at given prices."""
+
+    sign: int  # -1 if the user maximises
+    lower: Floats
+    upper: Floats
+    tolerance: Floats  # by how much a solution may miss each row's limits
+    groups: Sequence[RowGroup]
+    whole: bool  # every solution's objective is a whole number
+    ceiling: float = BEYOND  # no solution's objective is larger
+    trusted = False  # the oracles are our own
+    size = 0  # of the points' vectors
+
+    @abstractmethod
+    def evaluate(self, prices: Floats) -> Reply:
+        """Call every oracle once."""
+
+    @abstractmethod
+    def shown(self, reply: Reply) -> Any:
+        """A reply's answer, in the form that heuristics see and offer."""
+
+    @abstractmethod
+    def spread(self, point: Point) -> Floats | None:
+        """A point's vector in the user's layout, if solutions are vectors."""
+
+    @abstractmethod
+    def adopt(self, reply: Reply) -> Solution | None:
+        """A reply whose point satisfies the rows, as a solution if it passes the check."""
+
+    @abstractmethod
+    def admit(self, offer: Any) -> Solution | None:
+        """Check what a heuristic offers."""
+
+    def initial_prices(self, seconds: float) -> Floats:
+        """Where to start, found within about this time."""
+        return np.zeros(len(self.lower))
+
+    def satisfied(self, usage: Floats) -> bool:
+        """Whether a usage is within the limits."""
+        return bool((np.maximum(usage - self.upper, self.lower - usage) <= self.tolerance).all())
+
+    def close(self) -> None:  # noqa: B027
+        """Release threads and workers."""

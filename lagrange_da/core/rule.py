@@ -1,0 +1,40 @@
+"""What a rule is told, and what it must give."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from numpy.typing import ArrayLike
+
+from lagrange_da.core.arrays import Floats
+from lagrange_da.core.priced import Point
+
+
+class Round(NamedTuple):
+    """One round as a rule sees it. In either sense, the rule's job is to raise `value`.
+
+    prices: where the oracles were called, which need not be where the rule asked.
+    violation: usage less limit, per row: a direction in which `value` rises.
+    value: the dual value if the oracles were exact; negated when the problem maximises.
+    objective: the best known objective, negated likewise; infinite while there is none.
+    point: the answer, for rules that weigh answers into an average of their own.
+
+    A range counts as two rows: its upper limit in its place, its lower limit at the end.
+    """
+
+    prices: Floats
+    violation: Floats
+    value: float
+    objective: float
+    point: Point
+
+
+class Rule(Protocol):
+    """Settings for moving the prices. A plain function from a `Round` to prices is a rule too."""
+
+    def start(self, lower: Floats, upper: Floats) -> Callable[[Round], ArrayLike]:
+        """A function, with one run's state, from a round to the next prices.
+
+        `lower` and `upper` are the prices' sign limits, to which the loop clips what it gets.
+        If the function has a method `average()` that returns a `Point`, the loop uses that for
+        the averaged solution; otherwise it weighs round t by t.
+        """

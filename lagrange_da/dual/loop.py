@@ -1,0 +1,195 @@
+"""One round of the method: call the oracles, record the bound, move the prices."""
+
+import contextlib
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats
+from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.priced import Point, Priced, Reply
+from lagrange_da.core.rows import limit_in_force, price_limits
+from lagrange_da.core.rule import Round
+from lagrange_da.dual.verdicts import Verdicts, Witnesses
+
+PATIENCE = 500  # rounds without progress that make a stall
+RETREATS = 8  # halvings toward the best prices before a rule that has an answer to go on resumes
+MAX_PRICE = 1e60
+
+
+class Dual:
+    """The prices of one run, and the rule that moves them."""
+
+    def __init__(self, problem: Priced, rule: Any, prices: Floats, seed: int = 0) -> None:
+        self.problem = problem
+        lower, upper = problem.lower, problem.upper
+        self._signs = price_limits(lower, upper)
+        self.prices = np.clip(prices, *self._signs)
+        self.verdicts = Verdicts(problem, self.prices)
+        # A rule sees each range as two one-sided rows, so that the dual has no kink at zero.
+        self._ranges = np.flatnonzero(np.isfinite(lower) & np.isfinite(upper) & (lower < upper))
+        self._limit = np.where(upper < np.inf, upper, np.where(lower > -np.inf, lower, 0.0))
+        self._limit = np.append(self._limit, lower[self._ranges])
+        floor = np.append(self._signs[0], np.full(len(self._ranges), -np.inf))
+        floor[self._ranges] = 0
+        self._box = floor, np.append(self._signs[1], np.zeros(len(self._ranges)))
+        self._asked = self._split(self.prices)
+        self._rule = (
+            rule.start(*(side.copy() for side in self._box)) if hasattr(rule, "start") else rule
+        )
+        self._witnesses = None if problem.trusted else Witnesses()
+        self._rng = np.random.default_rng(seed)
+        self._scale = np.abs(self._limit[: len(lower)])
+        self._mean: tuple[float, Floats, Floats] | None = None
+        self._anchor: tuple[float, Floats] | None = None  # the best value met, and its prices
+        self._records: deque[float] = deque(maxlen=PATIENCE + 1)
+        self._answers = self._failures = 0
+        self.rounds = 0
+        self.called = self.prices  # the prices of the last round
+        self.reply = Reply(None)
+        self.value = math.nan  # the last round's dual value, if it proved one
+        self.converged = False
+
+    def step(self) -> None:
+        """Run one round."""
+        self.called = prices = self.prices
+        self.value = math.nan
+        self.reply = reply = self.problem.evaluate(prices)
+        self.rounds += 1
+        if reply.shortfall == -math.inf:
+            self._note_empty()
+        elif reply.point is not None:
+            value = self._record(prices, reply, reply.point)
+            self._move(reply.point, value)
+        if reply.unbounded:
+            self._retreat(prices, reply.point is not None)
+        else:
+            self._failures = 0
+        self._records.append(-math.inf if self._anchor is None else self._anchor[0])
+
+    def _note_empty(self) -> None:
+        if self._answers or self.verdicts.best is not None:
+            raise OracleError(
+                "an oracle replied EMPTY, though it has solutions. "
+                "Reply NO_ANSWER when it only found none this time."
+            )
+        self.verdicts.prove(math.inf)
+
+    def _record(self, prices: Floats, reply: Reply, point: Point) -> float:
+        """Keep the answer if it is feasible and the bound if it is the best; return its value."""
+        problem, verdicts = self.problem, self.verdicts
+        limit = limit_in_force(prices, problem.lower, problem.upper)
+        value = point.objective + float(prices @ (point.usage - limit))
+        terms = abs(point.objective) + float(np.abs(prices) @ (np.abs(point.usage) + np.abs(limit)))
+        best = not reply.unbounded and (self._anchor is None or value > self._anchor[0])
+        if best:
+            self._anchor = value, prices
+        if self._witnesses:
+            self._witnesses.hear(prices, point, reply.shortfall, best)
+            if value - reply.shortfall > problem.ceiling:
+                self._cross_examine(prices)
+        if point.objective < verdicts.objective and problem.satisfied(point.usage):
+            verdicts.offer(problem.adopt(reply))
+        if reply.shortfall < math.inf:
+            self.value = value - reply.shortfall
+            verdicts.record(prices, self.value, point, terms)
+        return value
+
+    def _cross_examine(self, prices: Floats) -> None:
+        """An oracle with the wrong sign looks like an infeasible problem, until prices flip."""
+        reply = Reply(None)
+        with contextlib.suppress(Exception):  # It need not cope with prices of the wrong sign.
+            reply = self.problem.evaluate(-prices)
+        if self._witnesses and reply.point is not None:
+            self._witnesses.hear(-prices, reply.point, math.inf, False)
+
+    def _split(self, prices: Floats) -> Floats:
+        return np.clip(np.append(prices, prices[self._ranges]), *self._box)
+
+    def _move(self, point: Point, value: float) -> None:
+        rows, ranges = len(point.usage), self._ranges
+        violation = np.append(point.usage, point.usage[ranges]) - self._limit
+        if ranges.size:
+            value = point.objective + float(self._asked @ violation)
+        wanted = self._rule(
+            Round(self._asked.copy(), violation, value, self.verdicts.objective, point)
+        )
+        try:
+            asked = np.array(wanted, dtype=float).reshape(violation.shape)
+        except (TypeError, ValueError):
+            raise OracleError(
+                f"a rule must return {len(violation)} prices, not {wanted!r}"
+            ) from None
+        if np.isnan(asked).any():
+            raise OracleError(f"the rule returned NaN as a price in round {self.rounds}")
+        self._asked = np.clip(np.clip(asked, -MAX_PRICE, MAX_PRICE), *self._box)
+        self.prices = self._asked[:rows].copy()
+        self.prices[ranges] += self._asked[rows:]
+
+        self._answers += 1
+        self._scale += (np.abs(point.usage) - self._scale) / min(self._answers + 1, 50)
+        if not hasattr(self._rule, "average"):
+            self._add_to_mean(point)
+        if not self.converged and (
+            self._answers < 10 or self._answers % (5 if rows < 50 else 20) == 0
+        ):
+            self.converged = self.verdicts.converged(self.average(), self._scale)
+
+    def _add_to_mean(self, point: Point) -> None:
+        share = 2 / (self._answers + 1)
+        objective, usage, x = self._mean or (0.0, 0.0, np.zeros(self.problem.size))
+        x *= 1 - share
+        x[point.index] += share * point.amount
+        objective += share * (point.objective - objective)
+        self._mean = objective, usage + share * (point.usage - usage), x
+
+    def _retreat(self, prices: Floats, guided: bool) -> None:
+        """After an unbounded round, go halfway back; with nowhere to go back to, search."""
+        self._failures += 1
+        if guided and (self._anchor is None or self._failures % (RETREATS + 1) == 0):
+            return
+        if self._anchor is not None:
+            self.prices = (prices + self._anchor[1]) / 2
+        else:
+            floor, roof = self._signs
+            direction = np.sign(np.sign(floor) + np.sign(roof))
+            loose = (direction == 0) & (roof > 0)
+            direction[loose] = self._rng.choice([-1, 1], loose.sum() if self._failures > 40 else 1)
+            if self._failures > 20:
+                direction *= 10 ** self._rng.uniform(-3, 0, len(prices))
+            self.prices = direction * 4.0 ** ((self._failures - 1) % 20)
+        self._asked = self._split(self.prices)
+
+    def average(self) -> Point:
+        """The rule's weighted mean of the answers so far."""
+        if not self._answers:
+            raise InputError("there is no average yet, since no round gave an answer")
+        if self._mean is None:
+            return self._rule.average()
+        objective, usage, x = self._mean
+        index = np.flatnonzero(x)
+        return Point(objective, usage, index, x[index])
+
+    @property
+    def best_prices(self) -> Floats:
+        """The prices of the highest value so far, proved or not."""
+        return self.prices if self._anchor is None else self._anchor[1]
+
+    @property
+    def answered(self) -> bool:
+        return self._answers > 0
+
+    def gain(self, rounds: int) -> float:
+        """By how much the best value rose in the last rounds; infinite before there were any."""
+        if len(self._records) <= rounds:
+            return math.inf
+        old, new = self._records[-1 - rounds], self._records[-1]
+        return 0.0 if old == new else new - old
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the best value has stood still for long. That proves nothing."""
+        level = 0.0 if self._anchor is None else abs(self._anchor[0])
+        return self.gain(PATIENCE) <= 1e-8 * level

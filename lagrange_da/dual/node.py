@@ -1,0 +1,168 @@
+"""A restricted program, and a few warm rounds on it: the unit of work of every search."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lagrange_da.averaging.restarted import RADIUS, Epochs, advance, epochs
+from lagrange_da.core.arrays import Floats, Ints
+from lagrange_da.core.jit import answer, kernel
+from lagrange_da.dual.verdicts import ROUNDING
+from lagrange_da.model.columns import Columns, price
+from lagrange_da.model.program import Program
+
+
+class Node(NamedTuple):
+    """What some rounds have shown about a program.
+
+    bound: holds for the program's solutions, not for the whole model's.
+    x, costs: the answer and the priced costs at the best `prices`.
+    found: the best answer that satisfied the rows, if any did.
+    """
+
+    program: Program
+    bound: float
+    prices: Floats
+    x: Floats
+    costs: Floats
+    average: Floats
+    found: Floats | None
+    radius: float
+    work: float
+
+    def prices_for(self, child: Program) -> Floats:
+        """The prices of the rows that a restriction of the program has kept."""
+        return self.prices[self.program.rows.searchsorted(child.rows)]
+
+
+def ascend(program: Program, prices: Floats, radius: float, rounds: int, cutoff: float) -> Node:
+    """Run up to `rounds` rounds from `prices`, and stop once the bound passes `cutoff`."""
+    blocks, loop = program.packed, _ascend
+    if blocks is None:  # The same loop, not compiled, around oracles that only Python can call.
+        blocks, loop = program.solve, getattr(_ascend, "py_func", _ascend)
+    state = epochs(len(prices), radius, min(max(rounds // 3, 10), 35))
+    vectors, best = np.zeros((6, program.size)), prices.copy()
+    bound, found, used = loop(
+        blocks, program.matrix, program.cost, program.limits, best, state, vectors,
+        rounds, cutoff - program.constant,
+    )  # fmt: skip
+    return Node(
+        program,
+        bound + program.constant,
+        best,
+        vectors[0],
+        vectors[1],
+        vectors[2],
+        vectors[3] if found else None,
+        state.numbers[RADIUS],
+        (used + 6) * program.work + 3000,
+    )
+
+
+@kernel
+def _ascend(
+    blocks: Any,
+    matrix: Columns,
+    cost: Floats,
+    limits: Floats,
+    best_prices: Floats,
+    state: Epochs,
+    vectors: Floats,
+    rounds: int,
+    cutoff: float,
+) -> tuple[float, bool, int]:
+    best_x, best_costs, average, found = vectors[0], vectors[1], vectors[2], vectors[3]
+    x, costs = vectors[4], vectors[5]
+    rows = len(best_prices)
+    prices, violation, index = np.empty(rows), np.empty(rows), np.empty(len(x) + 1, np.int64)
+    floor, roof = np.empty(rows), np.empty(rows)
+    _signs(limits, floor, roof)
+    _copy(best_prices, prices)
+    bound, record, least, used = -np.inf, -np.inf, np.inf, 0
+    while used < rounds:
+        price(matrix, cost, prices, costs)
+        shortfall, extra = answer(blocks, costs, x)
+        used += 1
+        if shortfall == -np.inf:
+            return np.inf, False, used
+        objective, charge, terms, feasible = _account(
+            matrix, cost, limits, prices, x, index, violation
+        )
+        objective += extra
+        value = objective + charge
+        if shortfall != shortfall or not abs(value) < np.inf:  # no answer, or an unbounded one
+            break
+        _mix(average, x, 3 / (used + 2))
+        if feasible and objective < least:
+            least = objective
+            _copy(x, found)
+        proof = value - shortfall - ROUNDING * (terms + abs(extra))
+        if proof > bound or (bound == -np.inf and value > record):
+            bound, record = proof, value
+            _copy(prices, best_prices)
+            _copy(x, best_x)
+            _copy(costs, best_costs)
+        if bound > cutoff or (feasible and charge == 0):
+            break
+        advance(state, prices, violation, value, floor, roof)
+    return bound, least < np.inf, used
+
+
+@kernel
+def _account(
+    matrix: Columns,
+    cost: Floats,
+    limits: Floats,
+    prices: Floats,
+    x: Floats,
+    index: Ints,
+    violation: Floats,
+) -> tuple[float, float, float, bool]:
+    """Write the violations; return the objective, the prices' charge, their size, feasibility."""
+    start, row, coefficient = matrix
+    count, objective, charge, terms, feasible = 0, 0.0, 0.0, 0.0, True
+    for j in range(len(x)):
+        index[count] = j
+        count += x[j] != 0
+    for i in range(len(prices)):
+        violation[i] = 0.0
+    for k in range(count):
+        j = index[k]
+        objective += cost[j] * x[j]
+        terms += abs(cost[j] * x[j])
+        for e in range(start[j], start[j + 1]):
+            violation[row[e]] += coefficient[e] * x[j]
+    for i in range(len(prices)):
+        usage, low, high = violation[i], limits[0, i], limits[1, i]
+        feasible &= max(usage - high, low - usage) <= limits[2, i]
+        if prices[i] > 0 or low == -np.inf:
+            violation[i] = usage - high
+        elif prices[i] < 0 or high == np.inf:
+            violation[i] = usage - low
+        else:
+            violation[i] = usage - min(max(usage, low), high)
+        if abs(violation[i]) <= limits[2, i]:
+            terms += abs(prices[i] * violation[i]) / ROUNDING
+            violation[i] = 0.0
+        charge += prices[i] * violation[i]
+        terms += abs(prices[i]) * (abs(usage) + abs(violation[i]))
+    return objective, charge, terms, feasible
+
+
+@kernel
+def _signs(limits: Floats, floor: Floats, roof: Floats) -> None:
+    for i in range(len(floor)):
+        floor[i] = -np.inf if limits[0, i] > -np.inf else 0.0
+        roof[i] = np.inf if limits[1, i] < np.inf else 0.0
+
+
+@kernel
+def _copy(source: Floats, target: Floats) -> None:
+    for j in range(len(source)):
+        target[j] = source[j]
+
+
+@kernel
+def _mix(average: Floats, x: Floats, share: float) -> None:
+    for j in range(len(x)):
+        average[j] += share * (x[j] - average[j])

@@ -1,0 +1,56 @@
+"""How far a node's bound would rise if a variable were forced away from its answer."""
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats, Ints
+from lagrange_da.core.jit import kernel
+from lagrange_da.dual.node import Node
+from lagrange_da.model.columns import Columns
+
+
+def rises(node: Node, limit: float) -> Floats:
+    """Per variable, a lower bound on that rise; zero for variables that are not integer."""
+    program = node.program
+    if node.bound == -np.inf:
+        return np.zeros(program.size)
+    rise = program.rises(node.costs, node.x, limit)
+    rise *= program.integer
+    return _with_exclusions(
+        program.matrix, program.limits, program.lower, program.upper, program.group, node.x, rise
+    )
+
+
+@kernel
+def _with_exclusions(
+    matrix: Columns,
+    limits: Floats,
+    lower: Floats,
+    upper: Floats,
+    group: Ints,
+    x: Floats,
+    rise: Floats,
+) -> Floats:
+    """Add what follows from rows that allow at most one of some 0/1 variables.
+
+    Choosing one of them forces out the others, and the rises of separate blocks add up.
+    """
+    start, row, coefficient = matrix
+    rows = limits.shape[1]
+    eviction, last = np.empty(rows), np.empty(rows, np.int64)  # negative where this does not apply
+    for i in range(rows):
+        eviction[i], last[i] = (0.0 if limits[1, i] + limits[2, i] < 2 else -np.inf), -1
+    for j in range(len(x)):
+        binary = lower[j] == 0 and upper[j] == 1
+        for e in range(start[j], start[j + 1]):
+            i = row[e]
+            if not binary or coefficient[e] != 1 or last[i] == group[j]:
+                eviction[i] = -np.inf
+            last[i] = group[j]
+            eviction[i] += min(rise[j], 1e100) * x[j]
+    for j in range(len(x)):
+        if x[j] == 0 and rise[j] > -1:
+            most = 0.0
+            for e in range(start[j], start[j + 1]):
+                most = max(most, eviction[row[e]])
+            rise[j] += most
+    return rise

@@ -1,0 +1,144 @@
+"""Generalized assignment: give each job to one agent, within the agents' capacities."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lagrange_da.core.arrays import (
+    MAX_VARIABLES,
+    Floats,
+    Ints,
+    floats,
+    indices,
+    sign_of,
+    table,
+    whole_number,
+    within_limit,
+)
+from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.formats.numbers import FilePath, write_numbers
+from lagrange_da.formats.orlib import read_gap
+from lagrange_da.model.model import Model
+from lagrange_da.model.relaxation import Relaxation, Relaxed
+from lagrange_da.oracles.knapsack import Knapsack
+from lagrange_da.solver import solve
+
+
+class GeneralizedAssignment(Model):
+    """A knapsack per agent, with the rows "each_job_once" relaxed.
+
+    cost, load: shape (agents, jobs). With `sense="max"` the costs are profits.
+    capacity: shape (agents,), in the unit of the loads.
+    forbidden: true for the pairs that may not be used. An infinite cost or load says the same.
+
+    A solution is the agent of each job, counted from 0.
+    """
+
+    def __init__(
+        self,
+        cost: ArrayLike,
+        load: ArrayLike,
+        capacity: ArrayLike,
+        *,
+        forbidden: ArrayLike | None = None,
+        sense: str = "min",
+    ) -> None:
+        super().__init__(sense)
+        cost = table(cost, "cost", "agents, jobs", infinite=True)
+        self.load = floats(load, "load", cost.shape, infinite=True)
+        self.capacity = floats(capacity, "capacity", cost.shape[:1])
+        if (sign_of(sense) * cost == -np.inf).any():
+            raise InputError(
+                f"an infinite cost that forbids a pair must be {sign_of(sense) * np.inf}"
+            )
+        self.forbidden = floats(forbidden is not None and forbidden, "forbidden", cost.shape) != 0
+        self.forbidden |= np.isinf(cost) | (self.load == np.inf)
+        self.cost = np.where(self.forbidden, 0.0, cost)
+        self.load[self.forbidden] = np.inf
+        x = [
+            self.add_block(Knapsack(load, capacity), cost, name=f"agent {i}")
+            for i, (cost, load, capacity) in enumerate(
+                zip(self.cost, self.load, self.capacity, strict=True)
+            )
+        ]
+        self.relax(sum(x[1:], x[0]) == 1, name="each_job_once")
+
+    @classmethod
+    def read(cls, path: FilePath, instance: int | None = None, *, sense: str = "min") -> Self:
+        """From an OR-Library file, which does not state the sense. `instance` counts from 1."""
+        return cls(*read_gap(path, instance), sense=sense)
+
+    @classmethod
+    def generate(cls, agents: int, jobs: int, kind: str = "D", *, seed: int = 0) -> Self:
+        """A random instance of the usual type C, D or E; D and E make light loads expensive."""
+        shape = whole_number(agents, "agents", 1), whole_number(jobs, "jobs", 1)
+        within_limit(shape[0] * shape[1], MAX_VARIABLES, "variables")
+        rng = np.random.default_rng(whole_number(seed, "seed"))
+        load: Any
+        if kind.upper() == "C":
+            load, cost = rng.integers(5, 26, shape), rng.integers(10, 51, shape)
+        elif kind.upper() == "D":
+            load = rng.integers(1, 101, shape)
+            cost = 111 - load + rng.integers(-10, 11, shape)
+        elif kind.upper() == "E":
+            load = np.floor(1 + rng.exponential(10, shape))
+            cost = np.maximum(np.floor(1000 / load - 10 * rng.random(shape)), 1)
+        else:
+            raise unknown("type", kind, "CDE")
+        return cls(cost, load, np.floor(0.8 * load.sum(axis=1) / agents))
+
+    def write(self, path: FilePath) -> None:
+        """Save in the OR-Library's layout. A forbidden pair gets a load that cannot fit."""
+        excess = np.abs(self.capacity) - np.minimum(self.load, 0).sum(axis=1) + 1
+        load = np.where(self.forbidden, excess[:, None], self.load)
+        write_numbers(path, self.cost.shape, self.cost, load, self.capacity)
+
+    def decode(self, x: Floats) -> Ints:
+        return x.reshape(self.cost.shape).argmax(axis=0)
+
+    def _agents(self, solution: Any) -> Ints:
+        agent, jobs = indices(solution, "solution", len(self.cost)), self.cost.shape[1]
+        if len(agent) != jobs:
+            raise InputError(
+                f"a solution names the agent of each of {jobs} jobs, not of {len(agent)}"
+            )
+        return agent
+
+    def encode(self, solution: Any) -> Floats:
+        return (self._agents(solution) == np.arange(len(self.cost))[:, None]).ravel() * 1.0
+
+    def check(self, solution: Any) -> float:
+        """The objective of a solution, from the data alone; an `InputError` if it is none."""
+        agent = self._agents(solution)
+        pairs = agent, np.arange(len(agent))
+        for job in np.flatnonzero(self.forbidden[pairs])[:1]:
+            raise InputError(f"job {job} may not go to agent {agent[job]}")
+        used = np.bincount(agent, self.load[pairs], len(self.capacity))
+        scale = np.bincount(agent, np.abs(self.load[pairs]), len(self.capacity))
+        for i in np.flatnonzero(used > self.capacity + 2e-12 * scale)[:1]:
+            raise InputError(
+                f"agent {i} carries {used[i]:g}, over its capacity {self.capacity[i]:g}"
+            )
+        return float(self.cost[pairs].sum())
+
+    def initial_prices(self, seconds: float) -> Floats | None:
+        """Price the capacities first: a job is then worth about its cheapest priced cost."""
+        agents, jobs = self.cost.shape
+        load = np.where(self.forbidden, 0.0, self.load).T.copy()
+        cost = np.where(self.forbidden, np.inf, sign_of(self.sense) * self.cost).T.copy()
+        if agents < 2 or self.forbidden.all(axis=0).any():
+            return None
+        priced, each = np.empty_like(cost), np.arange(jobs)
+
+        def cheapest(prices: Floats) -> Relaxed:
+            np.add(np.multiply(load, prices, out=priced), cost, out=priced)
+            agent = priced.argmin(axis=1)
+            usage = np.bincount(agent, load[each, agent], agents)
+            return Relaxed(None, cost[each, agent].sum(), usage)
+
+        cheap = solve(Relaxation(cheapest, upper=self.capacity), max_rounds=150, time_limit=seconds)
+        if cheap.status == "infeasible":
+            return None
+        first, second = np.partition(cost + load * np.asarray(cheap.multipliers), 1, axis=1).T[:2]
+        return -first - 0.3 * np.where(np.isinf(second), 0, second - first)

@@ -1,0 +1,134 @@
+"""Files that are a stream of numbers, as the OR-Library's are."""
+
+import re
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from lagrange_da.core.arrays import MAX_MAGNITUDE, Floats, Ints
+from lagrange_da.core.errors import InputError
+
+MAX_BYTES = 1 << 30
+CHUNK = 1 << 22  # characters parsed at a time, which bounds the memory for their tokens
+
+FilePath = str | PathLike[str]
+
+
+def read_text(path: FilePath) -> str:
+    """A UTF-8 file's text."""
+    try:
+        size = Path(path).stat().st_size
+        if size > MAX_BYTES:
+            raise InputError(f"{path} has {size:,} bytes; the limit is {MAX_BYTES:,}")
+        return Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8"
+        ) from None
+
+
+class Numbers:
+    """Hands out a file's numbers in order. Every complaint names the file and the line."""
+
+    def __init__(self, path: FilePath) -> None:
+        self.path, self._text, self.at = path, read_text(path), 0
+        self._chunks: list[tuple[int, int]] = []  # first character and first number of each
+        parts, start, count = [], 0, 0
+        while start < len(self._text):
+            space = re.compile(r"\s").search(self._text, start + CHUNK)
+            end = space.end() if space else len(self._text)
+            self._chunks.append((start, count))
+            parts.append(self._parse(self._text[start:end].split(), count))
+            start, count = end, count + len(parts[-1])
+        if not count:
+            raise InputError(f"{path} is empty")
+        self.values: Floats = np.concatenate(parts)
+
+    def _parse(self, tokens: list[str], first: int) -> Floats:
+        try:
+            values = np.array(tokens, dtype=float)
+        except ValueError:
+            values = np.array([_number(token) for token in tokens])
+        bad = np.flatnonzero(~(np.abs(values) <= MAX_MAGNITUDE))
+        if bad.size:
+            token = tokens[bad[0]]
+            hint = " (use spaces between numbers, and a decimal point)" if "," in token else ""
+            limit = "" if np.isnan(values[bad[0]]) else f" within ±{MAX_MAGNITUDE:g}"
+            raise self.error(f"{token[:30]!r} is not a number{limit}{hint}", first + bad[0])
+        return values
+
+    def error(self, message: str, position: int | None = None) -> InputError:
+        """An error at the number with this position; by default, the last one taken."""
+        position = max(self.at - 1, 0) if position is None else position
+        start, count = max(chunk for chunk in self._chunks if chunk[1] <= position)
+        for number, token in enumerate(re.compile(r"\S+").finditer(self._text, start), count):
+            start = token.start()
+            if number == position:
+                break
+        return InputError(f"{self.path}, line {self._text.count(chr(10), 0, start) + 1}: {message}")
+
+    @property
+    def left(self) -> int:
+        return len(self.values) - self.at
+
+    @property
+    def opens_alone(self) -> bool:
+        """Whether the first number has a line to itself."""
+        return re.match(r"\s*\S+[ \t]*\n", self._text) is not None
+
+    def take(self, count: int, what: str) -> Floats:
+        """The next `count` numbers."""
+        if count > self.left:
+            raise self.error(
+                f"the file ends too soon: it needs {count:,} number{'s' * (count > 1)} "
+                f"for {what}, and has {self.left:,} left",
+                len(self.values) - 1,
+            )
+        self.at += count
+        return self.values[self.at - count : self.at]
+
+    def count(self, what: str, least: int = 1) -> int:
+        """The next number, which must be whole."""
+        value = self.take(1, what)[0]
+        if value != int(value) or value < least:
+            raise self.error(f"{what} must be a whole number of at least {least}, not {value:g}")
+        return int(value)
+
+    def indices(self, positions: Ints, count: int, what: str) -> Ints:
+        """The numbers at these positions, which count from 1 to `count`, as indices from 0."""
+        values = self.values[positions]
+        bad = np.flatnonzero((values != np.floor(values)) | (values < 1) | (values > count))
+        if bad.size:
+            message = f"{what} must be a whole number from 1 to {count}, not {values[bad[0]]:g}"
+            raise self.error(message, int(positions[bad[0]]))
+        return values.astype(np.int64) - 1
+
+    def end(self) -> None:
+        """Refuse whatever is left over."""
+        if self.left:
+            raise self.error(f"{self.left:,} more numbers follow than the header promises", self.at)
+
+
+def _number(token: str) -> float:
+    try:
+        return float(token)
+    except ValueError:
+        return np.nan
+
+
+def write_numbers(target: FilePath | TextIO, *lines: object) -> None:
+    """Write numbers, vectors and matrices, one line for each number, vector or matrix row."""
+    with ExitStack() as stack:
+        if isinstance(target, str | PathLike):
+            target = stack.enter_context(open(target, "w", encoding="utf-8"))
+        for each in lines:
+            for row in np.atleast_2d(np.asarray(each, dtype=float)):
+                whole = (row == np.rint(row)).all() and np.abs(row).max(initial=0) < 2**62
+                target.write(
+                    " ".join(map(str, (row.astype(np.int64) if whole else row).tolist())) + "\n"
+                )

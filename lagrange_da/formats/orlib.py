@@ -1,0 +1,52 @@
+"""The OR-Library's layouts. Lines may wrap anywhere, and indices in the files count from 1."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from lagrange_da.core.arrays import MAX_VARIABLES, Floats, whole_number
+from lagrange_da.core.errors import InputError
+from lagrange_da.formats.numbers import FilePath, Numbers
+
+T = TypeVar("T")
+
+
+def _pick(numbers: Numbers, read_one: Callable[[Numbers], T], instance: int | None) -> T:
+    """One instance of a file that holds either just one, or a count and that many."""
+    wanted = 1 if instance is None else whole_number(instance, "the instance", 1)
+    failures: list[InputError] = []
+    for counted in (False, True):
+        numbers.at = 0
+        try:
+            count = numbers.count("the number of instances") if counted else 1
+            found = [read_one(numbers) for _ in range(count)]
+            numbers.end()
+        except InputError as error:
+            failures.append(error)
+            continue
+        if wanted > count:
+            raise InputError(
+                f"{numbers.path} holds {count} instance(s), so none is number {wanted}"
+            )
+        return found[wanted - 1]
+    # A count of instances stands alone on its line; that tells which complaint is the right one.
+    raise failures[numbers.opens_alone]
+
+
+def _promise(numbers: Numbers, variables: int) -> None:
+    if variables > MAX_VARIABLES:
+        raise numbers.error(
+            f"the header promises {variables:,} variables; the limit is {MAX_VARIABLES:,}"
+        )
+
+
+def read_gap(path: FilePath, instance: int | None = None) -> tuple[Floats, Floats, Floats]:
+    """Costs and loads of shape (agents, jobs), and capacities."""
+
+    def one(numbers: Numbers) -> tuple[Floats, Floats, Floats]:
+        m, n = numbers.count("the number of agents"), numbers.count("the number of jobs")
+        _promise(numbers, m * n)
+        cost = numbers.take(m * n, f"the costs of {m} agents and {n} jobs").reshape(m, n)
+        load = numbers.take(m * n, f"the loads of {m} agents and {n} jobs").reshape(m, n)
+        return cost, load, numbers.take(m, "the capacities")
+
+    return _pick(Numbers(path), one, instance)

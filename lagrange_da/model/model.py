@@ -1,0 +1,141 @@
+"""The model: blocks that oracles solve, tied together by relaxed rows."""
+
+import math
+from collections.abc import Callable, Generator, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lagrange_da.core.arrays import (
+    MAX_VARIABLES,
+    Floats,
+    floats,
+    sign_of,
+    whole_number,
+    within_limit,
+)
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.oracle import Oracle
+from lagrange_da.core.rows import RowGroup, check_limits
+from lagrange_da.model.expression import Block, Constraint, as_keys
+from lagrange_da.oracles.custom import as_engine
+
+
+class Model:
+    """A problem that would be easy, block by block, but for its relaxed rows.
+
+    sense: "min" or "max".
+    constant: added to every objective value.
+    integer_objective: promises that every solution's objective is whole, so that bounds may be
+        rounded. With ready-made oracles this is seen from the costs.
+
+    The model's vector holds the blocks' variables in the order they were added, with the copies
+    of a block one after another. A ready-made family is a subclass that overrides `decode`,
+    `encode`, `check`, `initial_prices` or `searches`.
+    """
+
+    def __init__(
+        self, sense: str = "min", *, constant: float = 0.0, integer_objective: bool = False
+    ) -> None:
+        sign_of(sense)
+        self.sense = sense
+        self.constant = floats(constant, "constant", ()).item()
+        self.integer_objective = integer_objective
+        self.blocks: list[Block] = []
+        self.size = 0  # of the model's vector
+        self._rows: dict[str, tuple[RowGroup, Constraint]] = {}
+        self._row_count = 0
+        self._starts: dict[Any, tuple[int, Block]] = {}  # by the block's token
+
+    def add_block(
+        self,
+        oracle: Oracle,
+        cost: Any = 0.0,
+        *,
+        shape: tuple[int, ...] | None = None,
+        keys: Sequence[Hashable] | None = None,
+        copies: int = 1,
+        name: str | None = None,
+    ) -> Block:
+        """Add the variables that `oracle` chooses, and return them for use in expressions.
+
+        cost: the objective's coefficients in the model's sense, so profits when it maximises:
+            one number, an array of the block's shape, or a dict by key.
+        shape, keys: how the variables are indexed; by default the oracle's own, if it has them.
+        copies: how many identical blocks this stands for. They are solved once a round.
+        """
+        name = f"block {len(self.blocks)}" if name is None else name
+        engine = as_engine(oracle, name)
+        copies = whole_number(copies, "copies", 1)
+        within_limit(self.size + engine.size * copies, MAX_VARIABLES, "variables")
+        if shape is None:
+            shape = getattr(oracle, "shape", (engine.size,))
+        shape = tuple(int(length) for length in np.atleast_1d(shape))
+        if math.prod(shape) != engine.size:
+            raise InputError(f"{name} has {engine.size} variables, which is not shape {shape}")
+        keys = getattr(oracle, "keys", None) if keys is None else keys
+        if keys is not None and len(shape) != 1:
+            raise InputError(f"{name} has shape {shape}, but only a vector can have keys")
+        block = Block(engine, shape, as_keys(keys, engine.size), copies, name)
+        label = f"the cost of {name}"
+        given = block.align(cost, label, infinite=True)
+        given = floats(given, label, (engine.size,) if given.ndim == 1 else shape, infinite=True)
+        if np.isinf(given).any():  # which is harmless on a variable that is always zero
+            lower, upper, _ = engine.domain()
+            given = floats(np.where((lower == 0) & (upper == 0), 0, given.ravel()), label)
+        block.cost = given.ravel()
+        self._starts[block._token] = (self.size, block)
+        self.blocks.append(block)
+        self.size += engine.size * copies
+        return block
+
+    def relax(
+        self, rows: Constraint, name: str | None = None, *, keys: Sequence[Hashable] | None = None
+    ) -> None:
+        """Price `rows`, such as `A @ x <= b`, `sum(x) == 1` or `x.between(a, b)`.
+
+        name, keys: index `result.multipliers`, and match the rows to those of an earlier run.
+        """
+        if not isinstance(rows, Constraint):
+            raise InputError(
+                f"relax needs a comparison of the model's variables, not {type(rows).__name__}"
+            )
+        name = f"rows_{len(self._rows)}" if name is None else str(name)
+        if name in self._rows:
+            raise InputError(f"rows named {name!r} have been relaxed already")
+        expression = rows.expression
+        if not all(token in self._starts for token in expression._terms):
+            raise InputError(f"{name} uses a block of another model")
+        check_limits(rows.lower, rows.upper, name)
+        keys = expression.keys if keys is None else as_keys(keys, expression.size)
+        self._rows[name] = (RowGroup(name, self._row_count, expression.shape, keys), rows)
+        self._row_count += expression.size
+
+    def decode(self, x: Floats) -> Any:
+        """The model's vector as `result.solution` shows it."""
+        return x
+
+    def encode(self, solution: Any) -> Floats:
+        """The inverse of `decode`. A dict from blocks to their values is understood too."""
+        if not isinstance(solution, dict):
+            return floats(np.ravel(solution), "a solution", (self.size,))
+        x = np.zeros(self.size)
+        for block, values in solution.items():
+            if getattr(block, "_token", None) not in self._starts:
+                raise InputError(f"a solution's keys must be the model's blocks, not {block!r}")
+            start, size = self._starts[block._token][0], block.size * block.copies
+            x[start : start + size] = floats(np.ravel(values), f"values of {block.name}", (size,))
+        return x
+
+    def check(self, solution: Any) -> float | None:
+        """A second check, apart from blocks and rows: the objective, or an `InputError`."""
+        return None
+
+    def initial_prices(self, seconds: float) -> ArrayLike | None:
+        """Prices to start from, one per relaxed row, found within about this many seconds."""
+        return None
+
+    def searches(self) -> Sequence[Callable[[Any], Generator[float, None, Any]]]:
+        """Searches to run beside the built-in ones; see `Search`."""
+        return ()

@@ -1,0 +1,201 @@
+"""A model made ready for one run: flat arrays to price, and the check of every solution."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lagrange_da.core.arrays import (
+    MAX_ENTRIES,
+    Floats,
+    floats,
+    is_whole,
+    sign_of,
+    within_limit,
+)
+from lagrange_da.core.engine import TOLERANCE, Engine
+from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.priced import BEYOND, Point, Priced, Reply, Solution
+from lagrange_da.model.columns import Columns, use
+from lagrange_da.model.model import Model
+from lagrange_da.model.program import Part, Program, batched, laid_out
+from lagrange_da.model.shards import LocalShards
+
+
+class PricedModel(Priced):
+    """Points have one entry per variable of a block, summed over its copies.
+
+    Solutions, and the `program` that searches work on, are over the model's whole vector.
+    """
+
+    def __init__(self, model: Model, threads: int = 1) -> None:
+        if not model.size:
+            raise InputError("the model has no variables; add some with `add_block`")
+        self.model, self.sign = model, sign_of(model.sense)
+        self.blocks = list(model.blocks)
+        self.engines = [block._engine for block in self.blocks]
+        self.copies = [block.copies for block in self.blocks]
+        self.spans = [span for _, span in laid_out(self.engines)]
+        self.groups = [group for group, _ in model._rows.values()]
+        rows = [constraint for _, constraint in model._rows.values()]
+        self.lower = np.concatenate([np.zeros(0), *(each.lower for each in rows)])
+        self.upper = np.concatenate([np.zeros(0), *(each.upper for each in rows)])
+        self.cost = self.sign * np.concatenate([block.cost for block in self.blocks])
+        self.constant, self.size = self.sign * model.constant, len(self.cost)
+        self.matrix = self._assemble()
+        self._columns = Columns.of(self.matrix)
+        domains = zip(*(engine.domain() for engine in self.engines), strict=True)
+        self._domain = tuple(np.concatenate(each) for each in domains)
+        self._count = np.repeat(self.copies, [engine.size for engine in self.engines])
+        self.tolerance = self._tolerance()
+        self.trusted = all(engine.linear for engine in self.engines)
+        lower, upper, integer = self._domain
+        counted = self.cost != 0
+        self.whole = model.integer_objective or (
+            self.trusted
+            and self.constant.is_integer()
+            and is_whole(self.cost)
+            and bool(integer[counted].all())
+        )
+        if self.trusted:
+            worst = np.where(self.cost > 0, upper, lower)[counted] * self._count[counted]
+            self.ceiling = min(self.constant + float(self.cost[counted] @ worst), BEYOND)
+        self._shards = LocalShards(self.engines, self.copies, self.cost, self.matrix, threads)
+
+    def _assemble(self) -> Any:
+        start = {b._token: span.start for b, span in zip(self.blocks, self.spans, strict=True)}
+        rows, columns, values = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)], [np.zeros(0)]
+        for group, constraint in self.model._rows.values():
+            for token, term in constraint.expression._terms.items():
+                entries = term.tocoo()
+                rows.append((entries.row + group.start).astype(np.int32))
+                columns.append((entries.col + start[token]).astype(np.int32))
+                values.append(entries.data)
+        within_limit(sum(map(len, values)), MAX_ENTRIES, "nonzero coefficients")
+        where = np.concatenate(rows), np.concatenate(columns)
+        matrix = sp.csc_array((np.concatenate(values), where), (len(self.lower), self.size))
+        matrix.eliminate_zeros()
+        return matrix
+
+    def _tolerance(self) -> Floats:
+        """Only rounding error on a row of integers; a solver's tolerance on any other row."""
+        limits = np.abs([self.lower, self.upper])
+        scale = np.where(np.isinf(limits), 0, limits).max(axis=0)
+        np.maximum.at(scale, self.matrix.indices, np.abs(self.matrix.data))
+        real = np.zeros(len(scale), bool)
+        real[self.matrix.indices[np.repeat(~self._domain[2], np.diff(self.matrix.indptr))]] = True
+        return np.where(real, 5e-7 * np.minimum(scale, 1) + 1e-11 * scale, 1e-12 * scale)
+
+    @cached_property
+    def source(self) -> Any:
+        """For each entry of the model's vector, the entry of a point that it adds to."""
+        ranges = (np.arange(span.start, span.stop) for span in self.spans)
+        return np.concatenate([np.tile(r, k) for r, k in zip(ranges, self.copies, strict=True)])
+
+    def spread(self, point: Point) -> Floats:
+        """A point as the model's vector, shared equally among copies."""
+        x = point.dense(self.size)
+        return x if self.size == self.model.size else (x / self._count)[self.source]
+
+    @cached_property
+    def _each(self) -> list[Engine]:
+        return [e for e, k in zip(self.engines, self.copies, strict=True) for _ in range(k)]
+
+    @cached_property
+    def _checkers(self) -> list[Part]:
+        """Ready-made oracles check their solutions in batches; the others have payloads."""
+        return batched(self._each) if self.trusted else laid_out(self._each)
+
+    @cached_property
+    def program(self) -> Program:
+        """The whole model with every copy as a block of its own."""
+        source = slice(None) if self.size == self.model.size else self.source
+        opens = np.zeros(self.model.size, np.int64)
+        for engine, span in laid_out(self._each):
+            opens[span if engine.separable else slice(span.start, span.start + 1)] = 1
+        return Program(
+            self.cost[source],
+            self.constant,
+            self._columns if isinstance(source, slice) else Columns.of(self.matrix[:, source]),
+            np.array([self.lower, self.upper, self.tolerance]),
+            self._domain[0][source],
+            self._domain[1][source],
+            self._domain[2][source],
+            np.cumsum(opens) - 1,
+            self._checkers if self.trusted else batched(self._each),
+            np.arange(self.model.size),
+            np.arange(len(self.lower)),
+        )
+
+    def initial_prices(self, seconds: float) -> Floats:
+        prices = self.model.initial_prices(seconds)
+        return floats(0 if prices is None else prices, "the initial prices", self.lower.shape)
+
+    def evaluate(self, prices: Floats) -> Reply:
+        answers = self._shards.answer(prices)
+        shortfalls, extras = zip(*(o for each in answers for o in each.outcomes), strict=True)
+        if -math.inf in shortfalls:
+            return Reply(None, -math.inf)
+        shortfall, extra = sum(shortfalls), sum(extras)
+        if math.isnan(shortfall):
+            return Reply(None, unbounded=extra == -math.inf)
+        index = np.concatenate([each.where for each in answers])
+        amount = np.concatenate([each.amount for each in answers])
+        unbounded = shortfall == math.inf and bool(np.isinf(amount).any())
+        if unbounded:
+            amount = self._far_point(index, amount)
+        usage = np.empty(len(prices))
+        objective = self.constant + use(self._columns, self.cost, index, amount, usage) + extra
+        return Reply(Point(objective, usage, index, amount), shortfall, unbounded)
+
+    def _far_point(self, index: Any, amount: Floats) -> Floats:
+        """Cut an unbounded answer off well beyond every limit: it still tells where to go."""
+        endless = np.isinf(amount)
+        limits = np.abs(np.concatenate([self.lower, self.upper, *self._domain[:2]]))
+        reach = max(limits[np.isfinite(limits)].max(initial=0), 1)
+        reach /= np.abs(self.matrix[:, index[endless]].data).min(initial=1)
+        far = np.ceil(10 * reach) * self._count[index]
+        return np.where(endless, np.sign(amount) * far, amount)
+
+    def shown(self, reply: Reply) -> Any:
+        return None if reply.point is None else self.spread(reply.point)
+
+    def adopt(self, reply: Reply) -> Solution | None:
+        return self.inspect(self.shown(reply))
+
+    def admit(self, offer: Any) -> Solution | None:
+        return self.inspect(self.model.encode(offer))
+
+    def inspect(self, x: Floats) -> Solution | None:
+        """Check the model's vector against every row, every block and the model's own check."""
+        program = self.program
+        near = np.rint(x)
+        x = np.where(program.integer & (np.abs(x - near) <= TOLERANCE), near, x) + 0.0
+        index, usage = np.flatnonzero(x), np.empty(len(self.lower))
+        objective = self.constant + use(program.matrix, program.cost, index, x[index], usage)
+        if not self.satisfied(usage):
+            return None
+        payloads = []
+        for engine, span in self._checkers:
+            answer = engine.inspect(x[span])
+            if answer is None:
+                return None
+            objective += answer.extra_cost
+            payloads.append(answer.data)
+        shown = self.model.decode(x)
+        try:
+            stated = self.model.check(shown)
+        except InputError:
+            return None
+        scale = np.abs(program.cost[index]) @ np.abs(x[index]) + abs(objective)
+        if stated is not None and abs(self.sign * stated - objective) > 1e-9 * scale:
+            raise OracleError(
+                f"the model's `check` gives the objective {stated:g}, "
+                f"but its blocks' costs give {self.sign * objective:g}"
+            )
+        return Solution(objective, shown, x, None if self.trusted else payloads)
+
+    def close(self) -> None:
+        self._shards.close()

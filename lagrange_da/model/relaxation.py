@@ -1,0 +1,141 @@
+"""A problem given as one function from prices to an answer."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lagrange_da.core.arrays import Floats, floats, sign_of
+from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.oracle import EMPTY, UNBOUNDED, NoSolution
+from lagrange_da.core.priced import Point, Priced, Reply, Solution
+from lagrange_da.core.rows import RowGroup, check_limits
+from lagrange_da.model.expression import as_keys
+
+
+@dataclass(frozen=True)
+class Relaxed:
+    """What the function of a `Relaxation` returns, and what a heuristic offers for one.
+
+    solution: any object; it is not copied. If it is a numpy array, `result.average()` works.
+    objective: its own cost or profit, without the prices.
+    usage: one number per relaxed row.
+    bound: for an oracle that is not exact, a proven bound on `objective + prices @ usage` over
+        all answers, or on `objective - prices @ usage` when maximising.
+    exact: set it to False for a heuristic oracle that has no bound.
+    """
+
+    solution: Any
+    objective: float
+    usage: ArrayLike
+    bound: float | None = None
+    exact: bool = True
+
+
+class Relaxation:
+    """Optimise over whatever `oracle` can return, subject to `lower <= usage <= upper`.
+
+    oracle: takes a vector with one price per row. It returns the `Relaxed` that minimises
+        `objective + prices @ usage`, or maximises `objective - prices @ usage`; or `NO_ANSWER`,
+        `EMPTY` or `UNBOUNDED`.
+    lower, upper: one number per row; give either or both. Infinite entries leave a side open.
+    integer_objective: promises that every objective is whole, so that bounds may be rounded.
+    name, keys: index `result.multipliers`, and match the rows to those of an earlier run.
+    """
+
+    def __init__(
+        self,
+        oracle: Callable[[Floats], Relaxed | NoSolution | None],
+        *,
+        lower: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        sense: str = "min",
+        integer_objective: bool = False,
+        name: str = "rows",
+        keys: Sequence[Hashable] | None = None,
+    ) -> None:
+        if not callable(oracle):
+            raise InputError(f"the oracle must be a function, not {type(oracle).__name__}")
+        if lower is None and upper is None:
+            raise InputError("a Relaxation needs lower=, upper= or both")
+        sign_of(sense)
+        low = floats(-np.inf if lower is None else lower, "lower", infinite=True)
+        high = floats(np.inf if upper is None else upper, "upper", infinite=True)
+        shape = (max(low, high, key=np.ndim).size,)
+        self.lower = floats(low, "lower", shape, infinite=True)
+        self.upper = floats(high, "upper", shape, infinite=True)
+        check_limits(self.lower, self.upper, name)
+        self.oracle, self.sense, self.integer_objective = oracle, sense, integer_objective
+        self.name, self.keys = name, as_keys(keys, shape[0])
+
+
+class PricedRelaxation(Priced):
+    """Checks each reply of the user's function."""
+
+    def __init__(self, problem: Relaxation) -> None:
+        self.problem, self.sign = problem, sign_of(problem.sense)
+        self.lower, self.upper, self.whole = problem.lower, problem.upper, problem.integer_objective
+        self.groups = [RowGroup(problem.name, 0, self.lower.shape, problem.keys)]
+        limits = np.abs([self.lower, self.upper])
+        self._scale = np.where(np.isinf(limits), 0, limits).max(axis=0)
+        self.tolerance = 1e-12 * self._scale
+        self.shape: tuple[int, ...] | None = None  # of the solutions, while all are such arrays
+        self._first = True
+
+    def _point(self, reply: Any, source: str) -> Point:
+        if not isinstance(reply, Relaxed):
+            raise OracleError(f"{source} must return an ld.Relaxed, not {type(reply).__name__}")
+        try:
+            usage = floats(np.atleast_1d(reply.usage), "its usage", self.lower.shape)
+            objective = floats(reply.objective, "its objective", ()).item()
+        except InputError as error:
+            raise OracleError(f"{source} failed: {error}") from None
+        if self.whole and abs(objective - round(objective)) > 1e-6 + 1e-12 * abs(objective):
+            raise OracleError(f"{source} returned {objective!r}, but integer_objective=True")
+        return Point(self.sign * objective, usage, np.zeros(0, np.int64), np.zeros(0))
+
+    def evaluate(self, prices: Floats) -> Reply:
+        reply = self.problem.oracle(prices.copy())
+        if reply is None or isinstance(reply, NoSolution):
+            return Reply(None, -math.inf if reply is EMPTY else math.inf, reply is UNBOUNDED)
+        point, solution = self._point(reply, "the oracle"), reply.solution
+        self.tolerance = np.where(
+            self._scale > 0, self.tolerance, np.maximum(self.tolerance, 1e-14 * np.abs(point.usage))
+        )
+        numeric = isinstance(solution, np.ndarray) and solution.dtype.kind in "biuf"
+        if numeric and (self._first or solution.shape == self.shape):
+            self.shape, self.size = solution.shape, solution.size
+            index = np.flatnonzero(solution)
+            point = point._replace(index=index, amount=solution.ravel()[index].astype(float))
+        else:
+            self.shape = None
+        self._first = False
+        if reply.bound is None:
+            return Reply(point, 0.0 if reply.exact else math.inf, answer=reply)
+        value = point.objective + float(prices @ point.usage)
+        shortfall = value - self.sign * float(reply.bound)
+        if not shortfall >= -1e-6 * (abs(point.objective) + np.abs(prices) @ np.abs(point.usage)):
+            raise OracleError(
+                f"the oracle claims the bound {reply.bound:g}, which its own answer of value "
+                f"{self.sign * value:g} beats. A bound includes the prices' term."
+            )
+        return Reply(point, max(shortfall, 0.0), answer=reply)
+
+    def shown(self, reply: Reply) -> Any:
+        return None if reply.answer is None else reply.answer.solution
+
+    def spread(self, point: Point) -> Floats | None:
+        return None if self.shape is None else point.dense(self.size).reshape(self.shape)
+
+    def adopt(self, reply: Reply) -> Solution | None:
+        return self.admit(reply.answer)
+
+    def admit(self, offer: Any) -> Solution | None:
+        point = self._point(offer, "a heuristic")
+        if not self.satisfied(point.usage):
+            return None
+        kept = offer.solution.copy() if isinstance(offer.solution, np.ndarray) else offer.solution
+        return Solution(point.objective, kept, data=offer)

@@ -1,0 +1,1 @@
+"""Ready-made oracles, each with its kernels."""

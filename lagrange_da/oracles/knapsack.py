@@ -1,0 +1,132 @@
+"""The knapsack oracle."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from lagrange_da.core.arrays import Flags, Floats, floats, is_whole
+from lagrange_da.core.engine import Engine, Rows
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.jit import kernel
+from lagrange_da.oracles.knapsack_core import Knapsacks, pack
+from lagrange_da.oracles.knapsack_rises import knapsack_rises
+
+
+class Knapsack(Engine):
+    """Choose items, each at most once, with `weights @ x <= capacity`.
+
+    weights: shape (items,). Decimals are taken as written, so 0.1 and 0.2 fit into 0.3. An
+        infinite weight forbids its item. A negative one adds capacity when chosen, so
+        `Knapsack([*weights, -capacity], 0)` is a knapsack that its last variable opens.
+    capacity: in the unit of the weights.
+
+    The answer is exact unless the search needs more than 256 MiB. It is then an `Answer` with
+    the best solution found and a valid bound.
+    """
+
+    packed: Knapsacks
+
+    def __init__(self, weights: ArrayLike, capacity: float) -> None:
+        weight = floats(weights, "weights", infinite=True)
+        if weight.ndim != 1 or (weight == -np.inf).any():
+            raise InputError(f"weights must be a vector without -inf, not of shape {weight.shape}")
+        room = floats(capacity, "capacity", (1,), infinite=True)
+        forbidden = np.isinf(weight)
+        weight[forbidden] = 0
+        room = np.clip(room, np.minimum(weight, 0).sum() - 1, np.maximum(weight, 0).sum() + 1)
+        weight, room = _as_whole_numbers(weight, room)
+        weight[forbidden] = np.abs(weight).sum() + abs(room[0]) + 1
+        self._hold(
+            Knapsacks(
+                np.array([0, len(weight)]), weight, room, np.array([is_whole(weight)], np.int64)
+            )
+        )
+
+    def _hold(self, packed: Knapsacks) -> "Knapsack":
+        self.packed, self.size = packed, len(packed.weight)
+        return self
+
+    @classmethod
+    def batch(cls, oracles: Sequence["Knapsack"]) -> "Knapsack":
+        starts, *others = zip(*(each.packed for each in oracles), strict=True)
+        start = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
+        return _of(Knapsacks(start, *map(np.concatenate, others)))
+
+    def solve(self, costs: Floats, x: Floats) -> tuple[float, float]:
+        return pack(self.packed, costs, x)
+
+    def domain(self) -> tuple[Floats, Floats, Flags]:
+        lower, upper, integer = super().domain()
+        _tighten(self.packed, lower, upper)
+        return lower, upper, integer
+
+    def tighten(self, lower: Floats, upper: Floats) -> bool:
+        return _tighten(self.packed, lower, upper)
+
+    def compact(self, lower: Floats, upper: Floats) -> "Knapsack":
+        return _of(Knapsacks(*_compact(self.packed, lower, upper)))
+
+    def rises(self, costs: Floats, x: Floats, limit: float = math.inf) -> Floats:
+        return knapsack_rises(self.packed, costs, x, float(limit))
+
+    def formulation(self) -> Rows:
+        start, weight, capacity, _ = self.packed
+        matrix = sp.csr_array((weight, np.arange(self.size), start), (len(capacity), self.size))
+        return Rows(matrix, np.full(len(capacity), -np.inf), capacity)
+
+
+def _of(packed: Knapsacks) -> Knapsack:
+    return Knapsack.__new__(Knapsack)._hold(packed)
+
+
+def _as_whole_numbers(weight: Floats, capacity: Floats) -> tuple[Floats, Floats]:
+    """Scale decimals to whole numbers, whose sums are exact; else allow for rounding."""
+    for digits in range(10):
+        scaled, room = weight * 10**digits, capacity * 10**digits
+        if np.abs(scaled).sum() >= 2**53:
+            break
+        if np.allclose(scaled, np.rint(scaled), rtol=1e-15, atol=0):
+            return np.rint(scaled), np.floor(room + 1e-15 * np.abs(room))
+    if is_whole(weight):
+        return weight, np.floor(capacity)
+    return weight, capacity + 1e-12 * (np.abs(capacity) - np.minimum(weight, 0).sum())
+
+
+@kernel
+def _tighten(blocks: Knapsacks, lower: Floats, upper: Floats) -> bool:
+    start, weight, capacity, _ = blocks
+    for k in range(len(capacity)):
+        left = capacity[k]
+        for j in range(start[k], start[k + 1]):
+            left -= min(weight[j] * lower[j], weight[j] * upper[j])
+        if left < 0:
+            return False
+        for j in range(start[k], start[k + 1]):
+            if weight[j] > left:
+                upper[j] = lower[j]
+            elif -weight[j] > left:
+                lower[j] = upper[j]
+    return True
+
+
+@kernel
+def _compact(blocks: Knapsacks, lower: Floats, upper: Floats) -> tuple:
+    start, weight, capacity, whole = blocks
+    new_start, left = np.empty(len(start), np.int64), np.empty(len(capacity))
+    new_weight, new_whole = np.empty(len(weight)), np.empty(len(whole), np.int64)
+    new_start[0] = count = kept = 0
+    for k in range(len(capacity)):
+        left[kept], new_whole[kept] = capacity[k], whole[k]
+        for j in range(start[k], start[k + 1]):
+            if lower[j] < upper[j]:
+                new_weight[count] = weight[j]
+                count += 1
+            else:
+                left[kept] -= weight[j] * lower[j]
+        if count > new_start[kept] or left[kept] < 0:
+            kept += 1
+            new_start[kept] = count
+    return new_start[: kept + 1], new_weight[:count], left[:kept], new_whole[:kept]

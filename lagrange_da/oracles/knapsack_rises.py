@@ -1,0 +1,91 @@
+"""What it costs to force an item in or out of a knapsack, from forward and backward tables."""
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats
+from lagrange_da.core.jit import Int, kernel, vector_helper
+from lagrange_da.oracles.knapsack_core import Knapsacks, greedy
+
+MAX_CELLS = 4_000_000  # a larger table is not built, and the linear bound stands in
+
+
+@vector_helper
+def _add_item(before: Floats, after: Floats, weight: int, profit: float) -> None:
+    for c in range(weight):
+        after[c] = before[c]
+    heavy, target = before[weight:], after[weight:]
+    for c in range(len(heavy)):
+        target[c] = max(heavy[c], before[c] + profit)
+
+
+@vector_helper
+def _best_split(first: Floats, second: Floats, capacity: int) -> float:
+    best = 0.0
+    for c in range(capacity + 1):
+        best = max(best, first[c] + second[np.uint64(capacity - c)])
+    return best
+
+
+@kernel
+def knapsack_rises(blocks: Knapsacks, costs: Floats, x: Floats, limit: float) -> Floats:
+    """Per item, a lower bound on the rise in cost; exact up to `limit` for whole weights."""
+    start, weight, capacities, whole = blocks
+    size = len(x)
+    rise, profit, work = np.empty(size), np.empty(size), np.empty((2, size))
+    core = np.empty(size, np.int64)
+    for k in range(len(capacities)):
+        # With negative weights complemented, this is a plain knapsack that maximises profit.
+        capacity, value = capacities[k], 0.0
+        rate = greedy(weight, costs, start[k], start[k + 1] - start[k], capacity, work)[0]
+        for j in range(start[k], start[k + 1]):
+            flipped = weight[j] < 0
+            capacity -= min(weight[j], 0.0)
+            profit[j] = costs[j] if flipped else -costs[j]
+            value += profit[j] * (x[j] != flipped)
+        surplus = rate * capacity - value  # of the linear bound over the answer
+        for j in range(start[k], start[k + 1]):
+            surplus += max(profit[j] - rate * abs(weight[j]), 0.0)
+
+        # Items that the linear bound settles stay as they are; the tables take the rest.
+        count, total = Int(0), 0.0
+        beyond = np.inf  # the least rise of a solution that moves a settled item
+        for j in range(start[k], start[k + 1]):
+            w, taken = abs(weight[j]), x[j] != (weight[j] < 0)
+            margin = (profit[j] - rate * w) * (1 if taken else -1)
+            rise[j] = max(margin - surplus, 0.0) if w else max(margin, 0.0)
+            if w == 0 or rise[j] > limit:
+                beyond = min(beyond, rise[j]) if w else beyond
+                capacity -= w * taken
+                value -= profit[j] * taken
+            elif profit[j] > 0:
+                core[count] = j
+                count += 1
+                total += w
+        cells = min(capacity, total)
+        if not whole[k] or capacity < 0 or (count + 3) * (cells + 1) > MAX_CELLS:
+            continue
+        top = int(cells)
+        table = np.empty((count + 3, top + 1))  # forward rows, then two backward ones in turn
+        for c in range(top + 1):
+            table[0, c] = table[count + 1, c] = 0.0
+        for i in range(count):
+            w = min(abs(weight[core[i]]), top + 1)
+            _add_item(table[i], table[i + 1], int(w), profit[core[i]])
+        for j in range(start[k], start[k + 1]):
+            if weight[j] != 0 and profit[j] <= 0 and rise[j] <= limit:
+                left = capacity - abs(weight[j])
+                forced = profit[j] + table[count, int(min(left, top))] if left >= 0 else -np.inf
+                if x[j] == (weight[j] < 0):
+                    rise[j] = max(rise[j], min(value - forced, beyond))
+        for i in range(count - 1, -1, -1):
+            j, turn = core[i], (count - 1 - i) & 1
+            w, later = abs(weight[j]), table[count + 1 + turn]
+            if x[j] != (weight[j] < 0):
+                forced = _best_split(table[i], later, top)
+            elif w <= capacity:
+                forced = profit[j] + _best_split(table[i], later, int(min(capacity - w, top)))
+            else:
+                forced = -np.inf
+            rise[j] = max(rise[j], min(value - forced, beyond))
+            _add_item(later, table[count + 2 - turn], int(min(w, top + 1)), profit[j])
+    return rise

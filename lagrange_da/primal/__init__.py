@@ -1,0 +1,1 @@
+"""From prices and averages to feasible solutions. Nothing here proves a bound."""

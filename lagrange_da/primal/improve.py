@@ -1,0 +1,76 @@
+"""The primal search: a dive, a repair if that dead-ends, then neighbourhoods until the end."""
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats
+from lagrange_da.dual.node import Node
+from lagrange_da.primal.dive import core, dive
+from lagrange_da.primal.neighbourhood import Neighbourhoods
+from lagrange_da.primal.search import Finisher, Search, Work
+
+SPREADS = (1.0, 2.0, 5.0, np.inf)
+
+
+def first_solution(search: Search, finish: Finisher) -> Work:
+    """Dive quickly, and repair what the dive leaves, until there is a solution."""
+    breadth = 4.0
+    while search._best is None:
+        root = search._root()
+        yield root.work
+        last = yield from dive(search, core(search, root, breadth), 0.4, 25, finish, 30)
+        if search._best is None:
+            yield from repair(search, root, last.program.lift(last.x, root.program.size), finish)
+        breadth *= 2
+
+
+def repair(search: Search, root: Node, x: Floats, finish: Finisher) -> Work:
+    """Solve ever larger neighbourhoods of the rows that `x`, a dead end's answer, breaks."""
+    program = root.program
+    usage = program.matrix.sparse(len(program.rows))
+    low, high, slack = program.limits
+    broken = np.maximum(usage @ x - high, low - usage @ x) > slack
+    disputed = abs(usage).T @ broken > 0
+    around = Neighbourhoods(root._replace(average=np.where(disputed, 0.5, root.average)), x)
+    size = 10.0
+    while search._best is None and size < 4 * around.size + 20:
+        rest = around.draw(search.rng, size, 1.0, broken * 1.0)
+        yield root.work
+        if rest is not None:
+            node = search._visit(rest, root.prices_for(rest), root.radius, 40, search._cutoff)
+            yield node.work
+            if node.bound <= search._cutoff:
+                yield from dive(search, node, 0.3, 30, finish, 30)
+        size *= 1.5
+
+
+def improve(search: Search, finish: Finisher) -> Work:
+    """Dive with care once, then solve neighbourhoods of the best solution."""
+    yield from first_solution(search, finish)
+    root = search._root()
+    base = core(search, root, 5, search.x)
+    yield from dive(search, base, 0.2, 80, finish, 50)
+    sizes = dict.fromkeys(SPREADS, 30.0)
+    best, guide, around = None, search._guide, None
+    while True:
+        if search._guide.round > 1.5 * guide.round:
+            guide, root, best = search._guide, search._root(), None
+        if around is None or best is not search._best:
+            best, x = search._best, search.x
+            assert x is not None
+            if (
+                not np.array_equal(base.program.lift(x[base.program.columns], len(x)), x)
+                or base.prices is None
+            ):
+                base = core(search, root, 5, x)
+            if not base.program.size:
+                return
+            around = Neighbourhoods(base, x[base.program.columns])
+        spread = SPREADS[search.rng.integers(len(SPREADS))]
+        rest = around.draw(search.rng, sizes[spread], spread)
+        yield 4 * base.program.size + 10_000
+        complete = True
+        if rest is not None:
+            node = search._visit(rest, base.prices_for(rest), base.radius, 50, search._cutoff)
+            yield node.work
+            complete = yield from finish(search, node, 30)
+        sizes[spread] = min(max(sizes[spread] * (1.05 if complete else 0.95), 3), around.size)

@@ -1,0 +1,1 @@
+"""Results, progress, plots and saved runs."""

@@ -1,0 +1,51 @@
+"""Where each block lies in a model's vector, so that expressions can be read from it."""
+
+from typing import Any
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats
+from lagrange_da.core.errors import InputError
+from lagrange_da.model.expression import Block, Expression
+
+
+class Layout:
+    """The blocks' places. It holds no oracle, so a result can be pickled whatever they are."""
+
+    def __init__(self, blocks: list[Block] | None = None) -> None:
+        self._places: dict[Any, tuple[int, int, int, int]] = {}
+        start = number = 0
+        for block in blocks or ():
+            self._places[block._token] = (start, block.copies, block.size, number)
+            start, number = start + block.copies * block.size, number + block.copies
+
+    def _place(self, token: Any) -> tuple[int, int, int, int]:
+        if token not in self._places:
+            raise InputError("that expression is not from the model that was solved")
+        return self._places[token]
+
+    def _rows(self, token: Any, x: Floats) -> Floats:
+        start, copies, size, _ = self._place(token)
+        return x[start : start + copies * size].reshape(copies, size)
+
+    def evaluate(self, expression: Expression, x: Floats) -> Any:
+        if not isinstance(expression, Expression):
+            return np.array([self.evaluate(each, x) for each in _several(expression)])
+        total = expression._constant.ravel().copy()
+        for token, matrix in expression._terms.items():
+            total += matrix @ self._rows(token, x).sum(axis=0)
+        return total.reshape(expression.shape)[()]
+
+    def copies(self, block: Block, x: Floats) -> Floats:
+        return self._rows(getattr(block, "_token", None), x).reshape(-1, *block.shape).copy()
+
+    def payload(self, block: Block, payloads: list[Any] | None) -> Any:
+        _, copies, _, number = self._place(getattr(block, "_token", None))
+        found = payloads[number : number + copies] if payloads else [None] * copies
+        return found if copies > 1 else found[0]
+
+
+def _several(expressions: Any) -> list[Expression] | tuple[Expression, ...]:
+    if not isinstance(expressions, list | tuple):
+        raise InputError(f"an expression, or a list of them, is needed, not {expressions!r}")
+    return expressions

@@ -1,0 +1,65 @@
+"""Figures. They are made without pyplot, so they need no display and leave no state behind."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from lagrange_da.core.errors import InputError
+from lagrange_da.report.result import Record
+
+Target = str | PathLike[str] | None
+
+
+def literal(text: Any) -> str:
+    """Text that matplotlib will not read as a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def saved(figure: Figure, path: Target) -> Figure:
+    """The figure, written to `path` if there is one."""
+    if path is not None:
+        try:
+            figure.savefig(path, dpi=120)
+        except ValueError as error:
+            raise InputError(f"cannot draw {path}: {error}") from None
+    return figure
+
+
+def column(history: Sequence[Record], name: str) -> Any:
+    """One field of a history, with NaN for what is missing."""
+    return np.array([getattr(record, name) for record in history], dtype=float)
+
+
+def plot_run(history: Sequence[Record], sense: str, title: str, path: Target) -> Figure:
+    """Both bounds above, and the gap below, over time."""
+    figure = Figure(figsize=(7.5, 5.5), layout="constrained")
+    values, gaps = figure.subplots(2, 1, sharex=True, height_ratios=[2, 1])
+    seconds, bound, objective, gap = (
+        column(history, n) for n in ("seconds", "bound", "objective", "gap")
+    )
+    side = "lower" if sense == "min" else "upper"
+    ends = {"marker": "o", "markevery": [-1], "where": "post"} if history else {}
+    values.step(seconds, objective, label="best solution", color="tab:orange", **ends)
+    values.step(seconds, bound, label=f"proven {side} bound", color="tab:blue", **ends)
+    both = np.isfinite(objective) & np.isfinite(bound)
+    if both.any():  # The first bounds are far off, and would flatten all the rest.
+        reach = np.abs(objective[both][0] - bound[both][-1])
+        if reach > 0:
+            low, high = sorted([objective[both][0], bound[both][-1]])
+            values.set_ylim(
+                low - reach * (0.5 if sense == "min" else 0.1),
+                high + reach * (0.1 if sense == "min" else 0.5),
+            )
+    values.set(ylabel="objective", title=literal(title))
+    values.ticklabel_format(axis="y", useOffset=False)
+    values.legend()
+    gaps.step(seconds, 100 * gap, color="black", **ends)
+    if (gap > 0).any():
+        gaps.set_yscale("log")
+    gaps.set(xlabel="seconds", ylabel="gap (%)")
+    for axes in (values, gaps):
+        axes.grid(alpha=0.3)
+    return saved(figure, path)

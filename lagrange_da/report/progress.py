@@ -1,0 +1,53 @@
+"""Progress on standard error: one live line on a terminal, plain lines in a log."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any, Self
+
+from lagrange_da.report.result import Record
+from lagrange_da.report.text import number, percent, printable
+
+COLUMNS = "{:>8} {:>8} {:>16} {:>16} {:>11}"
+
+
+class Progress:
+    """Keeps a line whenever the gap has shrunk, at most twice a second, and else every 5 s."""
+
+    def __init__(self, notes: Sequence[str] = ()) -> None:
+        self._notes, self._live = notes, sys.stderr.isatty()
+        self._kept: Record | None = None
+        self._drawn = -math.inf
+
+    def __enter__(self) -> Self:
+        for note in self._notes:
+            self._write(printable(note) + "\n")
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._write("")
+
+    def _write(self, text: str) -> None:
+        print("\r\x1b[K" * self._live + text, end="", file=sys.stderr, flush=True)
+
+    def show(self, record: Record, final: bool = False) -> None:
+        """Take in the latest round."""
+        kept = self._kept
+        if kept is None:
+            self._write(COLUMNS.format("seconds", "round", "bound", "objective", "gap") + "\n")
+        else:
+            waited = record.seconds - kept.seconds
+            changed = (record.bound, record.objective) != (kept.bound, kept.objective)
+            first = kept.objective is None and record.objective is not None
+            final = final or first or waited >= (0.5 if changed else 5)
+        if final or kept is None:
+            self._kept = record
+            self._write(_line(record) + "\n")
+        elif self._live and record.seconds - self._drawn >= 0.1:
+            self._drawn = record.seconds
+            self._write(_line(record))
+
+
+def _line(record: Record) -> str:
+    values = number(record.bound), number(record.objective), percent(record.gap)
+    return COLUMNS.format(f"{record.seconds:.2f}", record.round, *values)

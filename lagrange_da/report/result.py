@@ -1,0 +1,156 @@
+"""What a run shows while it goes, and what it returns."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats, sign_of
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.rows import RowValues
+from lagrange_da.model.expression import Block, Expression
+from lagrange_da.report.layout import Layout
+
+FORMAT = 1
+
+
+class Record(NamedTuple):
+    """One round of a run's history, in the problem's own sense. What is missing is None.
+
+    dual: this round's dual value. bound, objective: the best so far.
+    violation: the Euclidean norm of what this round's answer breaks the rows by.
+    """
+
+    round: int
+    seconds: float
+    dual: float | None
+    bound: float | None
+    objective: float | None
+    violation: float | None
+
+    @property
+    def gap(self) -> float | None:
+        if self.bound is None or self.objective is None:
+            return None
+        return abs(self.objective - self.bound) / max(abs(self.objective), 1e-9)
+
+
+def finite(value: float | None) -> float | None:
+    """None for what is missing or infinite."""
+    return float(value) + 0.0 if value is not None and math.isfinite(value) else None
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    """The outcome of a run, in the problem's own sense and units. What is missing is None.
+
+    status: what was proved: "optimal", "feasible", "infeasible" or "unknown".
+    stop: why the run ended: "gap", "exhausted", "infeasible", "dual_converged", "stalled",
+        "time_limit", "round_limit", "callback" or "interrupted"; None while it goes on.
+    objective, solution: the best solution that passed a check against the original problem.
+    bound: the best proven bound, after branching and rounding.
+    root_bound, multipliers: the unrounded dual value at exactly these prices, one per row.
+    rounds: calls of the oracles on the whole problem. nodes: restricted problems priced.
+    seconds: of the solve, without reading or compiling. history: a `Record` per round.
+    dual_converged: whether `root_bound` is proved to be the best that any prices give.
+    notes: what the log said about this run.
+    """
+
+    status: str
+    stop: str | None
+    sense: str
+    objective: float | None
+    bound: float | None
+    root_bound: float | None
+    rounds: int
+    nodes: int
+    seconds: float
+    multipliers: RowValues
+    solution: Any
+    history: list[Record]
+    dual_converged: bool = False
+    notes: list[str] = field(default_factory=list)
+    _layout: Layout = field(default_factory=Layout)
+    _x: Floats | None = None
+    _average: Floats | None = None
+    _data: Any = None
+
+    @property
+    def gap(self) -> float | None:
+        """|objective - bound| / max(|objective|, 1e-9)."""
+        return Record(0, 0, None, self.bound, self.objective, None).gap
+
+    @property
+    def shadow_prices(self) -> RowValues:
+        """Per row, the change in the objective per unit of its right-hand side, by the dual."""
+        return RowValues(-sign_of(self.sense) * self.multipliers + 0.0, self.multipliers.groups)
+
+    def _vector(self) -> Floats:
+        if self._x is None:
+            raise InputError(f"there is no vector of a solution to read (status {self.status})")
+        return self._x
+
+    def value(self, expression: Expression) -> Any:
+        """An expression's value in the best solution, as an array of its shape."""
+        return self._layout.evaluate(expression, self._vector())
+
+    def nonzeros(self, expression: Expression) -> dict[Hashable, float]:
+        """The nonzero entries of `value(expression)`, by key or else by index."""
+        values = np.atleast_1d(self.value(expression))
+        keys = expression.keys or (
+            range(len(values)) if values.ndim == 1 else [*np.ndindex(values.shape)]
+        )
+        return {keys[i]: float(values.flat[i]) for i in np.flatnonzero(values)}
+
+    def copies(self, block: Block) -> Floats:
+        """The best solution of each copy of a block, with shape (copies, *block.shape)."""
+        return self._layout.copies(block, self._vector())
+
+    def data(self, block: Block) -> Any:
+        """The `Answer.data` behind a block's part of the best solution; a list for copies."""
+        self._vector()
+        return self._layout.payload(block, self._data)
+
+    def average(self, expression: Expression | None = None) -> Any:
+        """An expression's value in the weighted mean of the oracles' answers.
+
+        Without one, the whole mean: a model's vector, or a `Relaxation`'s array of a solution.
+        """
+        if self._average is None:
+            raise InputError("there is no average: no round gave an answer that is a numpy array")
+        if expression is None:
+            return self._average
+        return self._layout.evaluate(expression, self._average)
+
+    def plot(self, path: str | PathLike[str] | None = None) -> Any:
+        """Draw both bounds and the gap over time. Returns the figure, and saves it to `path`."""
+        from lagrange_da.report.plots import plot_run
+
+        return plot_run(self.history, self.sense, f"{self.status} ({self.stop})", path)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        names = "status stop sense objective bound root_bound gap rounds nodes seconds"
+        shown = self.solution
+        return {
+            "format": FORMAT,
+            **{name: getattr(self, name) for name in names.split()},
+            "dual_converged": self.dual_converged,
+            "multipliers": self.multipliers.tolist(),
+            "solution": shown.tolist() if isinstance(shown, np.ndarray) else shown,
+            "notes": self.notes,
+        }
+
+    def __repr__(self) -> str:
+        numbers = ", ".join(
+            f"{name}={value:.10g}"
+            for name in ("objective", "bound", "gap")
+            if (value := getattr(self, name)) is not None
+        )
+        return (
+            f"Result({self.status}, stop={self.stop}, {numbers}{', ' * bool(numbers)}"
+            f"rounds={self.rounds}, seconds={self.seconds:.3g})"
+        )

@@ -1,0 +1,65 @@
+"""A round as heuristics and callbacks see it."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.rows import RowValues
+from lagrange_da.dual.loop import Dual
+from lagrange_da.model.expression import Expression
+from lagrange_da.report.layout import Layout
+from lagrange_da.report.result import Record, finite
+
+
+class State:
+    """One round, in the problem's own sense. What is missing is None.
+
+    round, seconds: counted from the start of the run.
+    dual: this round's dual value. bound, objective, gap, solution: the best so far.
+    prices: at which the oracles were called. usage: of the rows by their answer.
+    violation: per row, by how much that usage is above (+) or below (-) its limits.
+    """
+
+    def __init__(self, dual: Dual, layout: Layout, seconds: float) -> None:
+        self._dual, self._layout, self._reply = dual, layout, dual.reply
+        problem, verdicts, point = dual.problem, dual.verdicts, dual.reply.point
+        self.round, self.seconds, self._prices = dual.rounds, seconds, dual.called
+        self.dual = finite(problem.sign * dual.value)
+        self.bound = finite(problem.sign * verdicts.bound)
+        self.objective = finite(problem.sign * verdicts.objective)
+        self.gap = finite(verdicts.gap)
+        self.solution = verdicts.best and verdicts.best.shown
+        self.usage: Floats | None = None
+        self.violation: Floats | None = None
+        if point is not None:
+            self.usage = point.usage.copy()
+            self.violation = point.usage - point.usage.clip(problem.lower, problem.upper)
+
+    @cached_property
+    def prices(self) -> RowValues:
+        return RowValues(self._prices, self._dual.problem.groups)
+
+    @cached_property
+    def answer(self) -> Any:
+        """This round's answer: the model's vector, or the `solution` of a `Relaxed`."""
+        return self._dual.problem.shown(self._reply)
+
+    def value(self, expression: Expression) -> Any:
+        """An expression's value in this round's answer."""
+        if self.answer is None:
+            raise InputError("the oracles gave no answer in this round")
+        return self._layout.evaluate(expression, self.answer)
+
+    def average(self, expression: Expression | None = None) -> Any:
+        """As `Result.average`, for the rounds so far."""
+        mean = self._dual.problem.spread(self._dual.average())
+        if mean is None:
+            raise InputError("there is no average: the oracle's solutions are not numpy arrays")
+        return mean if expression is None else self._layout.evaluate(expression, mean)
+
+    def _record(self) -> Record:
+        size = None if self.violation is None else float(np.linalg.norm(self.violation))
+        return Record(self.round, self.seconds, self.dual, self.bound, self.objective, size)

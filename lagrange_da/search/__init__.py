@@ -1,0 +1,1 @@
+"""Fixing, branching, and the sharing of time among the searches."""

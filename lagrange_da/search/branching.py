@@ -1,0 +1,89 @@
+"""Depth-first branch and bound on the Lagrangian bound, with fixing at every node."""
+
+import math
+
+import numpy as np
+
+from lagrange_da.core.arrays import Flags, Floats
+from lagrange_da.core.jit import kernel
+from lagrange_da.dual.node import Node
+from lagrange_da.dual.rises import rises
+from lagrange_da.primal.search import Search, Work
+
+ROUNDS = 25  # at a node
+
+
+def explore(search: Search, top: Node, budget: float, target: float = math.inf) -> Work:
+    """Search at most `budget` nodes below `top` for solutions that beat the best and `target`.
+
+    Returns the least bound of what is left unsearched, which is infinite if nothing is.
+    """
+    stack: list[tuple[Node, Floats, Floats]] = []
+    node: Node | None = top
+    unsettled = math.inf
+    while True:
+        cutoff = min(search._cutoff, target)
+        if node is not None and node.bound <= cutoff:
+            children = _children(node, cutoff)
+            stack += children
+            if not children:
+                unsettled = min(unsettled, node.bound)
+        while stack and stack[-1][0].bound > cutoff:
+            stack.pop()
+        if not stack or budget <= 0:
+            left = min([unsettled] + [parent.bound for parent, _, _ in stack])
+            return left if left <= cutoff else math.inf
+        parent, lower, upper = stack.pop()
+        program, node = parent.program.restrict(lower, upper), None
+        budget -= 1
+        if program is not None:
+            radius = min(cutoff - parent.bound, 4 * parent.radius)
+            node = search._visit(program, parent.prices_for(program), radius, ROUNDS, cutoff)
+        yield 3000 + parent.program.size + (node.work if node else 0)
+
+
+def backtrack(search: Search, top: Node, budget: int) -> Work:
+    """`explore` for the primal searches. Returns whether nothing was left."""
+    return (yield from explore(search, top, budget)) == math.inf
+
+
+def _children(node: Node, cutoff: float) -> list[tuple[Node, Floats, Floats]]:
+    """The node with all that the cutoff fixes, split on one variable; the likelier side last."""
+    program, room = node.program, cutoff - node.bound
+    lower, upper = program.lower.copy(), program.upper.copy()
+    rise = rises(node, room)
+    fixed, j = _fix_and_choose(rise, room, node.x, node.average, program.integer, lower, upper)
+    if fixed > 0 and (j < 0 or fixed > 0.3 * program.size):
+        return [(node, lower, upper)]
+    if j < 0:
+        return []
+    split = min(max(math.floor(node.average[j]), lower[j]), upper[j] - 1)
+    below, above = upper.copy(), lower.copy()
+    below[j], above[j] = split, split + 1
+    children = [(node, lower, below), (node, above, upper)]
+    return children if node.average[j] - split > 0.3 else children[::-1]
+
+
+@kernel
+def _fix_and_choose(
+    rise: Floats,
+    room: float,
+    x: Floats,
+    average: Floats,
+    integer: Flags,
+    lower: Floats,
+    upper: Floats,
+) -> tuple[int, int]:
+    """Fix what may not move. Returns how many that are, and the variable to branch on or -1."""
+    fixed, choice, best = 0, -1, -1.0
+    for j in range(len(x)):
+        if integer[j] and lower[j] < upper[j]:
+            if rise[j] > room:
+                lower[j] = upper[j] = x[j]
+                fixed += 1
+            else:
+                part = average[j] - np.floor(average[j])
+                score = min(part, 1 - part)
+                if score > best:
+                    choice, best = j, score
+    return fixed, choice

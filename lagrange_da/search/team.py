@@ -1,0 +1,159 @@
+"""Sharing the time between the rounds among the searches, and the searches among the threads."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+
+from lagrange_da.core.jit import now
+from lagrange_da.dual.loop import Dual
+from lagrange_da.model.priced_model import PricedModel
+from lagrange_da.primal.search import Guide, Search, Work
+
+WORK_PER_SECOND = 4e7  # the nominal rate at which work stands in for the clock
+SLICE = 0.08  # seconds
+WARM_UP = 40  # rounds before the first search
+
+
+@dataclass
+class Job:
+    """A search, and its claim on a thread."""
+
+    start: Callable[[Search], Work]
+    share: float = 1.0
+    early: bool = False  # may run before the prices have settled, while there is no solution
+    spent: float = 0.0
+    search: Search | None = None
+    steps: Work | None = None
+    ended: bool = False
+
+
+class Team:
+    """Runs the jobs in slices. Each lane is a thread's list of jobs.
+
+    Without a time limit, slices are measured in work and not by the clock, and the lanes
+    exchange what they found only between slices, so that a run can be repeated exactly.
+    """
+
+    def __init__(
+        self, problem: PricedModel, dual: Dual, lanes: list[list[Job]], seed: int, deadline: float
+    ) -> None:
+        self._problem, self._dual, self._lanes = problem, dual, lanes
+        self._seed, self._deadline = seed, deadline
+        self._timed = deadline < math.inf
+        self._began = self._mark = now()
+        self._pool = ThreadPoolExecutor(max(len(lanes) - 1, 1))
+        self._running: dict[int, Future] = {}
+        self._guide: Guide | None = None
+        self._credit = 0.0
+        self._settled = False
+        self.nodes = 0
+        self.exhausted = False  # a search has proved the last of the bound
+
+    @property
+    def idle(self) -> bool:
+        """Whether every job has ended."""
+        return all(job.ended for lane in self._lanes for job in lane)
+
+    def step(self) -> None:
+        """After a round, give the searches the time that they are owed."""
+        dual = self._dual
+        if self.idle or not dual.answered:
+            return
+        spent = now() - self._mark if self._timed else self._problem.program.work / WORK_PER_SECOND
+        done = dual.converged or dual.stalled
+        self._settled = self._settled or done or self._levelled()
+        if self._settled:
+            self._credit += max((100 if done else 12) * spent, 0 if self._timed else 0.004)
+        elif dual.rounds >= WARM_UP and dual.verdicts.best is None:
+            self._credit += max(20 * spent, 0.004)
+        if self._credit >= (SLICE if self._timed and self._settled else 0.004):
+            self._slice(min(self._credit, max(SLICE, 12 * spent)))
+            self._credit = 0.0
+        self._mark = now()
+
+    def _levelled(self) -> bool:
+        """Whether the bound now rises too slowly to deserve all of the time."""
+        verdicts = self._dual.verdicts
+        if now() - self._began > 0.2 * (self._deadline - self._began):
+            return True
+        level = abs(verdicts.root_bound) if verdicts.root_bound > -math.inf else 0.0
+        return self._dual.rounds >= 1000 or self._dual.gain(100) <= 5e-6 * level
+
+    def _slice(self, seconds: float) -> None:
+        dual = self._dual
+        if self._guide is None or dual.rounds > 1.05 * self._guide.round:
+            self._guide = Guide(dual.rounds, dual.best_prices, dual.average())
+        end = min(now() + seconds, self._deadline)
+        for number, lane in reversed(list(enumerate(self._lanes))):
+            if number not in self._running:
+                jobs = [job for job in lane if self._brief(job, (number, lane.index(job)))]
+                if number == 0:
+                    self._run(jobs, seconds, end)
+                elif jobs:
+                    self._running[number] = self._pool.submit(self._run, jobs, seconds, end)
+        # A lane that is inside an exact solver is left to go on, if the clock is in charge.
+        wait(self._running.values(), SLICE / 4 if self._timed else None)
+        for number, future in list(self._running.items()):
+            if future.done():
+                del self._running[number]
+                future.result()
+        self._collect()
+
+    def _brief(self, job: Job, place: tuple[int, int]) -> bool:
+        """Bring a job up to date; False if it is not to run now."""
+        verdicts, guide = self._dual.verdicts, self._guide
+        assert guide is not None
+        if job.ended or not (self._settled or job.early):
+            return False
+        if job.search is None:
+            job.search = Search(
+                self._problem, verdicts, guide, (self._seed, *place), self._deadline
+            )
+            job.steps = job.start(job.search)
+        job.search._guide, job.search._known = guide, verdicts.bound
+        job.search._keep(verdicts.best)
+        return True
+
+    def _run(self, jobs: list[Job], seconds: float, end: float) -> None:
+        """Run the job that has had least of its share, until the slice is over."""
+        while jobs and (now() < end if self._timed else seconds > 0):
+            job = min(jobs, key=lambda each: each.spent)
+            search, steps = job.search, job.steps
+            assert search is not None and steps is not None
+            began, work = now(), 0.0
+            for done in steps:
+                work += done
+                if now() >= end if self._timed else work >= seconds * WORK_PER_SECOND:
+                    break
+                if search._cutoff < max(search._known, search._proven) or (
+                    search._best and not self._settled
+                ):
+                    seconds = end = -math.inf
+                    break
+            else:
+                job.ended = True
+                jobs.remove(job)
+            used = now() - began if self._timed else work / WORK_PER_SECOND
+            seconds -= used
+            job.spent += used / job.share
+
+    def _collect(self) -> None:
+        verdicts = self._dual.verdicts
+        searches = [job.search for lane in self._lanes for job in lane if job.search]
+        proven = max((search._proven for search in searches), default=-math.inf)
+        for search in searches:
+            verdicts.offer(search._best)
+        if proven > verdicts.bound:
+            verdicts.prove(proven)
+            self.exhausted = verdicts.bound >= verdicts.cutoff(verdicts.objective)
+        self.nodes = sum(search._nodes for search in searches)
+
+    def close(self) -> None:
+        """Stop the lanes, and take in what they found last."""
+        for lane in self._lanes:
+            for job in lane:
+                if job.search is not None:
+                    job.search._cancelled = True
+        self._pool.shutdown()
+        self._collect()

@@ -1,0 +1,264 @@
+"""The wiring: a `Solver` joins the loop, the searches and the report; `solve` steps it."""
+
+import math
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from lagrange_da.core.arrays import floats, whole_number
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.jit import now
+from lagrange_da.core.priced import Priced
+from lagrange_da.core.rows import RowValues
+from lagrange_da.core.rule import Rule
+from lagrange_da.dual.loop import Dual
+from lagrange_da.dual.rules import as_rule
+from lagrange_da.model.model import Model
+from lagrange_da.model.priced_model import PricedModel
+from lagrange_da.model.relaxation import PricedRelaxation, Relaxation
+from lagrange_da.report.layout import Layout
+from lagrange_da.report.result import Record, Result, finite
+from lagrange_da.report.state import State
+from lagrange_da.search.plan import plan
+from lagrange_da.search.team import Team
+
+DEFAULT_ROUNDS = 2000  # when no limit is given
+
+
+class Solver:
+    """One run, to be stepped by hand: `while not solver.stop: solver.step()`.
+
+    The options are those of `solve`. The clock starts here.
+    """
+
+    def __init__(
+        self,
+        problem: Model | Relaxation,
+        *,
+        rule: Rule | Callable[..., ArrayLike] | str | None = None,
+        time_limit: float | None = None,
+        max_rounds: int | None = None,
+        gap: float = 1e-6,
+        bound_only: bool = False,
+        heuristic: Callable[[State], Any] | None = None,
+        start: Any = None,
+        seed: int = 0,
+        threads: int | None = None,
+        callback: Callable[[State], Any] | None = None,
+    ) -> None:
+        self._began = now()
+        seconds = math.inf if time_limit is None else _not_negative(time_limit, "time_limit")
+        self._deadline, self._gap = self._began + seconds, _not_negative(gap, "gap")
+        self._max_rounds = DEFAULT_ROUNDS if time_limit is None else math.inf
+        if max_rounds is not None:
+            self._max_rounds = whole_number(max_rounds, "max_rounds", 1)
+        seed = whole_number(seed, "seed")
+        threads = _cores() if threads is None else whole_number(threads, "threads", 1)
+        for name, function in (("heuristic", heuristic), ("callback", callback)):
+            if function is not None and not callable(function):
+                raise InputError(f"{name} must be a function of the state, not {function!r}")
+        self._heuristic, self._callback, rule = heuristic, callback, as_rule(rule)
+        self._problem = priced = prepare(problem, threads)
+        self._sense, self._layout = problem.sense, Layout(getattr(problem, "blocks", None))
+        if start is None:
+            prices = priced.initial_prices(seconds / 10)
+        else:
+            prices = floats(start, "start", priced.lower.shape)
+        self._dual = Dual(priced, rule, prices, seed)
+        self._team: Team | None = None
+        self._notes: list[str] = []
+        if isinstance(priced, PricedModel) and not bound_only:
+            lanes, self._notes = plan(priced, threads)
+            self._team = Team(priced, self._dual, lanes, seed, self._deadline)
+        self._history: list[Record] = []
+        self._seconds = 0.0
+        self.stop: str | None = None  # why the run has ended, once it has
+
+    def step(self) -> State:
+        """Run one round, and the searches' share of the time after it."""
+        if self.stop is not None:
+            raise InputError(f"the run has ended ({self.stop}); see `solver.result()`")
+        dual, verdicts = self._dual, self._dual.verdicts
+        try:
+            dual.step()
+            if self._heuristic is not None and dual.reply.point is not None:
+                offer = self._heuristic(self._state())
+                if offer is not None:
+                    verdicts.offer(self._problem.admit(offer))
+            if self._team is not None and not self._proved():
+                self._team.step()
+            state = self._state()
+            self._history.append(state._record())
+            halt = self._callback is not None and self._callback(state)
+        except BaseException as error:
+            self.close()
+            error.result = self.result()  # type: ignore[attr-defined]
+            error.add_note("The run so far is in this exception's `result`.")
+            raise
+        reason = self._proved() or ("callback" if halt else self._spent())
+        if reason:
+            self.close(reason)
+        return state
+
+    def _state(self) -> State:
+        self._seconds = now() - self._began
+        return State(self._dual, self._layout, self._seconds)
+
+    def _proved(self) -> str | None:
+        verdicts, searched = self._dual.verdicts, self._team is not None and self._team.exhausted
+        if verdicts.status == "infeasible":
+            return "infeasible"
+        if searched:
+            return "exhausted"
+        return "gap" if verdicts.gap <= self._gap else None
+
+    def _spent(self) -> str | None:
+        dual = self._dual
+        if (self._team is None or self._team.idle) and (dual.converged or dual.stalled):
+            return "dual_converged" if dual.converged else "stalled"
+        if dual.rounds >= self._max_rounds:
+            return "round_limit"
+        return "time_limit" if now() >= self._deadline else None
+
+    def close(self, reason: str = "interrupted") -> None:
+        """End the run, if it has not ended, and release its threads."""
+        if self.stop is None:
+            self.stop = reason
+            if self._team is not None:
+                self._team.close()
+            self._problem.close()
+            last = self._state()._record()
+            self._history[last.round - 1 :] = [last] if last.round else []
+
+    def result(self) -> Result:
+        """The best solution and bounds so far."""
+        dual, problem = self._dual, self._problem
+        verdicts, sign = dual.verdicts, problem.sign
+        best = verdicts.best
+        return Result(
+            status=verdicts.status,
+            stop=self.stop,
+            sense=self._sense,
+            objective=finite(sign * verdicts.objective),
+            bound=finite(sign * verdicts.bound),
+            root_bound=finite(sign * verdicts.root_bound),
+            rounds=dual.rounds,
+            nodes=self._team.nodes if self._team else 0,
+            seconds=self._seconds,
+            multipliers=RowValues(verdicts.multipliers, problem.groups),
+            solution=best and best.shown,
+            history=list(self._history),
+            dual_converged=dual.converged,
+            notes=list(self._notes),
+            _layout=self._layout,
+            _x=best and best.x,
+            _average=problem.spread(dual.average()) if dual.answered else None,
+            _data=best and best.data,
+        )
+
+
+def solve(
+    problem: Model | Relaxation,
+    *,
+    rule: Rule | Callable[..., ArrayLike] | str | None = None,
+    time_limit: float | None = None,
+    max_rounds: int | None = None,
+    gap: float = 1e-6,
+    bound_only: bool = False,
+    heuristic: Callable[[State], Any] | None = None,
+    start: Any = None,
+    seed: int = 0,
+    threads: int | None = None,
+    callback: Callable[[State], Any] | None = None,
+    verbose: bool = False,
+) -> Result:
+    """Find a solution, a proven bound, and the prices that prove it.
+
+    rule: how the prices move: a `Rule` or its name. The default is `DualAveraging()`.
+    time_limit, max_rounds: in seconds and rounds. With neither, the limit is 2,000 rounds.
+        Without a time limit, the same seed and threads give the same result.
+    gap: stop at this relative gap.
+    bound_only: no dives, fixing or branching; stop when the dual has converged.
+    heuristic: called with each round's `State`; may return a solution, which is checked.
+    start: prices to start from, one per row.
+    threads: by default, as many as there are cores, up to 8.
+    callback: called with each round's `State`; a true return value stops the run.
+    verbose: show progress on standard error.
+
+    Ctrl-C ends the run with the best so far. Any exception carries that as its `result`.
+    """
+    options = dict(locals())
+    del options["verbose"]
+    with _interrupts() as pressed:
+        solver = Solver(**options)
+        with _progress(verbose, solver) as show:
+            try:
+                while solver.stop is None:
+                    show(solver.step())
+                    if pressed:
+                        solver.close()
+            except KeyboardInterrupt:
+                solver.close()
+    return solver.result()
+
+
+def prepare(problem: Model | Relaxation, threads: int = 1) -> Priced:
+    """A problem as one run's loop sees it."""
+    if isinstance(problem, Model):
+        return PricedModel(problem, threads)
+    if isinstance(problem, Relaxation):
+        return PricedRelaxation(problem)
+    raise InputError(
+        f"a problem is a Model, a family or a Relaxation, not {type(problem).__name__}"
+    )
+
+
+def _not_negative(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not float(value) >= 0:
+        raise InputError(f"{name} must be a number of at least 0, not {value!r}")
+    return float(value)
+
+
+def _cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, 8)
+
+
+@contextmanager
+def _progress(verbose: bool, solver: Solver) -> Iterator[Callable[[State], None]]:
+    if not verbose:
+        yield lambda state: None
+        return
+    from lagrange_da.report.progress import Progress
+
+    with Progress(solver._notes) as progress:
+        yield lambda state: progress.show(solver._history[-1], final=solver.stop is not None)
+
+
+@contextmanager
+def _interrupts() -> Iterator[list[bool]]:
+    """Turn the first Ctrl-C into a flag, since a kernel cannot be left halfway."""
+    pressed: list[bool] = []
+    usual = signal.default_int_handler
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) is not usual
+    ):
+        yield pressed
+        return
+
+    def note(*_: Any) -> None:
+        pressed.append(True)
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, usual)
