@@ -41,7 +41,7 @@ def shared(function: F) -> F:
     return cast(F, register_jitable(error_model="numpy")(function))
 
 
-def _compile(function: F, **options: bool) -> F:
+def _compile(function: F, **options: Any) -> F:
     # Numba renews a cached kernel when its own file changes, but not when a callee's does.
     # The cache is looked up by qualified name, so the callees' files are stamped into that.
     own = inspect.getfile(function)

@@ -18,7 +18,7 @@ class Point(NamedTuple):
 
     objective: float
     usage: Floats
-    index: Ints
+    index: Ints  # type: ignore[assignment]
     amount: Floats
 
     def dense(self, size: int) -> Floats:
