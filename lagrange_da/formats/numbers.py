@@ -111,7 +111,9 @@ class Numbers:
     def end(self) -> None:
         """Refuse whatever is left over."""
         if self.left:
-            raise self.error(f"{self.left:,} more numbers follow than the header promises", self.at)
+            raise self.error(
+                f"more numbers follow than the header promises: {self.left:,}", self.at
+            )
 
 
 def _number(token: str) -> float:

@@ -57,8 +57,12 @@ def plot_run(history: Sequence[Record], sense: str, title: str, path: Target) ->
     values.ticklabel_format(axis="y", useOffset=False)
     values.legend()
     gaps.step(seconds, 100 * gap, color="black", **ends)
-    if (gap > 0).any():
+    positive = gap[gap > 0]
+    if positive.size and positive.max() > 20 * positive.min():
         gaps.set_yscale("log")
+        gaps.yaxis.set_major_formatter("{x:g}")
+    else:
+        gaps.set_ylim(bottom=0)
     gaps.set(xlabel="seconds", ylabel="gap (%)")
     for axes in (values, gaps):
         axes.grid(alpha=0.3)
