@@ -31,7 +31,9 @@ def simplex_qp(
             size += 1
             level += weights[k] * gram[k, k]
     # Adding a constant to the matrix changes nothing on the simplex, and makes faces regular.
-    level = max(level / 16, 1e-280)
+    level = max(level / 16, 1e-150)
+    for k in range(count):
+        level = max(level, 1e-12 * (gram[k, k] + abs(linear[k])))
     factored, entered = Int(0), -1
     for _ in range(4 * count + 20):
         for a in range(factored, size):
@@ -58,6 +60,8 @@ def simplex_qp(
                 work[top + 1, b] -= work[a, b] * move
             if weights[face[a]] + length * move < 0:
                 length, leaving = -weights[face[a]] / move, a
+        if not abs(work[top + 1, 0]) < np.inf:  # Rounding has won; the weights so far will do.
+            return
         total = 0.0
         for a in range(size):
             weights[face[a]] = (

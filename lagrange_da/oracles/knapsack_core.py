@@ -5,7 +5,8 @@ is worth the linear bound less its loss: r for each unit of capacity unused, and
 weight| for each item on which it departs from the greedy filling. Items enter the core in order
 of that second loss. The states are the undominated pairs of excess weight and loss, and a state
 is dropped once one more departure would cost more than the best loss found. With small whole
-weights the states fill a table, which vectorises; otherwise they are a sorted list.
+weights the states fill a table, which vectorises; otherwise they are a sorted list. A small
+knapsack skips all this for the full table.
 
 An item of negative weight is taken by default, and leaving it out is what uses capacity.
 """
@@ -16,12 +17,12 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.jit import Int, answers, helper, vector_helper
+from lagrange_da.oracles.knapsack_table import STRIDE, U, by_full_table
 
-FIRST_ROOM = 1 << 13  # numbers in each of the two work arrays
+SMALL_COUNT = 400  # items, up to which a full table is considered
+FIRST_ROOM = 1 << 14  # numbers in each of the two work arrays
 MAX_ROOM = 1 << 24  # which makes 256 MiB
 TABLE_WEIGHT = 400  # up to this weight a table beats a list
-
-U = np.uint64  # an unsigned index is not checked for wrapping around, and so vectorises
 
 
 class Knapsacks(NamedTuple):
@@ -265,6 +266,24 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
     shortfall = 0.0
     for k in range(len(capacity)):
         first, count = start[k], start[k + 1] - start[k]
+        if whole[k] and count <= SMALL_COUNT:
+            room, wanted, useful = capacity[k], 0.0, Int(0)
+            for i in range(count):
+                room -= min(weight[U(first + i)], 0.0)
+            for i in range(count):
+                w, c = weight[U(first + i)], costs[U(first + i)]
+                x[U(first + i)] = 1.0 if (w <= 0) & ((w < 0) | (c < 0)) else 0.0
+                fits = (w * c < 0) & (abs(w) <= room)
+                heap[U(useful)] = first + i
+                useful += fits
+                wanted += abs(w) * fits
+            if wanted <= room:
+                for i in range(useful):
+                    x[U(heap[i])] = 1 - x[U(heap[i])]
+                continue
+            if room >= 0 and (useful + 1) * (room + 1 + STRIDE) <= FIRST_ROOM:
+                by_full_table(weight, costs, heap, useful, int(room), states, x)
+                continue
         rate, left, level, widest = greedy(weight, costs, first, count, capacity[k], work)
         if left < 0:
             return -np.inf, 0.0

@@ -5,24 +5,16 @@ import numpy as np
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.jit import Int, kernel, vector_helper
 from lagrange_da.oracles.knapsack_core import Knapsacks, greedy
+from lagrange_da.oracles.knapsack_table import STRIDE, U, add_item
 
 MAX_CELLS = 4_000_000  # a larger table is not built, and the linear bound stands in
 
 
 @vector_helper
-def _add_item(before: Floats, after: Floats, weight: int, profit: float) -> None:
-    for c in range(weight):
-        after[c] = before[c]
-    heavy, target = before[weight:], after[weight:]
-    for c in range(len(heavy)):
-        target[c] = max(heavy[c], before[c] + profit)
-
-
-@vector_helper
-def _best_split(first: Floats, second: Floats, capacity: int) -> float:
+def _best_split(table: Floats, first: int, second: int, capacity: int) -> float:
     best = 0.0
     for c in range(capacity + 1):
-        best = max(best, first[c] + second[np.uint64(capacity - c)])
+        best = max(best, table[U(first + c)] + table[U(second + capacity - c)])
     return best
 
 
@@ -64,28 +56,33 @@ def knapsack_rises(blocks: Knapsacks, costs: Floats, x: Floats, limit: float) ->
         cells = min(capacity, total)
         if not whole[k] or capacity < 0 or (count + 3) * (cells + 1) > MAX_CELLS:
             continue
-        top = int(cells)
-        table = np.empty((count + 3, top + 1))  # forward rows, then two backward ones in turn
+        top, width = int(cells), int(cells) + 1 + STRIDE
+        table = np.empty((count + 3) * width)  # forward rows, then two backward ones in turn
         for c in range(top + 1):
-            table[0, c] = table[count + 1, c] = 0.0
+            table[c] = table[(count + 1) * width + c] = 0.0
         for i in range(count):
             w = min(abs(weight[core[i]]), top + 1)
-            _add_item(table[i], table[i + 1], int(w), profit[core[i]])
+            add_item(table, i * width, (i + 1) * width, Int(0), top, int(w), profit[core[i]])
         for j in range(start[k], start[k + 1]):
             if weight[j] != 0 and profit[j] <= 0 and rise[j] <= limit:
                 left = capacity - abs(weight[j])
-                forced = profit[j] + table[count, int(min(left, top))] if left >= 0 else -np.inf
+                forced = (
+                    profit[j] + table[count * width + int(min(left, top))] if left >= 0 else -np.inf
+                )
                 if x[j] == (weight[j] < 0):
                     rise[j] = max(rise[j], min(value - forced, beyond))
         for i in range(count - 1, -1, -1):
             j, turn = core[i], (count - 1 - i) & 1
-            w, later = abs(weight[j]), table[count + 1 + turn]
+            w, later = abs(weight[j]), (count + 1 + turn) * width
             if x[j] != (weight[j] < 0):
-                forced = _best_split(table[i], later, top)
+                forced = _best_split(table, i * width, later, top)
             elif w <= capacity:
-                forced = profit[j] + _best_split(table[i], later, int(min(capacity - w, top)))
+                forced = profit[j] + _best_split(
+                    table, i * width, later, int(min(capacity - w, top))
+                )
             else:
                 forced = -np.inf
             rise[j] = max(rise[j], min(value - forced, beyond))
-            _add_item(later, table[count + 2 - turn], int(min(w, top + 1)), profit[j])
+            following = (count + 2 - turn) * width
+            add_item(table, later, following, Int(0), top, int(min(w, top + 1)), profit[j])
     return rise

@@ -21,7 +21,7 @@ def core(search: Search, root: Node, breadth: float, keep: Floats | None = None)
     count = int(breadth * max(np.abs(root.average).clip(0, 1).sum(), len(program.rows))) + 200
     if count >= program.size:
         return root
-    rise = rises(root, search._cutoff - root.bound)
+    rise = rises(root, 0.0)
     score = np.where(root.x == program.lower, rise, -1.0)
     idle = (score > np.partition(score, count)[count]) & (np.abs(root.average) < 0.02)
     if keep is not None:
@@ -66,7 +66,13 @@ def dive(
             count //= 2
         if rest is None:
             return node
-        child = search._visit(rest, node.prices_for(rest), node.radius, rounds, search._cutoff)
+        child = search._visit(
+            rest,
+            node.prices_for(rest),
+            search._radius_below(node, search._cutoff),
+            rounds,
+            search._cutoff,
+        )
         yield child.work
         if child.bound > search._cutoff:
             yield from finish(search, node, nodes if mass < 4 * BOTTOM else 0)

@@ -8,7 +8,9 @@ from lagrange_da.primal.dive import core, dive
 from lagrange_da.primal.neighbourhood import Neighbourhoods
 from lagrange_da.primal.search import Finisher, Search, Work
 
-SPREADS = (1.0, 2.0, 5.0, np.inf)
+SPREADS = (1.0, 2.0, 5.0, np.inf)  # a neighbourhood's blocks hold this many times what it frees
+BREADTH = 6  # variables in the core, for each that the average uses
+NODES = 16  # searched in a neighbourhood
 
 
 def first_solution(search: Search, finish: Finisher) -> Work:
@@ -36,7 +38,13 @@ def repair(search: Search, root: Node, x: Floats, finish: Finisher) -> Work:
         rest = around.draw(search.rng, size, 1.0, broken * 1.0)
         yield root.work
         if rest is not None:
-            node = search._visit(rest, root.prices_for(rest), root.radius, 40, search._cutoff)
+            node = search._visit(
+                rest,
+                root.prices_for(rest),
+                search._radius_below(root, search._cutoff),
+                40,
+                search._cutoff,
+            )
             yield node.work
             if node.bound <= search._cutoff:
                 yield from dive(search, node, 0.3, 30, finish, 30)
@@ -44,33 +52,44 @@ def repair(search: Search, root: Node, x: Floats, finish: Finisher) -> Work:
 
 
 def improve(search: Search, finish: Finisher) -> Work:
-    """Dive with care once, then solve neighbourhoods of the best solution."""
+    """Dive with care once, then solve neighbourhoods of the best solution.
+
+    Half of them may end in another solution of the same objective, so as to cross plateaus.
+    """
     yield from first_solution(search, finish)
-    root = search._root()
-    base = core(search, root, 5, search.x)
+    guide, root = search._guide, search._root()
+    base = core(search, root, BREADTH, search.x)
     yield from dive(search, base, 0.2, 80, finish, 50)
     sizes = dict.fromkeys(SPREADS, 30.0)
-    best, guide, around = None, search._guide, None
+    current, around = search._best, None
     while True:
-        if search._guide.round > 1.5 * guide.round:
-            guide, root, best = search._guide, search._root(), None
-        if around is None or best is not search._best:
-            best, x = search._best, search.x
+        assert current is not None and search._best is not None
+        if search._objective < current.objective:
+            current, around = search._best, None
+        renewed = search._guide.round > 1.5 * guide.round
+        if renewed:
+            guide, root, around = search._guide, search._root(), None
+        if around is None:
+            x = current.x
             assert x is not None
-            if (
-                not np.array_equal(base.program.lift(x[base.program.columns], len(x)), x)
-                or base.prices is None
-            ):
-                base = core(search, root, 5, x)
+            if renewed or (base.program.lift(x[base.program.columns], len(x)) != x).any():
+                base = core(search, root, BREADTH, x)
             if not base.program.size:
                 return
             around = Neighbourhoods(base, x[base.program.columns])
-        spread = SPREADS[search.rng.integers(len(SPREADS))]
-        rest = around.draw(search.rng, sizes[spread], spread)
+        spread, kick = SPREADS[search.rng.integers(len(SPREADS))], search.rng.random() < 0.5
+        rest = around.draw(search.rng, sizes[spread], spread, kick=kick)
         yield 4 * base.program.size + 10_000
-        complete = True
+        trial = search._aiming_below(current.objective + kick * search._problem.whole, current)
+        bar, complete = trial._best, True
         if rest is not None:
-            node = search._visit(rest, base.prices_for(rest), base.radius, 50, search._cutoff)
+            radius = trial._radius_below(base, trial._cutoff)
+            node = trial._visit(rest, base.prices_for(rest), radius, 40, trial._cutoff)
             yield node.work
-            complete = yield from finish(search, node, 30)
-        sizes[spread] = min(max(sizes[spread] * (1.05 if complete else 0.95), 3), around.size)
+            complete = yield from finish(trial, node, NODES)
+        growth = 1.2 if trial._nodes - search._nodes < 3 else 1.05 if complete else 0.92
+        sizes[spread] = min(max(sizes[spread] * growth, 3), around.size + 3)
+        search._nodes = trial._nodes
+        if trial._best is not bar:
+            current, around = trial._best, None
+            search._keep(current)

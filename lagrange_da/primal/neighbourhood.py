@@ -24,7 +24,8 @@ class Neighbourhoods:
         self._units = units = self._unit[-1] + 1
         self._load = np.bincount(self._unit[self._used], minlength=units)
         self._doubt = np.abs(x - base.average).clip(0, 1)
-        self._unrest = np.bincount(self._unit, self._doubt, units) + 1e-3
+        loss = np.bincount(self._unit, base.costs * (x - base.x), units).clip(0)
+        self._unrest = loss / (loss.mean() + 1e-300) + 0.02
         pattern = abs(program.matrix.sparse(len(program.rows))).sign()
         place = (self._unit, np.arange(program.size + 1))
         held = pattern @ sp.csr_array(((x != program.lower) * 1.0, *place), (program.size, units))
@@ -40,12 +41,18 @@ class Neighbourhoods:
         return len(self._used)
 
     def draw(
-        self, rng: np.random.Generator, size: float, spread: float, pull: Floats | None = None
+        self,
+        rng: np.random.Generator,
+        size: float,
+        spread: float,
+        pull: Floats | None = None,
+        kick: bool = False,
     ) -> Program | None:
         """Free about `size` chosen variables, from linked blocks that hold `spread` times as many.
 
         pull: per row, how much the first blocks should touch it; by default, they are those
-            that differ most from the average.
+            whose part of `x` is furthest from their best at the base's prices.
+        kick: forbid one doubtful choice of `x`, so that whatever is found differs from it.
         """
         program, units = self.base.program, self._units
         chosen = np.zeros(units)
@@ -71,6 +78,11 @@ class Neighbourhoods:
         staying = inside[np.argsort(-score)[int(size) :]]
         frozen = ((chosen == 0) & (self._load > 0))[self._unit] & program.integer
         frozen[staying] = True
-        return program.restrict(
-            np.where(frozen, self.x, program.lower), np.where(frozen, self.x, program.upper)
+        lower, upper = (
+            np.where(frozen, self.x, program.lower),
+            np.where(frozen, self.x, program.upper),
         )
+        if kick and len(inside):
+            j = inside[np.argmax(self._doubt[inside] * rng.random(len(inside)) * ~frozen[inside])]
+            upper[j] = lower[j] = program.lower[j]
+        return program.restrict(lower, upper)

@@ -1,5 +1,6 @@
 """What a search sees of the run, and how it reports back."""
 
+import copy
 import math
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
@@ -41,7 +42,7 @@ class Search:
         self._deadline, self._cancelled = deadline, False
         self._best: Solution | None = verdicts.best
         self._known, self._proven = verdicts.bound, -math.inf
-        self._nodes = 0
+        self._nodes, self._least_radius = 0, 0.0
 
     @property
     def prices(self) -> Floats:
@@ -110,14 +111,22 @@ class Search:
                 self._keep(problem.inspect(program.lift(found, problem.model.size)))
         return node
 
+    def _aiming_below(self, objective: float, solution: Solution) -> "Search":
+        """A copy that takes `objective` for the best known, as if `solution` had it."""
+        trial = copy.copy(self)
+        trial._best = solution._replace(objective=objective)
+        return trial
+
     def _root(self) -> Node:
         """The whole model at the guide's prices, with the guide's average."""
         guide, program = self._guide, self._problem.program
         node = ascend(program, guide.prices, 0.0, 1, math.inf)
-        return node._replace(average=self._problem.spread(guide.average), radius=self._radius(node))
-
-    def _radius(self, node: Node) -> float:
-        """A first radius for the nodes below the root: a small share of a typical priced cost."""
         chosen = np.abs(node.costs[node.x != 0])
         typical = chosen.mean() if chosen.any() else np.abs(node.costs).mean()
-        return float(typical) * 0.05 + 1e-9
+        self._least_radius = 0.2 * float(typical) + 1e-9
+        return node._replace(average=self._problem.spread(guide.average))
+
+    def _radius_below(self, parent: Node, cutoff: float) -> float:
+        """How far a restriction's prices may have to move: by the room under the cutoff, but
+        not by far more than the parent's did, or than a share of a typical priced cost."""
+        return min(2 * (cutoff - parent.bound), max(2 * parent.radius, self._least_radius))

@@ -10,7 +10,7 @@ from lagrange_da.dual.node import Node
 from lagrange_da.dual.rises import rises
 from lagrange_da.primal.search import Search, Work
 
-ROUNDS = 25  # at a node
+ROUNDS = 40  # at a node
 
 
 def explore(search: Search, top: Node, budget: float, target: float = math.inf) -> Work:
@@ -37,7 +37,7 @@ def explore(search: Search, top: Node, budget: float, target: float = math.inf) 
         program, node = parent.program.restrict(lower, upper), None
         budget -= 1
         if program is not None:
-            radius = min(cutoff - parent.bound, 4 * parent.radius)
+            radius = search._radius_below(parent, cutoff)
             node = search._visit(program, parent.prices_for(program), radius, ROUNDS, cutoff)
         yield 3000 + parent.program.size + (node.work if node else 0)
 
@@ -52,7 +52,10 @@ def _children(node: Node, cutoff: float) -> list[tuple[Node, Floats, Floats]]:
     program, room = node.program, cutoff - node.bound
     lower, upper = program.lower.copy(), program.upper.copy()
     rise = rises(node, room)
-    fixed, j = _fix_and_choose(rise, room, node.x, node.average, program.integer, lower, upper)
+    weight = np.abs(node.costs) + 0.1 * np.abs(program.cost) + 1e-9
+    fixed, j = _fix_and_choose(
+        rise, room, node.x, node.average, program.integer, lower, upper, weight
+    )
     if fixed > 0 and (j < 0 or fixed > 0.3 * program.size):
         return [(node, lower, upper)]
     if j < 0:
@@ -73,6 +76,7 @@ def _fix_and_choose(
     integer: Flags,
     lower: Floats,
     upper: Floats,
+    weight: Floats,
 ) -> tuple[int, int]:
     """Fix what may not move. Returns how many that are, and the variable to branch on or -1."""
     fixed, choice, best = 0, -1, -1.0
@@ -83,7 +87,7 @@ def _fix_and_choose(
                 fixed += 1
             else:
                 part = average[j] - np.floor(average[j])
-                score = min(part, 1 - part)
+                score = min(part, 1 - part) * weight[j]
                 if score > best:
                     choice, best = j, score
     return fixed, choice
