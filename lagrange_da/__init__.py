@@ -11,7 +11,7 @@ _PUBLIC = {
     "core.errors": "InputError OracleError",
     "core.oracle": "EMPTY NO_ANSWER UNBOUNDED Answer Oracle",
     "core.rule": "Round Rule",
-    "dual.default_rule": "DualAveraging",
+    "dual.dual_averaging": "DualAveraging",
     "model.model": "Model",
     "model.relaxation": "Relaxation Relaxed",
     "oracles.knapsack": "Knapsack",
@@ -32,7 +32,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.core.oracle import Oracle as Oracle
     from lagrange_da.core.rule import Round as Round
     from lagrange_da.core.rule import Rule as Rule
-    from lagrange_da.dual.default_rule import DualAveraging as DualAveraging
+    from lagrange_da.dual.dual_averaging import DualAveraging as DualAveraging
     from lagrange_da.model.model import Model as Model
     from lagrange_da.model.relaxation import Relaxation as Relaxation
     from lagrange_da.model.relaxation import Relaxed as Relaxed

@@ -1,14 +1,12 @@
 """The default rule: dual averaging that needs no step size."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from lagrange_da.averaging import restarted
 from lagrange_da.averaging.weighted import Bundle
 from lagrange_da.core.arrays import Floats
-from lagrange_da.core.errors import unknown
 from lagrange_da.core.priced import Point, blend
 from lagrange_da.core.rule import Round
 
@@ -19,25 +17,10 @@ RESCALE = 25  # rounds between changes of the rows' scaling
 PF, PP, MP, MIX, R0 = 0.3, 0.1, 0.1, 0.5, 1e-3
 
 
-@dataclass(frozen=True)
-class DualAveraging:
-    """Dual averaging with no step size and no estimate of the objective.
-
-    weights: "qp" lets a small QP weigh the past rounds, which is a proximal bundle method;
-        "equal" weighs them alike within epochs, and restarts. "auto" takes the QP up to
-        50,000 rows.
-    """
-
-    weights: str = "auto"
-
-    def __post_init__(self) -> None:
-        if self.weights not in ("auto", "qp", "equal"):
-            raise unknown("kind of weights", self.weights, ("auto", "qp", "equal"))
-
-    def start(self, lower: Floats, upper: Floats) -> Callable[[Round], Floats]:
-        """One run's function from a round to the next prices."""
-        weighed = self.weights == "qp" or (self.weights == "auto" and len(lower) <= QP_ROWS)
-        return _Weighed(lower, upper) if weighed and len(lower) else _Restarted(lower, upper)
+def untuned(lower: Floats, upper: Floats, weights: str) -> Callable[[Round], Floats]:
+    """One run's function from a round to the next prices, within these sign limits."""
+    weighed = weights == "qp" or (weights == "auto" and len(lower) <= QP_ROWS)
+    return _Weighed(lower, upper) if weighed and len(lower) else _Restarted(lower, upper)
 
 
 def _first_radius(round: Round) -> float:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.dual.default_rule import DualAveraging
+from lagrange_da.dual.dual_averaging import DualAveraging
 
 RULES = {"dual-averaging": DualAveraging}
 
