@@ -48,6 +48,12 @@ def floats(
     return array
 
 
+def flat(values: Any, name: str, size: int, *, infinite: bool = False) -> Floats:
+    """Like `floats`, for a vector of `size` that may be given in any shape, or as one number."""
+    array = floats(values, name, infinite=infinite)
+    return floats(array.ravel() if array.ndim else array, name, (size,), infinite=infinite)
+
+
 def table(values: Any, name: str, axes: str, *, infinite: bool = False) -> Floats:
     """Like `floats`, for a non-empty array with the named axes, such as "agents, jobs"."""
     array = floats(values, name, infinite=infinite)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import Flags, Floats, floats
+from lagrange_da.core.arrays import Flags, Floats, flat
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, UNBOUNDED, Answer, NoSolution
 
 # What `Engine.solve` returns when it has written no solution.
@@ -92,8 +92,8 @@ class Engine(ABC):
 
     def minimize(self, costs: ArrayLike) -> Floats | Answer | NoSolution:
         """The solution that minimises `costs @ x`, as a flat vector of length `size`."""
-        flat, x = floats(np.ravel(costs), "costs", (self.size,)), np.zeros(self.size)
-        shortfall, extra = self.solve(flat, x)
+        vector, x = flat(costs, "costs", self.size), np.zeros(self.size)
+        shortfall, extra = self.solve(vector, x)
         if shortfall == -math.inf:
             return EMPTY
         if extra == -math.inf or np.isinf(x).any():
@@ -102,7 +102,7 @@ class Engine(ABC):
             return NO_ANSWER
         if shortfall == 0 and extra == 0:
             return x
-        return Answer(x, bound=float(flat @ x) + extra - shortfall, extra_cost=extra)
+        return Answer(x, bound=float(vector @ x) + extra - shortfall, extra_cost=extra)
 
     def restrict(self, lower: ArrayLike, upper: ArrayLike) -> "Engine":
         """The same oracle for the solutions with `lower <= x <= upper`."""
@@ -116,8 +116,8 @@ class Restricted(Engine):
         self.size, self._whole = whole.size, whole
         self.linear, self.thread_safe = whole.linear, whole.thread_safe
         low, high, integer = whole.domain()
-        low = np.maximum(low, floats(np.ravel(lower), "lower", low.shape, infinite=True))
-        high = np.minimum(high, floats(np.ravel(upper), "upper", high.shape, infinite=True))
+        low = np.maximum(low, flat(lower, "lower", self.size, infinite=True))
+        high = np.minimum(high, flat(upper, "upper", self.size, infinite=True))
         low, high = np.where(integer, np.ceil(low), low), np.where(integer, np.floor(high), high)
         possible = (low <= high).all() and whole.tighten(low, high)
         self._rest = whole.compact(low, high) if possible else None

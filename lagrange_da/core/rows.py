@@ -61,6 +61,14 @@ class RowValues(np.ndarray):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)
 
+    def copy(self, order: Any = "C") -> "RowValues":
+        return RowValues(self, self.groups)
+
+    def __deepcopy__(self, memo: Any = None) -> "RowValues":
+        return self.copy()
+
+    __copy__ = __deepcopy__
+
     def __reduce__(self) -> tuple:
         return RowValues, (np.asarray(self), self.groups)
 

@@ -25,6 +25,7 @@ class Expression:
     """
 
     __array_ufunc__ = None  # numpy then leaves `array * x` and `array @ x` to us
+    __pandas_priority__ = 5000  # and pandas `series * x`
 
     def __init__(self, terms: dict[Any, Any], constant: Floats, keys: Keys | None = None) -> None:
         self._terms = terms  # per block, a sparse matrix of (entries, the block's variables)
@@ -72,8 +73,8 @@ class Expression:
     def T(self) -> "Expression":
         return self._take(self._positions().T, self.keys)
 
-    def sum(self, axis: int | tuple[int, ...] | None = None) -> "Expression":
-        """The sum over some axes, or over all."""
+    def sum(self, axis: int | tuple[int, ...] | None = None, out: None = None) -> "Expression":
+        """The sum over some axes, or over all. `out` is there because `np.sum` passes it."""
         kept = self._constant.sum(axis=axis, keepdims=True)
         target = np.broadcast_to(np.arange(kept.size).reshape(kept.shape), self.shape).ravel()
         adder = sp.csr_array(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Flags, Floats, floats, whole_number
+from lagrange_da.core.arrays import Flags, Floats, flat, floats, whole_number
 from lagrange_da.core.engine import IS_EMPTY, IS_SILENT, IS_UNBOUNDED, TOLERANCE, Engine
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.oracle import EMPTY, UNBOUNDED, Answer, NoSolution
@@ -50,7 +50,7 @@ class Custom(Engine):
         if not self.restrictable and not any(hasattr(oracle, a) for a in ("upper", "integer")):
             return np.full(shape, -np.inf), np.full(shape, np.inf), np.zeros(shape, bool)
         lower, upper, integer = (
-            floats(np.ravel(getattr(oracle, a, usual)), f"{a} of {self.name}", shape, infinite=True)
+            flat(getattr(oracle, a, usual), f"{a} of {self.name}", self._full, infinite=True)
             for a, usual in (("lower", 0), ("upper", 1), ("integer", 1))
         )
         return lower, upper, integer != 0

@@ -36,9 +36,10 @@ class Knapsack(Engine):
         room = floats(capacity, "capacity", (1,), infinite=True)
         forbidden = np.isinf(weight)
         weight[forbidden] = 0
-        room = np.clip(room, np.minimum(weight, 0).sum() - 1, np.maximum(weight, 0).sum() + 1)
+        reach = 2 * np.abs(weight).sum() + 1  # doubled, since adding 1 is lost on a huge sum
+        room = np.clip(room, -reach, reach)
         weight, room = _as_whole_numbers(weight, room)
-        weight[forbidden] = np.abs(weight).sum() + abs(room[0]) + 1
+        weight[forbidden] = 2 * (np.abs(weight).sum() + abs(room[0])) + 1
         self._hold(
             Knapsacks(
                 np.array([0, len(weight)]), weight, room, np.array([is_whole(weight)], np.int64)
@@ -89,7 +90,7 @@ def _as_whole_numbers(weight: Floats, capacity: Floats) -> tuple[Floats, Floats]
         if np.abs(scaled).sum() >= 2**53:
             break
         if np.allclose(scaled, np.rint(scaled), rtol=1e-15, atol=0):
-            return np.rint(scaled), np.floor(room + 1e-15 * np.abs(room))
+            return np.rint(scaled), np.floor(room + np.minimum(1e-15 * np.abs(room), 0.25))
     if is_whole(weight):
         return weight, np.floor(capacity)
     return weight, capacity + 1e-12 * (np.abs(capacity) - np.minimum(weight, 0).sum())
