@@ -53,6 +53,7 @@ def test_maximising_swaps_nothing():
         ([-1, 2, -3], [1, 1, 0], 5, [0, 1, 0]),
         ([1, 2, 3], [0, 0, 1], 0, [1, 1, 0]),
         ([2**62, 2**62, 2**62, 2**61], [2, 2, 3, 1], 4, [1, 1, 0, 0]),
+        ([2**62, 1, 2, 2], [4, 1, 2, 3], 6, [1, 0, 1, 0]),
     ],
 )
 def test_awkward_knapsacks(profits, weights, capacity, best):

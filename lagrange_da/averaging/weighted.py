@@ -1,22 +1,23 @@
 """Dual averaging with weights chosen by a small QP, which is the proximal bundle method.
 
-With violations g_k from earlier rounds, and e_k by how much round k's linear model overestimates
-the dual at the centre c, the next prices are the usual step on the weighted sum G = sum w_k g_k:
+With violations g_k from earlier rounds, and e_k the value of round k's linear model at the
+centre c, the next prices are the usual step on the weighted sum G = sum w_k g_k:
 
     z = argmin over the sign limits of  -<G, z> + |(z - c) / D|^2 / (2 eta),
 
-with the weights on the simplex that make the promised rise, sum w_k e_k + <G, z - c> less the
-regularizer, as small as can be. The centre moves when a round has raised the dual value.
+with the weights on the simplex that make the promised value, sum w_k e_k + <G, z - c> less the
+regularizer, as small as can be. At first the centre is the best prices so far. Later it trails
+the prices of all rounds, better or not: where the dual has many small kinks, few steps improve on
+a lucky record, though most of them lead the right way.
 """
 
 import numpy as np
 
-from lagrange_da.averaging.simplex_qp import dot, simplex_qp
-from lagrange_da.averaging.steps import euclidean_step
+from lagrange_da.averaging.weighted_kernels import FREE, HIGH, LOW, MOVE, insert, weigh
 from lagrange_da.core.arrays import Floats
-from lagrange_da.core.jit import Int, kernel, vector_helper
 
-K1, UP, UP2, DOWN, KP, RHO, GAM = 0.4, 1.5, 1.08, 0.93, 0.2, 0.3, 0.02
+TRAIL_AFTER = 40  # rounds
+TRAIL = 0.7  # the share of the way to the last prices that the centre then goes
 
 
 class Bundle:
@@ -26,10 +27,12 @@ class Bundle:
         rows = len(lower)
         self._lower, self._upper, self.scale, self.eta = lower, upper, scale, eta
         self._cuts, self._gram = np.zeros((slots, rows)), np.zeros((slots, slots))
-        self._errors, self._idle = np.zeros(slots), np.zeros(slots)
+        self._errors = np.zeros(slots)  # by how much each model overestimates at the best prices
+        self._idle = np.zeros(slots)  # rounds without weight
         self._vectors = np.zeros((6, rows))
         self.weights, self.count = np.zeros(slots), 0
-        self.centre, self.value = np.zeros(rows), -np.inf
+        self._best = self._trail = np.zeros(rows)
+        self._records: list[float] = []  # the best value after each round
         self._promise = self._slack = 0.0  # the rise that the last step promised; the errors in it
 
     def rescale(self, scale: Floats) -> None:
@@ -56,141 +59,45 @@ class Bundle:
 
     def add(self, slot: int, prices: Floats, violation: Floats, value: float) -> None:
         """Take in a round, and adapt eta to how well the last step kept its promise."""
-        gain, move = value - self.value, (prices - self.centre) / self.scale
+        if not self._records:
+            self.weights[slot], self._best, self._trail = 1.0, prices, prices
+        record = self._records[-1] if self._records else value
+        gain, move = value - record, (prices - self._best) / self.scale
         np.multiply(violation, self.scale, out=self._cuts[slot])
         self._errors[slot] = self._idle[slot] = 0
-        if self.value == -np.inf:
-            self.weights[slot], gain = 1.0, 0.0
-            self.centre, self.value = prices.copy(), value
-        _insert(self._cuts, self._gram, self._errors, self._vectors, self.count, slot, move, gain)
+        insert(self._cuts, self._gram, self._errors, self._vectors, self.count, slot, move, gain)
+        self._records.append(max(record, value))
+        self._trail = self._trail + TRAIL * (prices - self._trail)
         if gain > 0:
-            self.centre, self.value = prices.copy(), value
+            self._best = prices
         if self._promise > 0:
-            self.eta *= self._growth(gain / self._promise)
-            self._promise = 0.0
+            self.eta = min(max(self.eta * self._growth(gain / self._promise), 1e-100), 1e100)
 
     def _growth(self, kept: float) -> float:
         """The factor on eta after a step that kept this share of its promise."""
         if kept > 0.8:
             factor = min(0.5 / max(1 - kept, 1e-9), 10)
-        elif kept > 0:
-            factor = UP if kept > K1 else UP2
         else:
-            factor = DOWN ** min(max(-kept, 0.01) ** KP, 4)
+            factor = 1.5 if kept > 0.4 else 1.05 if kept > 0 else 0.94
+        # What is left to gain is of the order of what the latter half of the run has gained.
+        rounds, records = len(self._records), self._records
+        if rounds > 8 and self._promise < 0.2 * (records[-1] - records[rounds // 2]):
+            factor *= 1.15
         # A promise that is nearly all errors means that the steps are long enough.
-        balance = max(self._promise - self._slack, 1e-300) / (RHO * self._slack + 1e-300)
-        return factor * min(max(balance, 0.1), 10) ** GAM
+        balance = max(self._promise - self._slack, 1e-300) / (0.3 * self._slack + 1e-300)
+        return factor * min(max(balance, 0.1), 10) ** 0.02
 
     def propose(self) -> Floats:
         """Choose the weights, and return the next prices."""
-        self._vectors[LOW] = (self._lower - self.centre) / self.scale
-        self._vectors[HIGH] = (self._upper - self.centre) / self.scale
-        arrays = self._cuts, self._gram, self._errors, self.weights, self._vectors
-        self._promise = _weigh(*arrays, self.count, self.eta)
+        centre, heights = self._best, self._errors
+        if len(self._records) > TRAIL_AFTER:
+            centre = self._trail
+            heights = heights + np.einsum("ki,i", self._cuts, (centre - self._best) / self.scale)
+        floor = heights[: self.count].min()
+        self._vectors[LOW] = (self._lower - centre) / self.scale
+        self._vectors[HIGH] = (self._upper - centre) / self.scale
+        arrays = self._cuts, self._gram, heights - floor, self.weights, self._vectors
+        self._promise = float(floor + weigh(*arrays, self.count, self.eta))
         self._slack = float(self.weights @ self._errors)
         self._idle = (self._idle + 1) * (self.weights == 0)
-        return self.centre + self.scale * self._vectors[MOVE]
-
-
-LOW, HIGH, FREE, MOVE, SUM, SPARE = range(6)  # the rows of `Bundle._vectors`
-
-
-@kernel
-def _insert(
-    cuts: Floats,
-    gram: Floats,
-    errors: Floats,
-    vectors: Floats,
-    count: int,
-    slot: int,
-    move: Floats,
-    gain: float,
-) -> None:
-    """Extend the Gram matrix by a slot, and update the errors; the centre moves if `gain` > 0."""
-    rows = len(move)
-    for i in range(rows):
-        vectors[SPARE, i], vectors[MOVE, i] = cuts[slot, i] * vectors[FREE, i], move[i]
-    for k in range(count):
-        gram[slot, k] = gram[k, slot] = dot(cuts, k, vectors, SPARE, rows)
-        if gain > 0 and k != slot:
-            errors[k] = max(errors[k] + dot(cuts, k, vectors, MOVE, rows) - gain, 0.0)
-    if gain <= 0:
-        errors[slot] = max(gain - dot(cuts, slot, vectors, MOVE, rows), 0.0)
-
-
-@vector_helper
-def _add_row(target: Floats, i: int, source: Floats, k: int, factor: float, count: int) -> None:
-    for c in range(count):
-        target[i, c] += factor * source[k, c]
-
-
-@kernel
-def _weigh(
-    cuts: Floats,
-    gram: Floats,
-    errors: Floats,
-    weights: Floats,
-    vectors: Floats,
-    count: int,
-    eta: float,
-) -> float:
-    """Find the weights and the move; return the rise that the model promises there.
-
-    Rows held at a sign limit enter the QP linearly, and the Gram matrix covers only the others.
-    Each pass solves the QP for the present split, and goes as far toward its weights as pays.
-    """
-    rows, slots = cuts.shape[1], len(weights)
-    work, face = np.empty((slots + 3, slots)), np.empty(slots, np.int64)
-    linear, target = np.empty(slots), np.empty(slots)
-    for i in range(rows):
-        vectors[SUM, i] = 0.0
-    for k in range(count):
-        if weights[k] > 0:
-            _add_row(vectors, SUM, cuts, k, weights[k], rows)
-    for turn in range(12):
-        changes, held = 0, False
-        for i in range(rows):
-            move = euclidean_step(0.0, -vectors[SUM, i], eta, vectors[LOW, i], vectors[HIGH, i])
-            free = 1.0 if move == eta * vectors[SUM, i] else 0.0
-            vectors[MOVE, i], vectors[SPARE, i] = move, move * (1 - free)
-            held |= vectors[SPARE, i] != 0
-            if free != vectors[FREE, i]:
-                changes += 1
-                vectors[FREE, i] = free
-                for k in range(count):
-                    work[0, k] = cuts[k, i]
-                for k in range(count):
-                    _add_row(gram, k, work, Int(0), (2 * free - 1) * work[0, k], count)
-        if turn == 11 or (turn > 0 and changes <= rows // 200):
-            break
-        for k in range(count):
-            linear[k] = (errors[k] + (dot(cuts, k, vectors, SPARE, rows) if held else 0.0)) / eta
-            target[k] = weights[k]
-        simplex_qp(gram, linear, target, count, work, face)
-        base = 0.0
-        for i in range(rows):
-            vectors[SPARE, i] = 0.0
-        for k in range(count):
-            if target[k] != weights[k]:
-                base += (target[k] - weights[k]) * errors[k]
-                _add_row(vectors, SPARE, cuts, k, target[k] - weights[k], rows)
-        length, opening = 1.0, base
-        for i in range(rows):
-            opening += vectors[SPARE, i] * vectors[MOVE, i]
-        for _ in range(8):  # Shorten the step until the slope at its end is small.
-            slope = base
-            for i in range(rows):
-                total = vectors[SUM, i] + length * vectors[SPARE, i]
-                slope += vectors[SPARE, i] * euclidean_step(
-                    0.0, -total, eta, vectors[LOW, i], vectors[HIGH, i]
-                )
-            if not (opening < 0 and slope > -0.3 * opening):
-                break
-            length *= max(opening / (opening - slope), 0.3)
-        for k in range(count):
-            weights[k] = (1 - length) * weights[k] + length * target[k]
-        _add_row(vectors, SUM, vectors, SPARE, length, rows)
-    promise = dot(vectors, SUM, vectors, MOVE, rows)
-    for k in range(count):
-        promise += weights[k] * errors[k]
-    return promise
+        return centre + self.scale * self._vectors[MOVE]

@@ -10,11 +10,8 @@ from lagrange_da.core.arrays import Floats
 from lagrange_da.core.priced import Point, blend
 from lagrange_da.core.rule import Round
 
-QP_ROWS = 50_000  # with more rows than this, the QP costs more than it saves
-SLOTS = 64
-FADE = 100  # rounds over which a row's typical violation is averaged
-RESCALE = 25  # rounds between changes of the rows' scaling
-PF, PP, MP, MIX, R0 = 0.3, 0.1, 0.1, 0.5, 1e-3
+QP_ROWS = 20_000  # with more rows than this, the QP costs more than it saves
+SLOTS = 80  # past rounds that the QP can weigh
 
 
 def untuned(lower: Floats, upper: Floats, weights: str) -> Callable[[Round], Floats]:
@@ -25,7 +22,7 @@ def untuned(lower: Floats, upper: Floats, weights: str) -> Callable[[Round], Flo
 
 def _first_radius(round: Round) -> float:
     """In units of the objective. It grows or shrinks geometrically, so any guess will do."""
-    return (R0 * abs(round.value) or 1.0) / np.sqrt(len(round.prices) + 1)
+    return (1e-3 * abs(round.value) or 1.0) / np.sqrt(len(round.prices) + 1)
 
 
 class _Restarted:
@@ -43,17 +40,15 @@ class _Weighed:
     def __init__(self, lower: Floats, upper: Floats) -> None:
         self._limits, self._rounds = (lower, upper), 0
         self._points: dict[int, Point] = {}  # by slot
-        self._typical = np.zeros(len(lower))  # size of each row's violation
+        self._first = np.zeros(len(lower))  # each row's first violation that was not zero
+        self._typical = np.zeros(len(lower))  # the mean size of each row's violation
 
     def __call__(self, round: Round) -> Floats:
         self._rounds += 1
-        self._typical += (np.abs(round.violation) - self._typical) / min(self._rounds, FADE)
-        if self._rounds == 1:
-            scale, self._earlier = self._by_violations(), round.prices
-            eta = _first_radius(round) / max(float(np.linalg.norm(scale * round.violation)), 1)
-            self._bundle = Bundle(min(SLOTS, 2 * len(scale) + 8), *self._limits, scale, eta)
-        elif self._rounds % RESCALE == 0:
-            self._bundle.rescale(self._next_scale())
+        self._typical += (np.abs(round.violation) - self._typical) / self._rounds
+        self._first = np.where(self._first > 0, self._first, np.abs(round.violation))
+        if self._rounds.bit_count() == 1:  # at the rounds 1, 2, 4, 8 and so on
+            self._rescale(round)
         slot, other, share = self._bundle.vacancy()
         if other >= 0:
             pair = [self._points[other], self._points[slot]]
@@ -62,18 +57,16 @@ class _Weighed:
         self._bundle.add(slot, round.prices, round.violation, round.value)
         return self._bundle.propose()
 
-    def _by_violations(self) -> Floats:
-        return 1 / np.where(self._typical > 0, self._typical, 1)
-
-    def _next_scale(self) -> Floats:
-        """Longer steps on rows with small violations, large prices, or prices on the move."""
-        bundle, scale = self._bundle, self._by_violations()
-        size, move = np.abs(bundle.centre) / scale, np.abs(bundle.centre - self._earlier) / scale
-        self._earlier = bundle.centre
-        scale *= (size / (size.mean() + 1e-300) + PF) ** PP
-        scale *= (move / (move.mean() + 1e-300) + 0.5) ** MP
-        change = np.log(scale / bundle.scale)
-        return bundle.scale * np.exp(MIX * (change - change.mean()))
+    def _rescale(self, round: Round) -> None:
+        """Take longer steps on the rows with smaller violations."""
+        size = np.sqrt(self._typical * self._first)
+        met = size > 0
+        scale = 1 / np.where(met, size, size.max() or 1.0)
+        if self._rounds == 1:
+            eta = _first_radius(round) / max(float(np.linalg.norm(scale * round.violation)), 1)
+            self._bundle = Bundle(min(SLOTS, 2 * len(scale) + 8), *self._limits, scale, eta)
+        elif met.any():
+            self._bundle.rescale(scale / np.exp(np.log(scale / self._bundle.scale)[met].mean()))
 
     def average(self) -> Point:
         return blend(list(self._points.values()), self._bundle.weights[: len(self._points)])

@@ -267,7 +267,7 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
     for k in range(len(capacity)):
         first, count = start[k], start[k + 1] - start[k]
         if whole[k] and count <= SMALL_COUNT:
-            room, wanted, useful = capacity[k], 0.0, Int(0)
+            room, wanted, useful, total, least = capacity[k], 0.0, Int(0), 0.0, np.inf
             for i in range(count):
                 room -= min(weight[U(first + i)], 0.0)
             for i in range(count):
@@ -277,11 +277,13 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
                 heap[U(useful)] = first + i
                 useful += fits
                 wanted += abs(w) * fits
+                total, least = total + abs(c) * fits, min(least, abs(c) if fits else np.inf)
             if wanted <= room:
                 for i in range(useful):
                     x[U(heap[i])] = 1 - x[U(heap[i])]
                 continue
-            if room >= 0 and (useful + 1) * (room + 1 + STRIDE) <= FIRST_ROOM:
+            cells = (useful + 1) * (room + 1 + STRIDE)
+            if room >= 0 and cells <= FIRST_ROOM and total + least > total:
                 by_full_table(weight, costs, heap, useful, int(room), states, x)
                 continue
         rate, left, level, widest = greedy(weight, costs, first, count, capacity[k], work)
