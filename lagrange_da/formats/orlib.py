@@ -10,7 +10,7 @@ from lagrange_da.formats.numbers import FilePath, Numbers
 T = TypeVar("T")
 
 
-def _pick(numbers: Numbers, read_one: Callable[[Numbers], T], instance: int | None) -> T:
+def pick(numbers: Numbers, read_one: Callable[[Numbers], T], instance: int | None) -> T:
     """One instance of a file that holds either just one, or a count and that many."""
     wanted = 1 if instance is None else whole_number(instance, "the instance", 1)
     failures: list[InputError] = []
@@ -32,7 +32,7 @@ def _pick(numbers: Numbers, read_one: Callable[[Numbers], T], instance: int | No
     raise failures[numbers.opens_alone]
 
 
-def _promise(numbers: Numbers, variables: int) -> None:
+def promise(numbers: Numbers, variables: int) -> None:
     if variables > MAX_VARIABLES:
         raise numbers.error(
             f"the header promises {variables:,} variables; the limit is {MAX_VARIABLES:,}"
@@ -44,9 +44,9 @@ def read_gap(path: FilePath, instance: int | None = None) -> tuple[Floats, Float
 
     def one(numbers: Numbers) -> tuple[Floats, Floats, Floats]:
         m, n = numbers.count("the number of agents"), numbers.count("the number of jobs")
-        _promise(numbers, m * n)
+        promise(numbers, m * n)
         cost = numbers.take(m * n, f"the costs of {m} agents and {n} jobs").reshape(m, n)
         load = numbers.take(m * n, f"the loads of {m} agents and {n} jobs").reshape(m, n)
         return cost, load, numbers.take(m, "the capacities")
 
-    return _pick(Numbers(path), one, instance)
+    return pick(Numbers(path), one, instance)

@@ -136,6 +136,9 @@ class Model:
         """Prices to start from, one per relaxed row, found within about this many seconds."""
         return None
 
-    def searches(self) -> Sequence[Callable[[Any], Generator[float, None, Any]]]:
-        """Searches to run beside the built-in ones; see `Search`."""
-        return ()
+    def searches(self) -> Sequence[str | Callable[[Any], Generator[float, None, Any]]]:
+        """What runs between the rounds: built-in searches by name, and functions of a `Search`.
+
+        The first gets most of the time.
+        """
+        return ("dives", "tree")
