@@ -8,9 +8,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 _PUBLIC = {
+    "averaging.domains": "Ball Simplex",
+    "averaging.regularizers": "Entropy Euclidean L1",
     "core.errors": "InputError OracleError",
     "core.oracle": "EMPTY NO_ANSWER UNBOUNDED Answer Oracle",
     "core.rule": "Round Rule",
+    "dual.baselines": "Polyak Subgradient Volume",
     "dual.dual_averaging": "DualAveraging",
     "model.model": "Model",
     "model.relaxation": "Relaxation Relaxed",
@@ -23,6 +26,11 @@ _PUBLIC = {
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from lagrange_da.averaging.domains import Ball as Ball
+    from lagrange_da.averaging.domains import Simplex as Simplex
+    from lagrange_da.averaging.regularizers import L1 as L1
+    from lagrange_da.averaging.regularizers import Entropy as Entropy
+    from lagrange_da.averaging.regularizers import Euclidean as Euclidean
     from lagrange_da.core.errors import InputError as InputError
     from lagrange_da.core.errors import OracleError as OracleError
     from lagrange_da.core.oracle import EMPTY as EMPTY
@@ -32,6 +40,9 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.core.oracle import Oracle as Oracle
     from lagrange_da.core.rule import Round as Round
     from lagrange_da.core.rule import Rule as Rule
+    from lagrange_da.dual.baselines import Polyak as Polyak
+    from lagrange_da.dual.baselines import Subgradient as Subgradient
+    from lagrange_da.dual.baselines import Volume as Volume
     from lagrange_da.dual.dual_averaging import DualAveraging as DualAveraging
     from lagrange_da.model.model import Model as Model
     from lagrange_da.model.relaxation import Relaxation as Relaxation

@@ -43,7 +43,13 @@ def solve(
         int | None, Option(metavar="N", help="With neither limit given, 2000.")
     ] = None,
     gap: Annotated[float, Option(metavar="G", help="Stop at this relative gap.")] = 1e-6,
-    rule: Annotated[str, Option(metavar="NAME", help="How the prices move.")] = "dual-averaging",
+    rule: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="How the prices move: dual-averaging, restarted, subgradient, polyak or volume.",
+        ),
+    ] = "dual-averaging",
     bound_only: Annotated[bool, Option("--bound-only", help="No dives or branching.")] = False,
     threads: Threads = None,
     seed: Seed = 0,

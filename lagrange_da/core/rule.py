@@ -17,6 +17,7 @@ class Round(NamedTuple):
     value: the dual value if the oracles were exact; negated when the problem maximises.
     objective: the best known objective, negated likewise; infinite while there is none.
     point: the answer, for rules that weigh answers into an average of their own.
+    sign: -1 if the problem maximises, and otherwise 1: the factor on the user's objectives.
 
     A range counts as two rows: its upper limit in its place, its lower limit at the end.
     """
@@ -26,6 +27,7 @@ class Round(NamedTuple):
     value: float
     objective: float
     point: Point
+    sign: int = 1
 
 
 class Rule(Protocol):

@@ -114,7 +114,14 @@ class Dual:
         if ranges.size:
             value = point.objective + float(self._asked @ violation)
         wanted = self._rule(
-            Round(self._asked.copy(), violation, value, self.verdicts.objective, point)
+            Round(
+                self._asked.copy(),
+                violation,
+                value,
+                self.verdicts.objective,
+                point,
+                self.problem.sign,
+            )
         )
         try:
             asked = np.array(wanted, dtype=float).reshape(violation.shape)

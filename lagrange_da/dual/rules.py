@@ -3,9 +3,16 @@
 from typing import Any
 
 from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.dual.baselines import Polyak, Subgradient, Volume
 from lagrange_da.dual.dual_averaging import DualAveraging
 
-RULES = {"dual-averaging": DualAveraging}
+RULES = {
+    "dual-averaging": DualAveraging(),
+    "restarted": DualAveraging(weights="equal"),
+    "subgradient": Subgradient(),
+    "polyak": Polyak(),
+    "volume": Volume(),
+}
 
 
 def as_rule(rule: Any) -> Any:
@@ -13,7 +20,7 @@ def as_rule(rule: Any) -> Any:
     if rule is None or isinstance(rule, str):
         if (rule or "dual-averaging") not in RULES:
             raise unknown("rule", rule, RULES)
-        return RULES[rule or "dual-averaging"]()
+        return RULES[rule or "dual-averaging"]
     if isinstance(rule, type) or not (hasattr(rule, "start") or callable(rule)):
         raise InputError(f"a rule is a name, a function or an object with `start`, not {rule!r}")
     return rule

@@ -1,0 +1,193 @@
+"""The classical rules, to compare with: projected subgradient, Polyak steps, and volume."""
+
+import math
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from lagrange_da.averaging.domains import Bounds, Region
+from lagrange_da.averaging.schedules import Eta, Schedule
+from lagrange_da.averaging.textbook import Descent, Reach
+from lagrange_da.core.arrays import Floats, floats
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.priced import Point, blend
+from lagrange_da.core.rule import Round
+
+GUESS = 0.05  # the share of the dual value by which it is first expected to rise
+POLYAK_PATIENCE = 30  # rounds without a better value before the factor is halved
+VOLUME_PATIENCE = 20  # the same, before it is cut by a third
+VOLUME_REVIEW = 100  # rounds in which the value must rise by 1%, or new answers weigh less
+
+
+@dataclass(frozen=True)
+class Subgradient:
+    """Projected subgradient, or online gradient descent: prices + eta_t * violation, clipped.
+
+    eta, schedule, horizon: as for `DualAveraging`. Without them, eta_t is the farthest that the
+    prices have gone from their start, over the root of the sum of the squared violations.
+    """
+
+    eta: Eta | None = None
+    _: KW_ONLY
+    schedule: str | None = None
+    horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.eta is not None:
+            Schedule(self.eta, self.schedule, self.horizon)
+        elif self.schedule is not None or self.horizon is not None:
+            raise InputError("Subgradient needs eta= to go with a schedule or a horizon")
+
+    def start(self, lower: Floats, upper: Floats) -> Callable[[Round], Floats]:
+        """One run's function from a round to the next prices."""
+        eta = None if self.eta is None else Schedule(self.eta, self.schedule, self.horizon)
+        return _Subgradient(Region(Bounds(), lower, upper), eta)
+
+
+@dataclass(frozen=True)
+class _Targeted:
+    target: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.target is not None:
+            object.__setattr__(self, "target", floats(self.target, "target", ()).item())
+
+
+@dataclass(frozen=True)
+class Polyak(_Targeted):
+    """Subgradient steps of f * (target - value) / |violation|^2; f is halved when they stall.
+
+    target: an estimate of the best objective, in the problem's own sense and units. The best
+        known objective replaces it if that is better, and an adaptive level if there is neither.
+    """
+
+    def start(self, lower: Floats, upper: Floats) -> Callable[[Round], Floats]:
+        """One run's function from a round to the next prices."""
+        return _Polyak(Region(Bounds(), lower, upper), _Level(self.target))
+
+
+@dataclass(frozen=True)
+class Volume(_Targeted):
+    """Barahona and Anbil's volume algorithm: steps from the best prices along a mean violation.
+
+    target: as for `Polyak`.
+    """
+
+    def start(self, lower: Floats, upper: Floats) -> Callable[[Round], Floats]:
+        """One run's function from a round to the next prices."""
+        return _Volume(Region(Bounds(), lower, upper), _Level(self.target))
+
+
+def _open(direction: Floats, prices: Floats, signs: Region) -> Floats:
+    """A direction, without the entries that push a price against its sign limit."""
+    return direction * np.where(direction < 0, prices > signs.lower, prices < signs.upper)
+
+
+def _first_rise(value: float) -> float:
+    return GUESS * abs(value) or 1.0
+
+
+class _Level:
+    """The value to aim at, which always lies above the best so far."""
+
+    def __init__(self, target: float | None) -> None:
+        self._target = target
+        self._mark = self._rise = math.nan
+
+    def __call__(self, round: Round, best: float) -> float:
+        told = math.inf if self._target is None else round.sign * self._target
+        known = [aim for aim in (told, round.objective) if best + 1e-7 * abs(best) < aim < math.inf]
+        if known:
+            return min(known)
+        if math.isnan(self._mark):
+            self._mark, self._rise = best, _first_rise(best)
+        elif best >= self._mark + self._rise:  # The level was reached, so it was too modest.
+            self._mark, self._rise = best, 2 * self._rise
+        return best + self._rise
+
+
+class _Subgradient:
+    def __init__(self, signs: Region, eta: Schedule | None) -> None:
+        self._signs, self._descent, self._eta, self._rounds = signs, Descent(signs), eta, 0
+        self._reach: Reach | None = None
+
+    def __call__(self, round: Round) -> Floats:
+        self._rounds += 1
+        self._descent.x = round.prices
+        eta = self._eta(self._rounds) if self._eta else self._untuned(round)
+        return self._descent.update(-round.violation, eta)
+
+    def _untuned(self, round: Round) -> float:
+        norm = float(np.linalg.norm(_open(round.violation, round.prices, self._signs)))
+        if norm == 0:
+            return 0.0
+        self._reach = self._reach or Reach(round.prices, _first_rise(round.value) / norm)
+        return self._reach(round.prices, norm)
+
+
+def _toward(prices: Floats, direction: Floats, rise: float, signs: Region) -> Floats:
+    """The step along a direction that would gain `rise` if the dual were linear."""
+    direction = _open(direction, prices, signs)
+    square = float(direction @ direction)
+    return signs.step(prices, -direction, rise / square) if square > 1e-200 else prices
+
+
+class _Polyak:
+    def __init__(self, signs: Region, level: _Level) -> None:
+        self._signs, self._level = signs, level
+        self._best, self._factor, self._idle = -math.inf, 2.0, 0
+
+    def __call__(self, round: Round) -> Floats:
+        self._idle = 0 if round.value > self._best else self._idle + 1
+        self._best = max(self._best, round.value)
+        if self._idle == POLYAK_PATIENCE:
+            self._factor, self._idle = self._factor / 2, 0
+        rise = self._factor * (self._level(round, self._best) - round.value)
+        return _toward(round.prices, round.violation, rise, self._signs)
+
+
+class _Volume:
+    def __init__(self, signs: Region, level: _Level) -> None:
+        self._signs, self._level = signs, level
+        self._factor = self._most = 0.1  # on the step; the largest share of a new answer
+        self._rounds = self._idle = 0
+
+    def __call__(self, round: Round) -> Floats:
+        self._rounds += 1
+        if self._rounds == 1:
+            self._centre, self._direction, self._mean = round.prices, round.violation, round.point
+            self._best = self._reviewed = round.value
+        else:
+            self._mix(round)
+            self._judge(round)
+        if self._rounds % VOLUME_REVIEW == 0:
+            if self._best - self._reviewed < 0.01 * abs(self._reviewed):
+                self._most = max(self._most / 2, 1e-3)
+            self._reviewed = self._best
+        rise = self._factor * (self._level(round, self._best) - self._best)
+        return _toward(self._centre, self._direction, rise, self._signs)
+
+    def _mix(self, round: Round) -> None:
+        """Give the new answer the share, within limits, that makes the direction shortest."""
+        old = _open(self._direction, self._centre, self._signs)
+        change = _open(round.violation, self._centre, self._signs) - old
+        square = float(change @ change)
+        share = -float(old @ change) / square if square else self._most
+        share = min(max(share, self._most / 10), self._most)
+        self._direction = self._direction + share * (round.violation - self._direction)
+        self._mean = blend([self._mean, round.point], [1 - share, share])
+
+    def _judge(self, round: Round) -> None:
+        """Lengthen the steps after a gain that could go on; shorten them after many losses."""
+        if round.value > self._best:
+            self._centre, self._best, self._idle = round.prices, round.value, 0
+            if _open(self._direction, self._centre, self._signs) @ round.violation >= 0:
+                self._factor = min(1.1 * self._factor, 2.0)
+            return
+        self._idle += 1
+        if self._idle == VOLUME_PATIENCE:
+            self._factor, self._idle = 0.66 * self._factor, 0
+
+    def average(self) -> Point:
+        return self._mean
