@@ -6,14 +6,28 @@ from typing import Any
 
 from lagrange_da.core.errors import InputError
 
-FAMILY_HELP = "gap"
+FAMILY_HELP = "gap, path, assignment or knapsack"
 
 
-def load(family: str, file: Path, **options: Any) -> Any:
-    """Read a family's file, with those options that were given."""
+def load(family: str, file: Path, *, limits: list[str] | None = None, **options: Any) -> Any:
+    """Read a family's file, with those options that were given. `limits` are COLUMN=VALUE words."""
     from lagrange_da.families.registry import read
 
-    return read(family, file, **{name: v for name, v in options.items() if v not in (None, [])})
+    options["limits"] = _limits(limits) if limits else None
+    return read(family, file, **{name: v for name, v in options.items() if v is not None})
+
+
+def _limits(words: list[str]) -> dict[str, str]:
+    limits = {}
+    for word in words:
+        column, _, value = (part.strip() for part in word.rpartition("="))
+        column = column.removesuffix("<").rstrip()
+        if not column or not value or column.endswith(">"):
+            raise InputError(f"--limit takes COLUMN=VALUE, the most it may total, not {word!r}")
+        if column in limits:
+            raise InputError(f"--limit names {column!r} twice")
+        limits[column] = value
+    return limits
 
 
 def writable(source: Path | None, *targets: Path | None) -> None:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from lagrange_da.cli import generate
-from lagrange_da.cli.inputs import FAMILY_HELP, load, writable
+from lagrange_da.cli.inputs import load, writable
+from lagrange_da.cli.options import Family, File, Instance, Json, Plot, Seed, Sense, Threads
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.report.text import printable
 
@@ -21,15 +22,6 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(generate.app, name="generate")
-
-Family = Annotated[str, Argument(help=FAMILY_HELP)]
-File = Annotated[Path, Argument(help="The instance.")]
-Instance = Annotated[int | None, Option(metavar="K", help="Which of a file's instances, from 1.")]
-Sense = Annotated[str | None, Option(metavar="min|max", help="By default, the family's usual one.")]
-Json = Annotated[bool, Option("--json", help="Print JSON and not a summary.")]
-Plot = Annotated[Path | None, Option(metavar="PNG", help="Draw the run.")]
-Seed = Annotated[int, Option(metavar="N", help="For all random choices.")]
-Threads = Annotated[int | None, Option(metavar="N", help="By default, the cores, up to 8.")]
 
 
 @app.command()
