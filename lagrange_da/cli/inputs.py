@@ -32,8 +32,11 @@ def _limits(words: list[str]) -> dict[str, str]:
 
 def writable(source: Path | None, *targets: Path | None) -> None:
     """Refuse, before any work is done, output that could not be written or would destroy input."""
+    places = [target.resolve() for target in targets if target]
+    if len(set(places)) < len(places):
+        raise InputError("two outputs would be written to the same file")
     for target in filter(None, targets):
         if target.is_dir() or not os.access(target.parent, os.W_OK) or not target.parent.is_dir():
             raise InputError(f"cannot write {target}: it must be a file in a folder that exists")
-        if source and target.resolve() == source.resolve():
+        if source and source.exists() and target.exists() and target.samefile(source):
             raise InputError(f"writing {target} would overwrite the instance")

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,20 @@ from typer import Option
 
 from lagrange_da.cli import generate
 from lagrange_da.cli.inputs import load, writable
-from lagrange_da.cli.options import Family, File, Instance, Json, Plot, Seed, Sense, Threads
+from lagrange_da.cli.options import (
+    Cost,
+    Family,
+    File,
+    Instance,
+    Json,
+    Limits,
+    Plot,
+    Seed,
+    Sense,
+    Source,
+    Target,
+    Threads,
+)
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.report.text import printable
 
@@ -30,6 +44,10 @@ def solve(
     file: File,
     instance: Instance = None,
     sense: Sense = None,
+    cost: Cost = None,
+    limits: Limits = None,
+    source: Source = None,
+    target: Target = None,
     time_limit: Annotated[float | None, Option(metavar="S", help="Seconds of solving.")] = None,
     max_rounds: Annotated[
         int | None, Option(metavar="N", help="With neither limit given, 2000.")
@@ -46,14 +64,26 @@ def solve(
     threads: Threads = None,
     seed: Seed = 0,
     as_json: Json = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="CSV", help="Write the chosen rows.")
+    ] = None,
     plot: Plot = None,
 ) -> None:
     """Find a checked solution, a proven bound and the multipliers. Ctrl-C keeps the best so far."""
     import lagrange_da as ld
     from lagrange_da.report.summary import summary
 
-    writable(file, plot)
-    problem = load(family, file, instance=instance, sense=sense)
+    writable(file, output, plot)
+    problem = load(
+        family,
+        file,
+        instance=instance,
+        sense=sense,
+        cost=cost,
+        limits=limits,
+        source=source,
+        target=target,
+    )
     result = ld.solve(
         problem,
         rule=rule,
@@ -65,7 +95,13 @@ def solve(
         seed=seed,
         verbose=True,
     )
-    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else summary(result))
+    found = result.solution is not None
+    chosen = problem.origin.labels(result.solution) if found and problem.origin else None
+    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else summary(result, chosen))
+    if output and found:
+        problem.write_chosen(result.solution, output)
+    elif output:
+        print(f"there is no solution, so {printable(output)} was not written", file=sys.stderr)
     if plot:
         result.plot(plot)
 
@@ -73,7 +109,11 @@ def solve(
 def main() -> None:
     """Run a command; bad input ends in a message and exit status 2."""
     try:
-        app()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"warning: {printable(message)}", file=sys.stderr
+            )
+            app()
     except (InputError, OracleError, OSError) as error:
         print(f"error: {printable(error)}", file=sys.stderr)
         sys.exit(2)

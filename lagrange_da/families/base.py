@@ -1,8 +1,13 @@
 """What the families share: reading from a file or a table."""
 
-from typing import ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, cast
 
+from lagrange_da.core.arrays import Ints, indices
+from lagrange_da.core.errors import InputError
+from lagrange_da.families.tables import Origin, build
 from lagrange_da.formats.numbers import FilePath
+from lagrange_da.formats.tables import is_table, write_table
 from lagrange_da.model.model import Model
 
 
@@ -10,13 +15,80 @@ class Family(Model):
     """A ready-made problem. It has a reader, a generator, a writer and a check of its own."""
 
     kind: ClassVar[str]  # its name on the command line
+    origin: Origin | None = None  # the table that it came from, if any
 
     @classmethod
-    def read(cls, path: FilePath, instance: int | None = None, *, sense: str | None = None) -> Self:
-        """From a file. `instance` counts from 1; `sense` defaults to the family's usual one."""
-        return cls._read(path, instance, sense)
+    def read(
+        cls, path: FilePath, instance: int | None = None, *, sense: str | None = None, **table: Any
+    ) -> Self:
+        """From a CSV table, with the options of `from_table`, or from the family's own layout.
+
+        `instance` counts from 1; `sense` defaults to the family's usual one.
+        """
+        for name in sorted(table.keys() - {"cost", "limits", "source", "target"}):
+            raise InputError(f"the option {name!r} does not apply to {cls.kind}")
+        if is_table(path):
+            if instance not in (None, 1):
+                raise InputError(f"the option 'instance' does not apply: {path} is one table")
+            return cls.from_table(path, sense=sense, **table)
+        problem = cls._read(path, instance, sense)
+        for name in (name for name, value in table.items() if value is not None):
+            raise InputError(f"the option {name!r} applies to CSV tables, and {path} is not one")
+        return problem
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        *,
+        cost: str | None = None,
+        limits: Mapping[str, Any] | None = None,
+        source: Any = None,
+        target: Any = None,
+        sense: str | None = None,
+    ) -> Self:
+        """From a DataFrame or a CSV file with one row per arc, pair or item.
+
+        cost: the objective's column; by default "cost", or "profit" or "value" when maximising.
+        limits: by column, the most that the chosen rows may total. For gap there is one, on each
+            agent's load, and its value may be the name of a column of capacities.
+        source, target: the names of a path's first and last node.
+        """
+        limits = {} if limits is None else limits
+        problem, origin = build(cls, table, cost, limits, source, target, sense)
+        problem.origin = origin
+        return cast(Self, problem)
 
     @classmethod
     def _read(cls, path: FilePath, instance: int | None, sense: str | None) -> Self:
         """From the family's own layout of numbers."""
         raise NotImplementedError
+
+    def chosen(self, solution: Any) -> Any:
+        """The table's rows that a solution chooses, as a DataFrame; without a table, indices."""
+        import pandas as pd
+
+        picked = self._picked(solution)
+        if self.origin is None:
+            return pd.DataFrame(self._index_columns(picked))
+        return self.origin.table.frame(self.origin.rows(picked))
+
+    def write_chosen(self, solution: Any, path: FilePath) -> None:
+        """Save the rows of `chosen` as CSV, spelt as in the table and safe for a spreadsheet."""
+        picked = self._picked(solution)
+        if self.origin is None:
+            columns = self._index_columns(picked)
+            write_table(path, list(columns), zip(*columns.values(), strict=True))
+        else:
+            self.origin.table.write(path, self.origin.rows(picked))
+
+    def _picked(self, solution: Any) -> Ints:
+        if solution is None:
+            raise InputError("there is no solution, so no rows are chosen")
+        self.check(solution)
+        return indices(solution, "solution")
+
+    def _index_columns(self, solution: Ints) -> dict[str, Any]:
+        """A solution as named columns of indices from 0."""
+        names = {"path": "arc", "assignment": "pair", "knapsack": "item", "cover": "column"}
+        return {names.get(self.kind, "index"): solution}

@@ -1,5 +1,6 @@
 """Generalized assignment: give each job to one agent, within the agents' capacities."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -17,23 +18,26 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.families.base import Family
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.formats.orlib import read_gap
-from lagrange_da.model.model import Model
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.oracles.knapsack import Knapsack
 from lagrange_da.solver import solve
 
 
-class GeneralizedAssignment(Model):
+class GeneralizedAssignment(Family):
     """A knapsack per agent, with the rows "each_job_once" relaxed.
 
     cost, load: shape (agents, jobs). With `sense="max"` the costs are profits.
     capacity: shape (agents,), in the unit of the loads.
     forbidden: true for the pairs that may not be used. An infinite cost or load says the same.
+    names: of the jobs, as the keys of their multipliers.
 
     A solution is the agent of each job, counted from 0.
     """
+
+    kind = "gap"
 
     def __init__(
         self,
@@ -43,6 +47,7 @@ class GeneralizedAssignment(Model):
         *,
         forbidden: ArrayLike | None = None,
         sense: str = "min",
+        names: Sequence[str] | None = None,
     ) -> None:
         super().__init__(sense)
         cost = table(cost, "cost", "agents, jobs", infinite=True)
@@ -62,12 +67,12 @@ class GeneralizedAssignment(Model):
                 zip(self.cost, self.load, self.capacity, strict=True)
             )
         ]
-        self.relax(sum(x[1:], x[0]) == 1, name="each_job_once")
+        self.relax(sum(x[1:], x[0]) == 1, name="each_job_once", keys=names)
 
     @classmethod
-    def read(cls, path: FilePath, instance: int | None = None, *, sense: str = "min") -> Self:
-        """From an OR-Library file, which does not state the sense. `instance` counts from 1."""
-        return cls(*read_gap(path, instance), sense=sense)
+    def _read(cls, path: FilePath, instance: int | None, sense: str | None) -> Self:
+        """From an OR-Library file, which does not state the sense."""
+        return cls(*read_gap(path, instance), sense=sense or "min")
 
     @classmethod
     def generate(cls, agents: int, jobs: int, kind: str = "D", *, seed: int = 0) -> Self:
@@ -104,6 +109,9 @@ class GeneralizedAssignment(Model):
                 f"a solution names the agent of each of {jobs} jobs, not of {len(agent)}"
             )
         return agent
+
+    def _index_columns(self, solution: Ints) -> dict[str, Any]:
+        return {"job": np.arange(len(solution)), "agent": solution}
 
     def encode(self, solution: Any) -> Floats:
         return (self._agents(solution) == np.arange(len(self.cost))[:, None]).ravel() * 1.0

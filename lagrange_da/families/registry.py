@@ -1,9 +1,8 @@
 """The families by the names that the command line uses."""
 
-import inspect
 from typing import Any
 
-from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.core.errors import unknown
 from lagrange_da.families.gap import GeneralizedAssignment
 from lagrange_da.formats.numbers import FilePath
 
@@ -14,7 +13,4 @@ def read(family: str, path: FilePath, **options: Any) -> Any:
     """A family's problem from a file. An option that does not apply is refused, not ignored."""
     if family not in FAMILIES:
         raise unknown("family", family, FAMILIES)
-    reader = FAMILIES[family].read
-    for name in options.keys() - inspect.signature(reader).parameters.keys():
-        raise InputError(f"the option {name!r} does not apply to this {family} file")
-    return reader(path, **options)
+    return FAMILIES[family].read(path, **options)

@@ -1,13 +1,16 @@
 """A result in words."""
 
+from collections.abc import Sequence
+
 from lagrange_da.report.result import Result
 from lagrange_da.report.text import number, percent, printable
 
 ROWS_SHOWN = 12
+CHOSEN_SHOWN = 20
 
 
-def summary(result: Result) -> str:
-    """The verdict, both bounds, and what the rows are worth."""
+def summary(result: Result, chosen: Sequence[str] | None = None) -> str:
+    """The verdict, both bounds, what the rows are worth, and the names of what was `chosen`."""
     lines = [
         ("status", f"{result.status} (stop: {result.stop})"),
         ("objective", f"{number(result.objective)} ({result.sense})"),
@@ -20,12 +23,28 @@ def summary(result: Result) -> str:
     if result.root_bound is not None and result.status != "infeasible" and len(prices):
         if len(prices) <= ROWS_SHOWN:
             text.append("one more unit of each limit changes the bound by about:")
-            labels = [label for group in prices.groups for label in group.labels()]
+            labels = [
+                label
+                for group in prices.groups
+                for label in (
+                    group.keys if group.name == "limits" and group.keys else group.labels()
+                )
+            ]
             for label, worth in zip(labels, result.shadow_prices, strict=True):
-                text.append(f"  {' '.join(printable(label).splitlines()):<24} {worth:+.6g}")
+                text.append(f"  {_one_line(label):<24} {worth:+.6g}")
         else:
             text.append(
                 f"{len(prices):,} multipliers from {prices.min():.6g} to {prices.max():.6g}; "
                 "--json lists them, and the solution"
             )
+    if chosen is not None:
+        text.append(f"chosen     {len(chosen):,} row{'s' * (len(chosen) != 1)}")
+        if len(chosen) <= CHOSEN_SHOWN:
+            text += [f"  {_one_line(name)}" for name in chosen]
+        else:
+            text[-1] += "; --output writes them"
     return "\n".join(text)
+
+
+def _one_line(name: object) -> str:
+    return " ".join(printable(name).splitlines())

@@ -1,0 +1,243 @@
+"""Tables with a header, from a CSV file as a spreadsheet saves it or from a DataFrame."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lagrange_da.core.arrays import MAX_VARIABLES, Floats, Ints, floats, within_limit
+from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.formats.numbers import FilePath, read_text
+from lagrange_da.formats.spelling import decimal_marks, parse
+
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 50  # rows from the top
+TOTAL = re.compile(r"(grand |sub)?(total|sum)s?:?", re.IGNORECASE)
+
+
+def is_table(path: FilePath) -> bool:
+    """Whether a file is named as a table is, or opens with words that a delimiter sets apart."""
+    path = Path(path)
+    if path.suffix.lower() in (".csv", ".tsv"):
+        return True
+    try:
+        if not path.is_file():  # a pipe can be read only once
+            return False
+        with path.open("rb") as file:
+            return re.search(rb'[A-Za-z]"? ?[,;\t|] ?"?[A-Za-z]', file.read(1000)) is not None
+    except OSError:
+        return False
+
+
+def fold(name: object) -> str:
+    """A column's name without regard to letter case and spacing."""
+    return " ".join(str(name).replace("_", " ").casefold().split())
+
+
+def as_name(value: Any) -> str:
+    """A node's or an item's name as text, so that 1, 1.0 and "1" are the same."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+class Table:
+    """Named columns of text. Every complaint names the line and the column.
+
+    source: a path or a DataFrame.
+    expected: names that the header may have, which tell it from a title above it.
+    """
+
+    def __init__(self, source: Any, expected: Iterable[object] = ()) -> None:
+        self.delimiter = ","
+        self._frame: Any = None
+        self._cells: dict[int, list[str]] = {}
+        self._numbers: dict[int, Floats] = {}
+        self._lines: list[int] = []
+        if isinstance(source, str | PathLike):
+            self.name = str(source)
+            try:
+                self._read(read_text(source), {fold(name) for name in expected})
+            except csv.Error as error:
+                raise InputError(f"{source} is not a CSV table: {error}") from None
+        elif hasattr(source, "iloc") and hasattr(source, "columns"):
+            self.name, self._frame = "the table", source.copy()
+            self.header = [str(name).strip() for name in source.columns]
+        else:
+            raise InputError(f"a table is a path or a DataFrame, not {type(source).__name__}")
+        if not len(self):
+            raise InputError(f"{self.name} has no rows below its header")
+
+    def __len__(self) -> int:
+        return len(self._lines if self._frame is None else self._frame)
+
+    def _read(self, text: str, expected: set[str]) -> None:
+        within_limit(text.count("\n") - HEADER_WITHIN, MAX_VARIABLES, "rows")
+        if "\0" in text:
+            raise InputError(f"{self.name} is not UTF-8 text; save it as CSV in UTF-8")
+        self.delimiter, above = _find_header(text[:100_000], expected)
+        reader = csv.reader(io.StringIO(text), delimiter=self.delimiter, skipinitialspace=True)
+        self.header = [name.strip() for name in next(islice(reader, above, None), [])]
+        while self.header and not self.header[-1]:
+            self.header.pop()
+        if not self.header:
+            raise InputError(f"{self.name} is empty")
+        width, cells, line = len(self.header), [], reader.line_num + 1
+        for row in reader:
+            if joined := "".join(row).strip():
+                if "\n" in joined and self.delimiter in joined.partition("\n")[2]:
+                    self._check_quotes(text, line, reader.line_num)
+                if len(row) != width:
+                    if "".join(row[width:]).strip():
+                        raise InputError(
+                            f"{self.name}, line {line}: {len(row)} cells, but the header has "
+                            f"{width}; a name or number with {self.delimiter!r} in it needs quotes"
+                        )
+                    row = (row + [""] * width)[:width]
+                cells += row
+                self._lines.append(line)
+            line = reader.line_num + 1
+        self._cells = {j: list(map(str.strip, cells[j::width])) for j in range(width)}
+
+    def _check_quotes(self, text: str, first: int, last: int) -> None:
+        """A quote left open swallows the rows after it, up to the end of the file."""
+        if last >= text.count("\n") and "".join(text.split("\n")[first - 1 :]).count('"') % 2:
+            raise InputError(f"{self.name}, line {first}: a quotation mark is never closed")
+
+    def where(self, row: int, column: int | None = None) -> str:
+        """A row's or a cell's place, for messages."""
+        place = f"line {self._lines[row]}" if self._lines else f"row {self._frame.index[row]}"
+        return f"{self.name}, {place}" + (
+            "" if column is None else f", column {self.header[column]!r}"
+        )
+
+    def find(self, *names: object) -> int | None:
+        """The column with the first of these names that the header has, in any letter case."""
+        for name in names:
+            found = [j for j, each in enumerate(self.header) if each == str(name)] or [
+                j for j, each in enumerate(self.header) if fold(each) == fold(name)
+            ]
+            if len(found) > 1:
+                raise InputError(f"{self.name} has {len(found)} columns named {name!r}")
+            if found:
+                return found[0]
+        return None
+
+    def column(self, *names: object, advice: str = "") -> int:
+        """Like `find`, for a column that must be there."""
+        found = self.find(*names)
+        if found is None:
+            raise InputError(f"{self.name}: {unknown('column', names[0], self.header)}{advice}")
+        return found
+
+    def text(self, column: int) -> list[str]:
+        """A column's cells. A missing one is empty."""
+        if column not in self._cells:
+            values = self._frame.iloc[:, column]
+            self._cells[column] = [
+                "" if missing else as_name(value)
+                for value, missing in zip(values.tolist(), values.isna().tolist(), strict=True)
+            ]
+        return self._cells[column]
+
+    def names(self, *columns: int) -> tuple[list[str], Ints]:
+        """The names in order of appearance, and each cell's index among them: (columns, rows)."""
+        cells = list(chain.from_iterable(zip(*map(self.text, columns), strict=True)))
+        index = {name: i for i, name in enumerate(dict.fromkeys(cells))}
+        if "" in index:
+            row, j = divmod(cells.index(""), len(columns))
+            raise InputError(f"{self.where(row, columns[j])}: a name is missing")
+        spelt: dict[str, str] = {}
+        for name in index:
+            if (other := spelt.setdefault(name.casefold(), name)) != name:
+                warnings.warn(
+                    f"{self.name}: {other!r} and {name!r} differ only in letter case, "
+                    "and are taken as two names",
+                    stacklevel=2,
+                )
+                break
+        codes = np.fromiter(map(index.__getitem__, cells), np.int64, len(cells))
+        return list(index), codes.reshape(-1, len(columns)).T.copy()
+
+    def numbers(self, *columns: int, optional: int | None = None) -> Floats:
+        """These columns' values, with shape (columns, rows). They share one decimal mark.
+
+        optional: a column whose cells may be empty, which gives NaN.
+        """
+        size = len(self)
+        for j in columns if self._frame is not None else ():
+            values = self._frame.iloc[:, j]
+            if values.dtype.kind in "biuf" and not values.isna().any():
+                self._numbers[j] = floats(values, f"column {self.header[j]!r}")
+        spelt = [j for j in columns if self._frame is None or j not in self._numbers]
+        texts = [[c or "0" for c in self.text(j)] if j == optional else self.text(j) for j in spelt]
+        values = parse(
+            list(chain.from_iterable(texts)),
+            lambda i: self.where(i % size, spelt[i // size]),
+            point=self.delimiter != ";",
+        )
+        self._numbers.update(zip(spelt, values.reshape(-1, size), strict=True))
+        if optional is not None and columns.count(optional) == 1:
+            self._numbers[optional][[not cell for cell in self.text(optional)]] = np.nan
+        return np.array([self._numbers[j] for j in columns])
+
+    def number(self, value: Any, what: str) -> float:
+        """One number that a user typed to go with this table."""
+        if isinstance(value, str):
+            return parse([value.strip()], lambda _: what, point=self.delimiter != ";").item()
+        return floats(value, what, ()).item()
+
+    def refuse_total(self, values: Floats) -> None:
+        """A last row that is called a total, and sums these values, must not pass for data."""
+        if len(self) > 2 and np.isclose(values[-1], values[:-1].sum(), rtol=1e-3):
+            for j in range(len(self.header)):
+                if TOTAL.fullmatch(self.text(j)[-1]):
+                    raise InputError(f"{self.where(len(self) - 1)}: remove this row of totals")
+
+    def frame(self, rows: Ints) -> Any:
+        """These rows as a DataFrame. Of a file, the columns not read as numbers stay text."""
+        import pandas as pd
+
+        if self._frame is not None:
+            return self._frame.iloc[rows]
+        columns = {
+            j: self._numbers[j][rows] if j in self._numbers else [cells[i] for i in rows]
+            for j, cells in self._cells.items()
+        }
+        return pd.DataFrame(columns, index=rows).set_axis(self.header, axis=1)
+
+    def write(self, path: FilePath, rows: Ints) -> None:
+        """Save these rows as they were spelt, with the same delimiter."""
+        columns = [self.text(j) for j in range(len(self.header))]
+        write_table(path, self.header, ([c[i] for c in columns] for i in rows), self.delimiter)
+
+
+def _find_header(text: str, expected: set[str]) -> tuple[str, int]:
+    """The delimiter, and the number of rows above the first that has most expected names."""
+    best, found = (0, 0), (",", 0)
+    for delimiter in DELIMITERS:
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        for above, row in enumerate(islice(reader, HEADER_WITHIN)):
+            words = {fold(cell) for cell in row if re.search(r"[^\W\d]", cell)}
+            score = len(expected.intersection(map(fold, row))), len(words)
+            if score > best:
+                best, found = score, (delimiter, above)
+    return found
+
+
+def write_table(
+    path: FilePath, header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ","
+) -> None:
+    """Save a CSV file. Text that a spreadsheet would run as a formula gets an apostrophe."""
+
+    def inert(cell: str) -> str:
+        return f"'{cell}" if cell.startswith(tuple("=+-@")) and not decimal_marks(cell) else cell
+
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerows([inert(str(cell)) for cell in row] for row in chain([header], rows))

@@ -1,0 +1,82 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lagrange_da import InputError
+from lagrange_da.formats.tables import Table, is_table, write_table
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "t.csv").write_bytes(text.encode())
+        table = Table(tmp_path / "t.csv", ["item", "cost"])
+        return table.names(table.column("item"))[0], table.numbers(table.column("cost"))[0].tolist()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,cost\n007,1234.5\nNA,-2\n",
+        "\ufeffItem;COST\r\n007;1234,5\r\nNA;-2",
+        "sep=;\nitem;cost\n007;1.234,5\nNA;\u22122\n",
+        "Prices, by item, for May\n,,\n\n item , cost ,\n007, 1234.5,\n,,\nNA ,-2\n\n",
+        'item,cost\n"007","1,234.50"\nNA,-2e0\n',
+        "\titem\tcost\n0\t007\t1\u00a0234,5\n1\tNA\t-2\n",
+        'item,cost,note\r007,1234.5,"two\nlines, quoted"\rNA,-2\r',
+    ],
+)
+def test_spreadsheets_give_the_clean_result(read, text):
+    assert read(text) == (["007", "NA"], [1234.5, -2])
+
+
+@pytest.mark.parametrize(
+    ("other", "value"), [("0,5", 1234), ("0.5", 1.234), ("1.000.000", 1234), ("0.125", 1.234)]
+)
+def test_another_cell_settles_the_decimal_mark(read, other, value):
+    assert read(f"item;cost\na;1.234\nb;{other}")[1][0] == value
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("item,cost\n", "no rows"),
+        ("item;cost\na;1.234\n", "line 2, column 'cost': '1.234' is ambiguous"),
+        ('item,cost\n\na,"1,234"\n', "line 3.*ambiguous"),
+        ("item;cost\na;1.5\nb;1,5\n", "differ in decimal mark"),
+        ("item,cost\na,1,5\n", "line 2: 3 cells"),
+        ("item,cost\na,\n", "an empty cell"),
+        ("item,cost\n,1\n", "a name is missing"),
+        ("item,cost\na,nan\n", "not a number"),
+        ("item,cost\na,1_0\n", "not a number"),
+        ("item,cost\na,5 km\n", "unit"),
+        ("item,cost\na,1e99\n", "not within"),
+        ("item,costs\na,1\n", "no column 'cost'; there are: 'item', 'costs'"),
+        ("item,cost,cost\na,1,2\n", "2 columns named"),
+        ('item,cost,note\na,1,"open\nb,2,\n', "line 2: a quotation mark"),
+    ],
+)
+def test_the_cause_is_named(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_names_that_differ_in_case_are_pointed_out(read):
+    with pytest.warns(UserWarning, match="letter case"):
+        assert read("item,cost\nOslo,1\noslo,2")[0] == ["Oslo", "oslo"]
+
+
+def test_a_frame_names_its_gaps():
+    table = Table(pd.DataFrame({"id": [1.0, 2.0], "cost": [1, np.nan]}, index=["a", "b"]))
+    assert table.names(0)[0] == ["1", "2"]
+    with pytest.raises(InputError, match="row b, column 'cost': an empty cell"):
+        table.numbers(1)
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
+    write_table(tmp_path / "t.txt", ["=h", "a", "b"], [["-1+2", "@a", "+b"], ["-1,5", -2, "x=1"]])
+    assert (tmp_path / "t.txt").read_text() == "'=h,a,b\n'-1+2,'@a,'+b\n\"-1,5\",-2,x=1\n"
+    assert is_table(tmp_path / "t.txt")
