@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from lagrange_da.cli.inputs import writable
+from lagrange_da.core.errors import InputError
 
 app = typer.Typer(help="Write a random instance.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -20,6 +21,8 @@ def _write(family: str, output: Path | None, **settings: Any) -> None:
     from lagrange_da.families.registry import FAMILIES
 
     writable(None, output)
+    if output and output.suffix.lower() in (".csv", ".tsv"):
+        raise InputError(f"generate writes the family's own layout, not a table: rename {output}")
     FAMILIES[family].generate(**settings).write(output or sys.stdout)
 
 
@@ -33,3 +36,29 @@ def gap(
 ) -> None:
     """Generalized assignment, in the OR-Library's layout."""
     _write("gap", output, agents=agents, jobs=jobs, kind=kind, seed=seed)
+
+
+@app.command()
+def path(
+    rows: int = 20, columns: int = 20, resources: int = 1, seed: Seed = 0, output: Output = None
+) -> None:
+    """A grid to cross within resource limits, in the OR-Library's layout."""
+    _write("path", output, rows=rows, columns=columns, resources=resources, seed=seed)
+
+
+@app.command()
+def assignment(size: int = 10, seed: Seed = 0, output: Output = None) -> None:
+    """A three-index assignment."""
+    _write("assignment", output, size=size, seed=seed)
+
+
+@app.command()
+def knapsack(
+    items: int = 100,
+    resources: int = 5,
+    tightness: Annotated[float, Option(help="The share of all weight that fits.")] = 0.25,
+    seed: Seed = 0,
+    output: Output = None,
+) -> None:
+    """A multidimensional knapsack, in the OR-Library's layout."""
+    _write("knapsack", output, items=items, resources=resources, tightness=tightness, seed=seed)

@@ -1,5 +1,6 @@
 """The commands and their flags. The library is imported only once a command runs."""
 
+import io
 import json
 import sys
 import warnings
@@ -9,7 +10,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from lagrange_da.cli import generate
+from lagrange_da.cli import compare, generate
+from lagrange_da.cli.compare import compare
 from lagrange_da.cli.inputs import load, writable
 from lagrange_da.cli.options import (
     Cost,
@@ -57,7 +59,8 @@ def solve(
         str,
         Option(
             metavar="NAME",
-            help="How the prices move: dual-averaging, restarted, subgradient, polyak or volume.",
+            help="How the prices move: dual-averaging, restarted, subgradient, polyak, volume, "
+            "bisection, secant or coordinate.",
         ),
     ] = "dual-averaging",
     bound_only: Annotated[bool, Option("--bound-only", help="No dives or branching.")] = False,
@@ -106,8 +109,16 @@ def solve(
         result.plot(plot)
 
 
+app.command()(compare)
+
+
+app.command()(compare.compare)
+
+
 def main() -> None:
     """Run a command; bad input ends in a message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(

@@ -3,10 +3,21 @@
 from typing import Any
 
 from lagrange_da.core.errors import unknown
+from lagrange_da.families.assignment import ConstrainedAssignment
 from lagrange_da.families.gap import GeneralizedAssignment
+from lagrange_da.families.knapsack import MultidimensionalKnapsack
+from lagrange_da.families.path import ConstrainedPath
 from lagrange_da.formats.numbers import FilePath
 
-FAMILIES: dict[str, Any] = {"gap": GeneralizedAssignment}
+FAMILIES: dict[str, Any] = {
+    family.kind: family
+    for family in (
+        GeneralizedAssignment,
+        ConstrainedPath,
+        ConstrainedAssignment,
+        MultidimensionalKnapsack,
+    )
+}
 
 
 def read(family: str, path: FilePath, **options: Any) -> Any:

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -38,12 +39,13 @@ def is_table(path: FilePath) -> bool:
 
 def fold(name: object) -> str:
     """A column's name without regard to letter case and spacing."""
-    return " ".join(str(name).replace("_", " ").casefold().split())
+    return " ".join(normalize("NFKC", str(name)).replace("_", " ").casefold().split())
 
 
 def as_name(value: Any) -> str:
-    """A node's or an item's name as text, so that 1, 1.0 and "1" are the same."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    """A node's or an item's name as text, so that 1, 1.0 and "1" are the same, however spaced."""
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return " ".join(normalize("NFC", text).split())
 
 
 class Table:
@@ -140,7 +142,7 @@ class Table:
         if column not in self._cells:
             values = self._frame.iloc[:, column]
             self._cells[column] = [
-                "" if missing else as_name(value)
+                "" if missing else value.strip() if isinstance(value, str) else as_name(value)
                 for value, missing in zip(values.tolist(), values.isna().tolist(), strict=True)
             ]
         return self._cells[column]
@@ -148,20 +150,21 @@ class Table:
     def names(self, *columns: int) -> tuple[list[str], Ints]:
         """The names in order of appearance, and each cell's index among them: (columns, rows)."""
         cells = list(chain.from_iterable(zip(*map(self.text, columns), strict=True)))
-        index = {name: i for i, name in enumerate(dict.fromkeys(cells))}
+        index: dict[str, int] = {}
+        code = {cell: index.setdefault(as_name(cell), len(index)) for cell in dict.fromkeys(cells)}
         if "" in index:
             row, j = divmod(cells.index(""), len(columns))
             raise InputError(f"{self.where(row, columns[j])}: a name is missing")
         spelt: dict[str, str] = {}
         for name in index:
-            if (other := spelt.setdefault(name.casefold(), name)) != name:
+            if (other := spelt.setdefault(fold(name).rstrip("."), name)) != name:
                 warnings.warn(
-                    f"{self.name}: {other!r} and {name!r} differ only in letter case, "
-                    "and are taken as two names",
+                    f"{self.name}: {other!r} and {name!r} differ only in letter case or "
+                    "punctuation, and are taken as two names",
                     stacklevel=2,
                 )
                 break
-        codes = np.fromiter(map(index.__getitem__, cells), np.int64, len(cells))
+        codes = np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))
         return list(index), codes.reshape(-1, len(columns)).T.copy()
 
     def numbers(self, *columns: int, optional: int | None = None) -> Floats:

@@ -69,6 +69,10 @@ def test_names_that_differ_in_case_are_pointed_out(read):
         assert read("item,cost\nOslo,1\noslo,2")[0] == ["Oslo", "oslo"]
 
 
+def test_names_that_look_the_same_are_the_same(read):
+    assert read("item,cost\nLe Caf\u00e9,1\nLe\u00a0Cafe\u0301,2")[0] == ["Le Caf\u00e9"]
+
+
 def test_a_frame_names_its_gaps():
     table = Table(pd.DataFrame({"id": [1.0, 2.0], "cost": [1, np.nan]}, index=["a", "b"]))
     assert table.names(0)[0] == ["1", "2"]
