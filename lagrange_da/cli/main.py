@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from lagrange_da.cli import compare, generate
+from lagrange_da.cli import generate
 from lagrange_da.cli.compare import compare
 from lagrange_da.cli.inputs import load, writable
 from lagrange_da.cli.options import (
@@ -110,9 +110,6 @@ def solve(
 
 
 app.command()(compare)
-
-
-app.command()(compare.compare)
 
 
 def main() -> None:
