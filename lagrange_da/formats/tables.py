@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -89,6 +89,25 @@ class Table:
             self.header.pop()
         if not self.header:
             raise InputError(f"{self.name} is empty")
+        if not self._split(text.split("\n", reader.line_num)[reader.line_num :], reader.line_num):
+            self._parse(reader, text)
+
+    def _split(self, rest: list[str], above: int) -> bool:
+        """Take the text below the header at once, if it has only full rows and no quotes."""
+        body, width = "".join(rest).rstrip("\n"), len(self.header)
+        if not body or '"' in body:
+            return False
+        cells = body.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)
+        count = body.count("\n") + 1
+        if len(cells) != count * (width + 1) - 1 or set(cells[width :: width + 1]) - {"\n"}:
+            return False
+        self._cells = {j: list(map(str.strip, cells[j :: width + 1])) for j in range(width)}
+        if not all(self._cells[0]):
+            return False
+        self._lines = list(range(above + 1, above + 1 + count))
+        return True
+
+    def _parse(self, reader: Any, text: str) -> None:
         width, cells, line = len(self.header), [], reader.line_num + 1
         for row in reader:
             if joined := "".join(row).strip():
@@ -149,14 +168,22 @@ class Table:
 
     def names(self, *columns: int) -> tuple[list[str], Ints]:
         """The names in order of appearance, and each cell's index among them: (columns, rows)."""
-        cells = list(chain.from_iterable(zip(*map(self.text, columns), strict=True)))
+        cells = [""] * (len(self) * len(columns))
+        for k, j in enumerate(columns):
+            cells[k :: len(columns)] = self.text(j)
+        seen: dict[str, int] = {}  # by cell, where it first stands
+        first = np.fromiter(map(seen.setdefault, cells, range(len(cells))), np.int64, len(cells))
         index: dict[str, int] = {}
-        code = {cell: index.setdefault(as_name(cell), len(index)) for cell in dict.fromkeys(cells)}
+        code = np.empty_like(first)
+        code[list(seen.values())] = [
+            index.setdefault(cell if cell.isdecimal() else as_name(cell), len(index))
+            for cell in seen
+        ]
         if "" in index:
             row, j = divmod(cells.index(""), len(columns))
             raise InputError(f"{self.where(row, columns[j])}: a name is missing")
         spelt: dict[str, str] = {}
-        for name in index:
+        for name in filterfalse(str.isdecimal, index):
             if (other := spelt.setdefault(fold(name).rstrip("."), name)) != name:
                 warnings.warn(
                     f"{self.name}: {other!r} and {name!r} differ only in letter case or "
@@ -164,8 +191,7 @@ class Table:
                     stacklevel=2,
                 )
                 break
-        codes = np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))
-        return list(index), codes.reshape(-1, len(columns)).T.copy()
+        return list(index), code[first].reshape(-1, len(columns)).T.copy()
 
     def numbers(self, *columns: int, optional: int | None = None) -> Floats:
         """These columns' values, with shape (columns, rows). They share one decimal mark.
