@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from paths import cspy
 from solvers import Outcome, Solver, ours
 
 import lagrange_da as ld
-from lagrange_da.families import GeneralizedAssignment
+from lagrange_da.families import ConstrainedPath, GeneralizedAssignment
 
 
 class Suite(NamedTuple):
@@ -36,6 +37,10 @@ def gap_by_hand(problem: GeneralizedAssignment, seconds: float) -> Outcome:
 
 
 SUITES = {
+    "path": Suite(
+        lambda path, instance, sense: ConstrainedPath.read(path, instance, sense=sense),
+        {"cspy": cspy},
+    ),
     "gap": Suite(
         lambda path, instance, sense: GeneralizedAssignment.read(path, instance, sense=sense),
         {"by-hand": gap_by_hand},

@@ -15,9 +15,14 @@ _PUBLIC = {
     "core.rule": "Round Rule",
     "dual.baselines": "Polyak Subgradient Volume",
     "dual.dual_averaging": "DualAveraging",
+    "experiments.compare": "compare",
+    "experiments.one_row": "bisection secant",
     "model.model": "Model",
     "model.relaxation": "Relaxation Relaxed",
+    "oracles.assignment": "Assignment",
+    "oracles.box": "Box",
     "oracles.knapsack": "Knapsack",
+    "oracles.shortest_path": "ShortestPath",
     "primal.search": "Search",
     "report.result": "Result",
     "report.state": "State",
@@ -44,10 +49,16 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.dual.baselines import Subgradient as Subgradient
     from lagrange_da.dual.baselines import Volume as Volume
     from lagrange_da.dual.dual_averaging import DualAveraging as DualAveraging
+    from lagrange_da.experiments.compare import compare as compare
+    from lagrange_da.experiments.one_row import bisection as bisection
+    from lagrange_da.experiments.one_row import secant as secant
     from lagrange_da.model.model import Model as Model
     from lagrange_da.model.relaxation import Relaxation as Relaxation
     from lagrange_da.model.relaxation import Relaxed as Relaxed
+    from lagrange_da.oracles.assignment import Assignment as Assignment
+    from lagrange_da.oracles.box import Box as Box
     from lagrange_da.oracles.knapsack import Knapsack as Knapsack
+    from lagrange_da.oracles.shortest_path import ShortestPath as ShortestPath
     from lagrange_da.primal.search import Search as Search
     from lagrange_da.report.result import Result as Result
     from lagrange_da.report.state import State as State

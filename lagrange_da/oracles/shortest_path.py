@@ -1,0 +1,198 @@
+"""The shortest-path oracle."""
+
+import math
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from lagrange_da.core.arrays import (
+    MAX_VARIABLES,
+    Floats,
+    Ints,
+    flat,
+    indices,
+    whole_number,
+    within_limit,
+)
+from lagrange_da.core.engine import IS_SILENT, Engine, Restricted, Rows
+from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.oracles.path_distances import Network, shortest, tree
+from lagrange_da.oracles.path_structure import (
+    forbid_bypasses,
+    forbid_dead_ends,
+    lay_out,
+    limit_degrees,
+)
+
+MAX_NODES = 2 * MAX_VARIABLES
+
+
+class ShortestPath(Engine):
+    """Choose the edges of a path from `source` to `target` that visits no node twice.
+
+    graph: a networkx graph of any kind, whose edges become the `keys`; or a pair `(tail, head)`
+        of vectors with each arc's nodes, counted from 0. There is one variable per edge.
+    directed: False lets the arcs of such a pair be used both ways.
+
+    The answer is exact unless the costs make a negative cycle, which one negative undirected
+    edge does. It is then an `Answer`: the path at costs clipped at zero, and a valid bound.
+    """
+
+    packed: Network
+    keys: Sequence[Hashable] | None = None
+    _names: Sequence[Hashable] | None = None
+    effort = 2.0
+
+    def __init__(
+        self, graph: Any, source: Hashable, target: Hashable, *, directed: bool | None = None
+    ) -> None:
+        if hasattr(graph, "is_directed"):
+            if directed not in (None, graph.is_directed()):
+                raise InputError(f"directed={directed} contradicts a {type(graph).__name__}")
+            self._names, self.keys = list(graph), tuple(graph.edges)
+            number = {name: v for v, name in enumerate(self._names)}
+            for end in (source, target):
+                if end not in graph:
+                    raise unknown("node", end, number)
+            source, target, directed = number[source], number[target], graph.is_directed()
+            graph = [[number[edge[side]] for edge in graph.edges] for side in (0, 1)]
+        try:
+            tail, head = graph
+        except (TypeError, ValueError):
+            raise InputError("a graph must be from networkx, or a pair (tail, head)") from None
+        tail, head = indices(tail, "tail"), indices(head, "head")
+        if len(tail) != len(head):
+            raise InputError(f"there are {len(tail)} tails, but {len(head)} heads")
+        ends = whole_number(source, "source"), whole_number(target, "target")
+        self._hold(tail, head, directed is None or bool(directed), len(tail), *ends)
+
+    def _hold(
+        self, tail: Ints, head: Ints, directed: bool, size: int, source: int, target: int
+    ) -> "ShortestPath":
+        """The edges beyond the first `size` are forced."""
+        nodes = int(max(tail.max(initial=source), head.max(initial=target))) + 1
+        within_limit(len(tail), MAX_VARIABLES, "edges")
+        within_limit(nodes, MAX_NODES, "nodes")
+        self.tail, self.head, self.directed, self.size = tail, head, directed, size
+        self.source, self.target, self._nodes = source, target, nodes
+        self.packed = self._network(tail, head, source, target)
+        return self
+
+    def _network(self, tail: Ints, head: Ints, source: int, target: int) -> Network:
+        *arrays, order = lay_out(tail, head, self.directed, self._nodes, source, target)
+        return Network._make((*arrays, order, source, target))
+
+    @cached_property
+    def backward(self) -> Network:
+        """The graph with every arc turned round, from the target to the source."""
+        return self._network(self.head, self.tail, self.target, self.source)
+
+    @property
+    def acyclic(self) -> bool:
+        """Whether the graph is directed, and has no cycle that a path could run into."""
+        return self.directed and len(self.packed.order) > 0
+
+    def solve(self, costs: Floats, x: Floats) -> tuple[float, float]:
+        # Where there are cycles the answer may miss a forced edge. Its value is still a bound.
+        return shortest(self.packed, costs, x)
+
+    def restrict(self, lower: ArrayLike, upper: ArrayLike) -> Engine:
+        """The paths within these bounds. With cycles, forced edges can lead to `NO_ANSWER`."""
+        return _Checked(self, lower, upper)
+
+    def tighten(self, lower: Floats, upper: Floats) -> bool:
+        forced = np.ones(len(self.tail) - self.size)
+        low, high = np.concatenate([lower, forced]), np.concatenate([upper, forced])
+        if not limit_degrees(self.packed, self.tail, self.head, self.directed, low, high):
+            return False
+        if self.acyclic:
+            forbid_bypasses(self.packed.order, self.tail, self.head, low, high)
+        if not forbid_dead_ends(self.packed, self.backward, high) or (low > high).any():
+            return False
+        upper[:] = high[: self.size]
+        return True
+
+    def _holds(self, x: Floats) -> bool:
+        return self.tighten(x, x.copy())
+
+    def compact(self, lower: Floats, upper: Floats) -> "ShortestPath":
+        free, earlier = np.flatnonzero(lower < upper), np.arange(self.size, len(self.tail))
+        kept = np.concatenate([free, np.flatnonzero(lower > 0), earlier])
+        tail, head, used = self.tail[kept], self.head[kept], np.zeros(self._nodes, np.int64)
+        used[tail] = used[head] = used[self.source] = used[self.target] = 1
+        new = np.cumsum(used) - 1
+        ends = int(new[self.source]), int(new[self.target])
+        rest = ShortestPath.__new__(ShortestPath)
+        return rest._hold(new[tail], new[head], self.directed, len(free), *ends)
+
+    def rises(self, costs: Floats, x: Floats, limit: float = math.inf) -> Floats:
+        (ahead, _, exact), (behind, _, also) = tree(self.packed, costs), tree(self.backward, costs)
+        best = ahead[self.target]
+        if not (exact and also) or best == np.inf:
+            return np.zeros(self.size)
+        tail, head = self.tail[: self.size], self.head[: self.size]
+        around = ahead[tail] + behind[head]
+        if not self.directed:
+            around = np.minimum(around, ahead[head] + behind[tail])
+        around = np.minimum(around, 1e100)
+        rounding = 1e-12 * (np.abs(around) + np.abs(costs) + np.abs(costs) @ x)
+        return np.where(x > 0, 0.0, np.maximum(around + costs - best - rounding, 0))
+
+    def formulation(self) -> Rows | None:
+        """One unit of flow, which is a path only where it cannot go round a cycle as well."""
+        if not self.acyclic:
+            return None
+        edges, n = len(self.tail), self._nodes
+        left_out = (self.tail == self.head) | (self.head == self.source)
+        left_out |= self.tail == self.target
+        rows = np.concatenate([self.tail, self.head, np.full(edges, n)])
+        values = np.concatenate([np.ones(edges), -np.ones(edges), left_out])
+        matrix = sp.csc_array((values, (rows, np.tile(np.arange(edges), 3))), (n + 1, edges))
+        matrix.eliminate_zeros()
+        supply = -(matrix[:, self.size :] @ np.ones(edges - self.size))
+        supply[self.source] += 1
+        supply[self.target] -= 1
+        return Rows(sp.csr_array(matrix[:, : self.size]), supply, supply.copy())
+
+    def edges(self, x: ArrayLike) -> Ints:
+        """The positions of a solution's edges, in order from the source to the target."""
+        return np.array(self._walk(x)[1], np.int64)
+
+    def decode(self, x: ArrayLike) -> list[Hashable]:
+        """A solution's nodes, from the source to the target."""
+        return [v if self._names is None else self._names[v] for v in self._walk(x)[0]]
+
+    def _walk(self, x: ArrayLike) -> tuple[list[int], list[int]]:
+        chosen = np.flatnonzero(flat(x, "x", self.size) > 0.5)
+        exits: dict[int, list[tuple[int, int]]] = {}
+        ends = self.tail[chosen].tolist(), self.head[chosen].tolist()
+        for e, u, v in zip(chosen.tolist(), *ends, strict=True):
+            exits.setdefault(u, []).append((e, v))
+            if not self.directed:
+                exits.setdefault(v, []).append((e, u))
+        nodes: list[int] = [self.source]
+        edges: list[int] = []
+        while nodes[-1] != self.target:
+            onward = [step for step in exits.pop(nodes[-1], ()) if [step[0]] != edges[-1:]]
+            if len(onward) != 1:
+                break
+            edges.append(onward[0][0])
+            nodes.append(onward[0][1])
+        if nodes[-1] != self.target or len(edges) != len(chosen):
+            raise InputError("the chosen edges are not a path from the source to the target")
+        return nodes, edges
+
+
+class _Checked(Restricted):
+    """Gives no answer rather than one that misses a forced edge."""
+
+    def solve(self, costs: Floats, x: Floats) -> tuple[float, float]:
+        outcome = super().solve(costs, x)
+        return IS_SILENT if outcome[0] >= 0 and self._whole.inspect(x) is None else outcome
+
+    def restrict(self, lower: ArrayLike, upper: ArrayLike) -> Engine:
+        return _Checked(self, lower, upper)
