@@ -38,5 +38,6 @@ class Rule(Protocol):
 
         `lower` and `upper` are the prices' sign limits, to which the loop clips what it gets.
         If the function has a method `average()` that returns a `Point`, the loop uses that for
-        the averaged solution; otherwise it weighs round t by t.
+        the averaged solution; otherwise it weighs round t by t. If it sets its attribute
+        `finished`, it has nothing more to try, and the dual counts as stalled.
         """

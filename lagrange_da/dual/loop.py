@@ -140,7 +140,7 @@ class Dual:
         if not hasattr(self._rule, "average"):
             self._add_to_mean(point)
         if not self.converged and (
-            self._answers < 10 or self._answers % (5 if rows < 50 else 20) == 0
+            self._finished or self._answers < 10 or self._answers % (5 if rows < 50 else 20) == 0
         ):
             self.converged = self.verdicts.converged(self.average(), self._scale)
 
@@ -196,7 +196,12 @@ class Dual:
         return 0.0 if old == new else new - old
 
     @property
+    def _finished(self) -> bool:
+        """Whether the rule says that it has nothing more to try."""
+        return getattr(self._rule, "finished", False)
+
+    @property
     def stalled(self) -> bool:
         """Whether the best value has stood still for long. That proves nothing."""
         level = 0.0 if self._anchor is None else abs(self._anchor[0])
-        return self.gain(PATIENCE) <= 1e-8 * level
+        return self._finished or self.gain(PATIENCE) <= 1e-8 * level

@@ -5,6 +5,7 @@ from typing import Any
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.dual.baselines import Polyak, Subgradient, Volume
 from lagrange_da.dual.dual_averaging import DualAveraging
+from lagrange_da.dual.one_lambda import OneLambda
 
 RULES = {
     "dual-averaging": DualAveraging(),
@@ -12,6 +13,9 @@ RULES = {
     "subgradient": Subgradient(),
     "polyak": Polyak(),
     "volume": Volume(),
+    "bisection": OneLambda(),
+    "secant": OneLambda(secant=True),
+    "coordinate": OneLambda(sweep=True),
 }
 
 

@@ -62,8 +62,9 @@ class Relaxation:
         if lower is None and upper is None:
             raise InputError("a Relaxation needs lower=, upper= or both")
         sign_of(sense)
-        low = floats(-np.inf if lower is None else lower, "lower", infinite=True)
-        high = floats(np.inf if upper is None else upper, "upper", infinite=True)
+        self._given = (-np.inf if lower is None else lower, np.inf if upper is None else upper)
+        low = floats(self._given[0], "lower", infinite=True)
+        high = floats(self._given[1], "upper", infinite=True)
         shape = (max(low, high, key=np.ndim).size,)
         self.lower = floats(low, "lower", shape, infinite=True)
         self.upper = floats(high, "upper", shape, infinite=True)

@@ -12,6 +12,7 @@ from lagrange_da.cli.main import app
 from lagrange_da.core.priced import Point
 from lagrange_da.dual.rules import RULES
 
+CONVERGENT = [name for name in RULES if name not in ("bisection", "secant", "coordinate")]
 SIGNS = np.array([0.0, 0.0]), np.array([np.inf, np.inf])
 
 
@@ -39,7 +40,7 @@ def told(prices, violation, value, objective=np.inf, sign=1):
 
 @pytest.mark.parametrize("sense", ["min", "max"])
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("name", [*RULES, "textbook", "Polyak", "Volume", "passed target"])
+@pytest.mark.parametrize("name", [*CONVERGENT, "textbook", "Polyak", "Volume", "passed target"])
 def test_every_rule_nears_the_dual_optimum_and_never_passes_it(name, seed, sense):
     problem, optimum = boxed(seed, sense)
     sign = 1 if sense == "min" else -1

@@ -1,0 +1,1 @@
+"""Comparisons of methods, and the classical searches for one multiplier."""

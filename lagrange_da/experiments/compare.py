@@ -1,0 +1,125 @@
+"""Several rules on one problem, with the same start, oracle budget and repair."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.jit import now
+from lagrange_da.dual.rules import RULES, as_rule
+from lagrange_da.experiments.repair import repair
+from lagrange_da.model.model import Model
+from lagrange_da.model.relaxation import Relaxation
+from lagrange_da.report.result import Result
+from lagrange_da.report.state import State
+from lagrange_da.report.text import number, percent, printable
+from lagrange_da.solver import Solver
+
+DEFAULT_ROUNDS = 500  # when no limit is given
+
+
+class Comparison(Mapping[str, Result]):
+    """Each method's `Result`, by name. Printing it gives a table."""
+
+    def __init__(self, results: dict[str, Result]) -> None:
+        self.results = results
+
+    def __getitem__(self, method: str) -> Result:
+        return self.results[method]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @property
+    def table(self) -> Any:
+        """A DataFrame by method: bound, objective, gap, calls, seconds, root_bound and stop."""
+        import pandas as pd
+
+        names = ["bound", "objective", "gap", "rounds", "seconds", "root_bound", "stop"]
+        rows = [[getattr(result, name) for name in names] for result in self.values()]
+        table = pd.DataFrame(rows, pd.Index(list(self), name="method"), names)
+        table = table.astype(dict.fromkeys(["bound", "objective", "gap", "root_bound"], float))
+        return table.rename(columns={"rounds": "calls"})
+
+    def plot(self, path: str | PathLike[str] | None = None) -> Any:
+        """Draw each method's bound against calls. Returns the figure, and saves it to `path`."""
+        from lagrange_da.report.comparison_plot import plot_comparison
+
+        return plot_comparison(self.results, path)
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """The list that `--json` prints."""
+        return [{"method": method, **result.to_dict()} for method, result in self.items()]
+
+    def __repr__(self) -> str:
+        rows = [["method", "bound", "objective", "gap", "oracle calls", "seconds", "stop"]]
+        for method, r in self.items():
+            numbers = number(r.bound), number(r.objective), percent(r.gap), str(r.rounds)
+            rows.append([printable(method), *numbers, f"{r.seconds:.3f}", str(r.stop)])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        cells = "  ".join(f"{{:{side}{w}}}" for side, w in zip("<>>>>><", widths, strict=True))
+        return "\n".join(cells.format(*row).rstrip() for row in rows)
+
+
+def compare(
+    problem: Model | Relaxation,
+    methods: Iterable[str] | Mapping[str, Any] | None = None,
+    *,
+    max_rounds: int | None = None,
+    time_limit: float | None = None,
+    heuristic: Callable[[State], Any] | None = None,
+    start: Any = None,
+    seed: int = 0,
+) -> Comparison:
+    """Run several rules from the same prices, on one thread and without branching.
+
+    methods: names of rules, or a dict from your own labels to rules. By default, all named ones.
+    max_rounds, time_limit: for each method, in oracle calls and seconds. With neither, 500 calls.
+    heuristic, start, seed: as for `solve`, and the same for every method.
+
+    For a model whose oracles can fix variables, each method ends with the same dive from its own
+    prices and average. The dive's work counts in the seconds, but not in the calls or the bound,
+    and it may take the time limit once more.
+    """
+    rules = _rules(methods)
+    if max_rounds is None and time_limit is None:
+        max_rounds = DEFAULT_ROUNDS
+    results = {}
+    for method, rule in rules.items():
+        solver = Solver(
+            problem,
+            rule=rule,
+            time_limit=time_limit,
+            max_rounds=max_rounds,
+            bound_only=True,
+            heuristic=heuristic,
+            start=start,
+            seed=seed,
+            threads=1,
+        )
+        if start is None:  # A model's own start may depend on the clock, so it is found once.
+            start, solver._began = solver._dual.prices.copy(), now()
+        while solver.stop is None:
+            solver.step()
+        began = now()
+        repair(solver._dual, seed, began + (math.inf if time_limit is None else time_limit))
+        result = solver.result()
+        results[method] = replace(result, seconds=result.seconds + now() - began)
+    return Comparison(results)
+
+
+def _rules(methods: Any) -> dict[str, Any]:
+    names = RULES if methods is None else [methods] if isinstance(methods, str) else methods
+    if not isinstance(names, Mapping):
+        listed = list(names) if isinstance(names, Iterable) else [names]
+        if not all(isinstance(name, str) for name in listed):
+            raise InputError("methods are names, or a dict from labels to rules of your own")
+        names = {name: name for name in listed}
+    if not names:
+        raise InputError(f"there is no method to compare; there are: {', '.join(RULES)}")
+    return {str(label): as_rule(rule) for label, rule in names.items()}
