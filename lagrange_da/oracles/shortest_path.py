@@ -13,13 +13,13 @@ from lagrange_da.core.arrays import (
     MAX_VARIABLES,
     Floats,
     Ints,
-    flat,
     indices,
     whole_number,
     within_limit,
 )
 from lagrange_da.core.engine import IS_SILENT, Engine, Restricted, Rows
 from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.core.oracle import Answer
 from lagrange_da.oracles.path_distances import Network, shortest, tree
 from lagrange_da.oracles.path_structure import (
     forbid_bypasses,
@@ -116,8 +116,9 @@ class ShortestPath(Engine):
         upper[:] = high[: self.size]
         return True
 
-    def _holds(self, x: Floats) -> bool:
-        return self.tighten(x, x.copy())
+    def inspect(self, x: Floats) -> Answer | None:
+        chosen = np.flatnonzero(x != 0)
+        return Answer(x) if (x[chosen] == 1).all() and self._walk(chosen) else None
 
     def compact(self, lower: Floats, upper: Floats) -> "ShortestPath":
         free, earlier = np.flatnonzero(lower < upper), np.arange(self.size, len(self.tail))
@@ -160,14 +161,23 @@ class ShortestPath(Engine):
 
     def edges(self, x: ArrayLike) -> Ints:
         """The positions of a solution's edges, in order from the source to the target."""
-        return np.array(self._walk(x)[1], np.int64)
+        return np.array(self._path(x)[1], np.int64)
 
     def decode(self, x: ArrayLike) -> list[Hashable]:
         """A solution's nodes, from the source to the target."""
-        return [v if self._names is None else self._names[v] for v in self._walk(x)[0]]
+        return [v if self._names is None else self._names[v] for v in self._path(x)[0]]
 
-    def _walk(self, x: ArrayLike) -> tuple[list[int], list[int]]:
-        chosen = np.flatnonzero(flat(x, "x", self.size) > 0.5)
+    def _path(self, x: ArrayLike) -> tuple[list[int], list[int]]:
+        if np.shape(x) != (self.size,):
+            raise InputError(f"x has shape {np.shape(x)}, but {(self.size,)} is needed")
+        path = self._walk(np.flatnonzero(np.asarray(x) > 0.5))
+        if path is None:
+            raise InputError("the chosen edges are not a path from the source to the target")
+        return path
+
+    def _walk(self, chosen: Ints) -> tuple[list[int], list[int]] | None:
+        """The nodes and edges in order, if these edges and the forced ones make a path."""
+        chosen = np.append(chosen, np.arange(self.size, len(self.tail)))
         exits: dict[int, list[tuple[int, int]]] = {}
         ends = self.tail[chosen].tolist(), self.head[chosen].tolist()
         for e, u, v in zip(chosen.tolist(), *ends, strict=True):
@@ -182,9 +192,7 @@ class ShortestPath(Engine):
                 break
             edges.append(onward[0][0])
             nodes.append(onward[0][1])
-        if nodes[-1] != self.target or len(edges) != len(chosen):
-            raise InputError("the chosen edges are not a path from the source to the target")
-        return nodes, edges
+        return (nodes, edges) if nodes[-1] == self.target and len(edges) == len(chosen) else None
 
 
 class _Checked(Restricted):

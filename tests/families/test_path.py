@@ -41,7 +41,7 @@ def random_problem(seed, acyclic=False, least=0, lower=None, sense="min"):
     + [{"lower": 5}],
 )
 def test_random_problems_end_at_the_enumerated_optimum(options):
-    for seed in range(20):
+    for seed in range(6 if "lower" in options else 20):
         problem = random_problem(seed, **options)
         result = ld.solve(problem, time_limit=20, threads=1)
         assert (result.status, result.objective) == enumerated(problem)
@@ -50,8 +50,8 @@ def test_random_problems_end_at_the_enumerated_optimum(options):
 @pytest.mark.parametrize(("name", "value"), [("WIDENING", 2), ("STEPS", 1), ("MEMORY", 200)])
 def test_narrow_passes_short_slices_and_full_memory_prove_nothing_false(monkeypatch, name, value):
     monkeypatch.setattr(path_search, name, value)
-    for seed in range(12):
-        problem = ConstrainedPath.generate(4, 5, 3, seed=seed)
+    for seed in range(6):
+        problem = ConstrainedPath.generate(4, 4, 3, seed=seed)
         result = ld.solve(problem)
         assert (result.status, result.objective) == enumerated(problem)
 

@@ -93,9 +93,10 @@ def test_the_tree_ends_at_the_optimum(kind):
         _, oracle, paths = random_graph(rng, kind, edges=16)
         costs, use = rng.integers(-3, 9, (2, oracle.size))
         model = ld.Model()
+        model.searches = lambda: ("tree",)
         x = model.add_block(oracle, dict(zip(oracle.keys, costs, strict=True)))
         model.relax((use @ x).between(5, 9))
-        result = ld.solve(model, time_limit=20, threads=1)
+        result = ld.solve(model, max_rounds=10**5, threads=1)
         values = (paths @ costs)[np.abs(paths @ use - 7) <= 2]
         expected = ("optimal", values.min()) if len(values) else ("infeasible", None)
         assert (result.status, result.objective) == expected
