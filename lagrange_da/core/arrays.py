@@ -86,6 +86,13 @@ def whole_number(value: Any, name: str, least: int = 0) -> int:
     raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
+def as_shape(shape: Any) -> tuple[int, ...]:
+    """A number or a tuple as the shape of an array of variables."""
+    lengths = tuple(whole_number(n, "a size") for n in (shape if np.ndim(shape) else [shape]))
+    within_limit(math.prod(lengths), MAX_VARIABLES, "variables")
+    return lengths
+
+
 def is_whole(values: Floats) -> bool:
     """Whether every entry is a whole number."""
     return bool((values == np.rint(values)).all())

@@ -92,8 +92,9 @@ class Engine(ABC):
 
     def minimize(self, costs: ArrayLike) -> Floats | Answer | NoSolution:
         """The solution that minimises `costs @ x`, as a flat vector of length `size`."""
-        vector, x = flat(costs, "costs", self.size), np.zeros(self.size)
-        shortfall, extra = self.solve(vector, x)
+        engine, vector = self.forbidding(flat(costs, "costs", self.size, infinite=True), "costs")
+        x = np.zeros(self.size)
+        shortfall, extra = engine.solve(vector, x)
         if shortfall == -math.inf:
             return EMPTY
         if extra == -math.inf or np.isinf(x).any():
@@ -103,6 +104,18 @@ class Engine(ABC):
         if shortfall == 0 and extra == 0:
             return x
         return Answer(x, bound=float(vector @ x) + extra - shortfall, extra_cost=extra)
+
+    def forbidding(self, costs: Floats, name: str) -> tuple["Engine", Floats]:
+        """The engine that keeps the variables of infinite cost at zero, and the costs left."""
+        barred = costs == np.inf
+        if not np.isinf(costs).any():
+            return self, costs
+        lower, upper, _ = self.domain()
+        if not (lower[barred].any() or upper[barred].any()):
+            return self, flat(np.where(barred, 0.0, costs), name, self.size)
+        barred &= self.restrictable
+        rest = flat(np.where(barred, 0.0, costs), name, self.size)
+        return Restricted(self, np.where(barred, 0, lower), np.where(barred, 0, upper)), rest
 
     def restrict(self, lower: ArrayLike, upper: ArrayLike) -> "Engine":
         """The same oracle for the solutions with `lower <= x <= upper`."""
@@ -115,6 +128,7 @@ class Restricted(Engine):
     def __init__(self, whole: Engine, lower: ArrayLike, upper: ArrayLike) -> None:
         self.size, self._whole = whole.size, whole
         self.linear, self.thread_safe = whole.linear, whole.thread_safe
+        self.separable, self.effort = whole.separable, whole.effort
         low, high, integer = whole.domain()
         low = np.maximum(low, flat(lower, "lower", self.size, infinite=True))
         high = np.minimum(high, flat(upper, "upper", self.size, infinite=True))
@@ -140,3 +154,17 @@ class Restricted(Engine):
 
     def compact(self, lower: Floats, upper: Floats) -> Engine:
         return self._whole.compact(lower, upper)
+
+    def rises(self, costs: Floats, x: Floats, limit: float = math.inf) -> Floats:
+        rise = np.full(self.size, np.inf)
+        if self._rest is not None:
+            rise[self._free] = self._rest.rises(costs[self._free], x[self._free], limit)
+        return np.minimum(rise, 1e100)
+
+    def formulation(self) -> Rows | None:
+        return None if self._rest is None else self._whole.formulation()
+
+    def inspect(self, x: Floats) -> Answer | None:
+        lower, upper, _ = self._domain
+        outside = (x < lower - TOLERANCE).any() or (x > upper + TOLERANCE).any()
+        return None if outside or self._rest is None else self._whole.inspect(x)

@@ -50,3 +50,33 @@ def read_gap(path: FilePath, instance: int | None = None) -> tuple[Floats, Float
         return cost, load, numbers.take(m, "the capacities")
 
     return pick(Numbers(path), one, instance)
+
+
+def read_knapsack(path: FilePath, instance: int | None = None) -> tuple[Floats, Floats, Floats]:
+    """Profits, weights of shape (resources, items), and capacities."""
+
+    def one(numbers: Numbers) -> tuple[Floats, Floats, Floats]:
+        n, m = numbers.count("the number of items"), numbers.count("the number of resources")
+        promise(numbers, n)
+        numbers.take(1, "the optimum, or 0")
+        profit = numbers.take(n, f"the profits of {n} items")
+        weight = numbers.take(m * n, f"the weights of {n} items on {m} resources").reshape(m, n)
+        return profit, weight, numbers.take(m, "the capacities")
+
+    return pick(Numbers(path), one, instance)
+
+
+def read_three_index(path: FilePath, instance: int | None = None) -> Floats:
+    """The costs of an axial three-index assignment, as a cube."""
+    numbers = Numbers(path)
+    if instance not in (None, 1):
+        raise InputError(f"{path} holds 1 instance, so none is number {instance}")
+    if numbers.count("the number of indices") != 3:
+        raise numbers.error("a three-index file opens with 3")
+    n, *others = (numbers.count("the size of an index") for _ in range(3))
+    if others != [n, n]:
+        raise numbers.error(f"the three sizes must be equal, not {n}, {others[0]}, {others[1]}")
+    promise(numbers, n**3)
+    cube = numbers.take(n**3, f"the costs of {n} x {n} x {n} cells").reshape(n, n, n)
+    numbers.end()
+    return cube

@@ -61,7 +61,8 @@ class Model:
         """Add the variables that `oracle` chooses, and return them for use in expressions.
 
         cost: the objective's coefficients in the model's sense, so profits when it maximises:
-            one number, an array of the block's shape, or a dict by key.
+            one number, an array of the block's shape, or a dict by key. An infinitely bad
+            one keeps its variable at zero.
         shape, keys: how the variables are indexed; by default the oracle's own, if it has them.
         copies: how many identical blocks this stands for. They are solved once a round.
         """
@@ -81,10 +82,9 @@ class Model:
         label = f"the cost of {name}"
         given = block.align(cost, label, infinite=True)
         given = floats(given, label, (engine.size,) if given.ndim == 1 else shape, infinite=True)
-        if np.isinf(given).any():  # which is harmless on a variable that is always zero
-            lower, upper, _ = engine.domain()
-            given = floats(np.where((lower == 0) & (upper == 0), 0, given.ravel()), label)
-        block.cost = given.ravel()
+        sign = sign_of(self.sense)
+        block._engine, finite = engine.forbidding(sign * given.ravel(), label)
+        block.cost = sign * finite + 0.0
         self._starts[block._token] = (self.size, block)
         self.blocks.append(block)
         self.size += engine.size * copies

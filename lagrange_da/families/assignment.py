@@ -1,0 +1,105 @@
+"""Assignment with side constraints, of which the axial three-index problem is one."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Self, TextIO
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from lagrange_da.core.arrays import Floats, Ints, as_shape, floats, indices, table, whole_number
+from lagrange_da.core.errors import InputError
+from lagrange_da.families.base import Family
+from lagrange_da.families.subsets import check_limits, chosen_once
+from lagrange_da.formats.numbers import FilePath, write_numbers
+from lagrange_da.formats.orlib import read_three_index
+from lagrange_da.oracles.assignment import Assignment
+
+
+class ConstrainedAssignment(Family):
+    """Match each member of the smaller side, with `lower <= use @ x <= upper` relaxed as "limits".
+
+    cost: a matrix of shape (rows, columns), or with `pairs` a vector. Infinity forbids an entry.
+    use: shape (limits, *cost.shape), or a sparse matrix of shape (limits, entries).
+    upper, lower: shape (limits,); either may be None.
+    pairs: (row, column), two vectors of numbers from 0. A pair may be listed more than once.
+    names: of the limits.
+
+    A solution is the chosen entries' positions in the flattened `cost`.
+    """
+
+    kind = "assignment"
+    _cube: Floats | None = None
+
+    def __init__(
+        self,
+        cost: ArrayLike,
+        use: Any,
+        upper: ArrayLike | None = None,
+        lower: ArrayLike | None = None,
+        *,
+        pairs: tuple[ArrayLike, ArrayLike] | None = None,
+        sense: str = "min",
+        names: Sequence[Hashable] | None = None,
+    ) -> None:
+        super().__init__(sense)
+        cost = table(cost, "cost", "rows, columns" if pairs is None else "pairs", infinite=True)
+        row, column = np.indices(cost.shape).reshape(2, -1) if pairs is None else pairs
+        self.row, self.column = indices(row, "row"), indices(column, "column")
+        self.cost = cost.ravel()
+        if not sp.issparse(use):
+            use = floats(use, "use")
+            if use.shape[1:] not in (cost.shape, self.cost.shape) and use.size:
+                raise InputError(f"use has shape {use.shape}, not (limits, *{cost.shape})")
+            use = use.reshape(-1, cost.size)
+        self.use, shape = sp.csc_array(use), use.shape[:1]
+        self.upper = floats(np.inf if upper is None else upper, "upper", shape, infinite=True)
+        self.lower = floats(-np.inf if lower is None else lower, "lower", shape, infinite=True)
+        x = self.add_block(Assignment.from_indices(self.row, self.column), self.cost, name="pairs")
+        self.relax((self.use @ x).between(self.lower, self.upper), name="limits", keys=names)
+
+    @classmethod
+    def three_index(cls, cost: ArrayLike, *, sense: str = "min") -> Self:
+        """Choose n cells of a cube of shape (n, n, n), with no index repeated on any axis."""
+        cube = table(cost, "cost", "n, n, n", infinite=True)
+        if len(set(cube.shape)) > 1:
+            raise InputError(f"cost must be a cube, not of shape {cube.shape}")
+        first, second, third = np.indices(cube.shape).reshape(3, -1)
+        use = sp.csc_array((np.ones(cube.size), third, np.arange(cube.size + 1)))
+        problem = cls(cube.ravel(), use, 1, 1, pairs=(first, second), sense=sense)
+        problem._cube = cube
+        return problem
+
+    @classmethod
+    def _read(cls, path: FilePath, instance: int | None, sense: str | None) -> Self:
+        return cls.three_index(read_three_index(path, instance), sense=sense or "min")
+
+    @classmethod
+    def generate(cls, size: int, *, seed: int = 0) -> Self:
+        """A three-index instance with whole costs from 1 to 2 size^2."""
+        shape = as_shape((whole_number(size, "size", 1),) * 3)
+        rng = np.random.default_rng(whole_number(seed, "seed"))
+        return cls.three_index(rng.integers(1, 2 * size**2 + 1, shape))
+
+    def write(self, path: FilePath | TextIO) -> None:
+        """Save a three-index instance: 3, its three sizes, and the costs."""
+        if self._cube is None or np.isinf(self._cube).any():
+            raise InputError("only a three-index instance with finite costs has a file layout")
+        write_numbers(path, 3, self._cube.shape, self._cube.reshape(-1, len(self._cube)))
+
+    def decode(self, x: Floats) -> Ints:
+        return np.flatnonzero(x)
+
+    def encode(self, solution: Any) -> Floats:
+        return np.bincount(chosen_once(solution, self.size), minlength=self.size) * 1.0
+
+    def check(self, solution: Any) -> float:
+        """The objective of a solution, from the data alone; an `InputError` if it is none."""
+        chosen = chosen_once(solution, self.size)
+        needed = min(self.row.max(), self.column.max()) + 1
+        if not len(chosen) == len(set(self.row[chosen])) == len(set(self.column[chosen])) == needed:
+            raise InputError(f"a solution has {needed} entries, in different rows and columns")
+        if np.isinf(self.cost[chosen]).any():
+            raise InputError("the solution has a forbidden entry")
+        check_limits(self.use[:, chosen], self.lower, self.upper)
+        return float(self.cost[chosen].sum())

@@ -1,0 +1,103 @@
+"""The box oracle: independent variables, or k of n."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from lagrange_da.core.arrays import Flags, Floats, as_shape, floats, whole_number
+from lagrange_da.core.engine import Engine, Rows
+from lagrange_da.core.errors import InputError
+from lagrange_da.oracles.box_kernels import Boxes, counted_rises, fill, tighten_counts
+
+
+class Box(Engine):
+    """Variables with `lower <= x <= upper`, each chosen on its own; by default they are 0/1.
+
+    shape: their number, or the shape of their array.
+    lower, upper, integer: one value, or an array of that shape. Bounds may be infinite.
+    exactly, at_most: how many of them are 1, which they must be 0/1 for.
+    """
+
+    packed: Boxes
+    effort = 0.1
+
+    def __init__(
+        self,
+        shape: int | tuple[int, ...],
+        lower: ArrayLike = 0,
+        upper: ArrayLike = 1,
+        *,
+        integer: ArrayLike = True,
+        exactly: int | None = None,
+        at_most: int | None = None,
+    ) -> None:
+        self.shape = as_shape(shape)
+        whole = floats(integer, "integer", self.shape).ravel() != 0
+        low = floats(lower, "lower", self.shape, infinite=True).ravel()
+        high = floats(upper, "upper", self.shape, infinite=True).ravel()
+        low, high = np.where(whole, np.ceil(low), low) + 0.0, np.where(whole, np.floor(high), high)
+        for j in np.flatnonzero((low > high) | (low == np.inf) | (high == -np.inf))[:1]:
+            raise InputError(f"variable {j} of a Box has no value in [{low[j]:g}, {high[j]:g}]")
+        counts = []
+        if exactly is not None or at_most is not None:
+            if exactly is not None and at_most is not None:
+                raise InputError("a Box takes exactly= or at_most=, not both")
+            if not (whole.all() and (low == 0).all() and (high == 1).all()):
+                raise InputError("a Box with exactly= or at_most= must have 0/1 variables")
+            most = whole_number(at_most if exactly is None else exactly, "the count of a Box")
+            most = min(most, len(low) + 1)
+            counts.append([0, len(low), 0 if exactly is None else most, most])
+        self._hold(Boxes(low, high, np.array(counts, np.int64).reshape(-1, 4)), whole)
+
+    def _hold(self, packed: Boxes, integer: Flags) -> "Box":
+        self.packed, self.integer, self.size = packed, integer, len(integer)
+        self.lower, self.upper, self.separable = packed.lower, packed.upper, not len(packed.counts)
+        return self
+
+    @classmethod
+    def batch(cls, oracles: Sequence["Box"]) -> "Box":
+        starts = np.cumsum([0] + [each.size for each in oracles])
+        moved = zip(oracles, starts, strict=False)
+        counts = np.concatenate([box.packed.counts + [at, at, 0, 0] for box, at in moved])
+        lower, upper, integer = map(np.concatenate, zip(*map(Box.domain, oracles), strict=True))
+        return _of(Boxes(lower, upper, counts), integer)
+
+    def solve(self, costs: Floats, x: Floats) -> tuple[float, float]:
+        return fill(self.packed, costs, x)
+
+    def domain(self) -> tuple[Floats, Floats, Flags]:
+        return self.lower.copy(), self.upper.copy(), self.integer
+
+    def tighten(self, lower: Floats, upper: Floats) -> bool:
+        return self.separable or tighten_counts(self.packed.counts, lower, upper)
+
+    def compact(self, lower: Floats, upper: Floats) -> "Box":
+        free, counts = lower < upper, self.packed.counts
+        if not self.separable:
+            ends = counts[:, :2]
+            ones = np.diff(np.append(0, np.cumsum(lower == 1))[ends])
+            counts = np.hstack([np.append(0, np.cumsum(free))[ends], counts[:, 2:] - ones])
+            counts = np.ascontiguousarray(counts[counts[:, 0] < counts[:, 1]])
+        return _of(Boxes(lower[free], upper[free], counts), self.integer[free])
+
+    def rises(self, costs: Floats, x: Floats, limit: float = math.inf) -> Floats:
+        rise = np.abs(costs) * self.integer
+        if not self.separable:
+            counted_rises(self.packed.counts, costs, x, rise)
+        return rise
+
+    def formulation(self) -> Rows:
+        first, end, least, most = self.packed.counts.T
+        columns = np.concatenate([np.zeros(0, int), *map(np.arange, first, end)])
+        arrays = np.ones(len(columns)), columns, np.append(0, np.cumsum(end - first))
+        return Rows(sp.csr_array(arrays, (len(first), self.size)), least * 1.0, most * 1.0)
+
+    def _holds(self, x: Floats) -> bool:
+        return self.tighten(x.copy(), x.copy())
+
+
+def _of(packed: Boxes, integer: Flags) -> Box:
+    return Box.__new__(Box)._hold(packed, integer)
