@@ -62,3 +62,15 @@ def knapsack(
 ) -> None:
     """A multidimensional knapsack, in the OR-Library's layout."""
     _write("knapsack", output, items=items, resources=resources, tightness=tightness, seed=seed)
+
+
+@app.command()
+def cover(
+    rows: int = 200,
+    columns: int = 1000,
+    entries: Annotated[int, Option(help="About how many rows a column covers.")] = 10,
+    seed: Seed = 0,
+    output: Output = None,
+) -> None:
+    """Set covering, in the OR-Library's layout by rows."""
+    _write("cover", output, rows=rows, columns=columns, entries=entries, seed=seed)

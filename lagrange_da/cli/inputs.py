@@ -6,7 +6,7 @@ from typing import Any
 
 from lagrange_da.core.errors import InputError
 
-FAMILY_HELP = "gap, path, assignment or knapsack"
+FAMILY_HELP = "gap, path, assignment, knapsack or cover"
 
 
 def load(family: str, file: Path, *, limits: list[str] | None = None, **options: Any) -> Any:

@@ -4,6 +4,7 @@ from typing import Any
 
 from lagrange_da.core.errors import unknown
 from lagrange_da.families.assignment import ConstrainedAssignment
+from lagrange_da.families.cover import SetCover
 from lagrange_da.families.gap import GeneralizedAssignment
 from lagrange_da.families.knapsack import MultidimensionalKnapsack
 from lagrange_da.families.path import ConstrainedPath
@@ -16,6 +17,7 @@ FAMILIES: dict[str, Any] = {
         ConstrainedPath,
         ConstrainedAssignment,
         MultidimensionalKnapsack,
+        SetCover,
     )
 }
 

@@ -1,0 +1,95 @@
+"""The OR-Library's two layouts for set covering: `scp`, by rows, and `rail`, by columns."""
+
+from typing import Any, TextIO
+
+import numpy as np
+import scipy.sparse as sp
+
+from lagrange_da.core.arrays import MAX_ROWS, Floats, Ints
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.jit import kernel
+from lagrange_da.formats.numbers import FilePath, Numbers, read_text, write_numbers
+from lagrange_da.formats.orlib import promise
+
+
+@kernel
+def _find_counts(values: Floats, at: int, lead: int, most: int, heads: Ints) -> tuple[int, int]:
+    """Follow lists that each have `lead` numbers, a count of at most `most`, and their entries.
+
+    Writes where the counts are. Returns the number of whole lists, and the position after them.
+    """
+    for k in range(len(heads)):
+        head = at + lead
+        if head >= len(values):
+            return k, at
+        count = values[head]
+        if not 0 <= count <= min(most, len(values) - head - 1) or count != int(count):
+            return k, at
+        heads[k], at = head, head + 1 + int(count)
+    return len(heads), at
+
+
+def _layout(numbers: Numbers, rows: int, columns: int, by_rows: bool) -> tuple[Floats, Any]:
+    """Read on from the header."""
+    numbers.at, values = 2, numbers.values
+    owner, member = ("row", "column") if by_rows else ("column", "row")
+    lists, most = (rows, columns) if by_rows else (columns, rows)
+    cost = numbers.take(columns if by_rows else 0, f"the costs of {columns} columns")
+    heads, first, lead = np.empty(lists, np.int64), numbers.at, int(not by_rows)
+    whole, numbers.at = _find_counts(values, first, lead, most, heads)
+    if whole < lists:
+        numbers.take(lead, f"the cost of column {whole + 1}")
+        what = f"the {member}s of {owner} {whole + 1}"
+        count = numbers.count(f"the count of {what}", 0)
+        if count > most:
+            raise numbers.error(f"{owner} {whole + 1} lists {count:,} of {most:,} {member}s")
+        numbers.take(count, what)
+    numbers.end()
+    listed = np.ones(len(values), bool)
+    listed[:first] = listed[heads] = listed[heads - lead] = False
+    entries = numbers.indices(np.flatnonzero(listed), most, f"a {member}")
+    arrays = np.ones(len(entries), bool), entries, np.append(0, values[heads].cumsum()).astype(int)
+    if by_rows:
+        return cost, sp.csr_array(arrays, (rows, columns)).tocsc()
+    return values[heads - 1], sp.csc_array(arrays, (rows, columns))
+
+
+def read_cover(path: FilePath, instance: int | None = None) -> tuple[Floats, Any]:
+    """The columns' costs, and a sparse matrix of shape (rows, columns)."""
+    numbers = Numbers(path)
+    if instance not in (None, 1):
+        raise InputError(f"{path} holds 1 instance, so none is number {instance}")
+    rows, columns = numbers.count("the number of rows"), numbers.count("the number of columns")
+    promise(numbers, columns)
+    if rows > MAX_ROWS:
+        raise numbers.error(f"the header promises {rows:,} rows; the limit is {MAX_ROWS:,}")
+    found, failures = [], {}
+    for by_rows, name in ((True, "by rows"), (False, "by columns")):
+        try:
+            found.append(_layout(numbers, rows, columns, by_rows))
+        except InputError as error:
+            failures[name] = error
+    if not found:
+        raise InputError(
+            "neither covering layout fits. "
+            + ". ".join(f"Read {name}: {error}" for name, error in failures.items())
+        )
+    if len(found) == 2 and ((found[0][0] != found[1][0]).any() or (found[0][1] != found[1][1]).nnz):
+        # The numbers of a tiny file can fit both; then its lines tell.
+        lengths = np.diff(found[1][1].indptr) + 2
+        lines = [len(words) for line in read_text(path).splitlines() if (words := line.split())]
+        if lines == [2, *lengths]:
+            return found[1]
+        if lines != [2, columns, *(found[0][1].sum(axis=1) + 1)]:
+            raise InputError(
+                f"{path} fits both covering layouts. After the header, give each column a line; "
+                "or give the costs one line, and then each row a line"
+            )
+    return found[0]
+
+
+def write_cover(target: FilePath | TextIO, cost: Floats, matrix: Any) -> None:
+    """Write the layout by rows: a line of costs, and a line for each row."""
+    by_rows = sp.csr_array(matrix)
+    lists = np.split(by_rows.indices + 1, by_rows.indptr[1:-1])
+    write_numbers(target, matrix.shape, cost, *(np.append(len(each), each) for each in lists))
