@@ -29,6 +29,15 @@ def _find_counts(values: Floats, at: int, lead: int, most: int, heads: Ints) -> 
     return len(heads), at
 
 
+def _fits(values: Floats, rows: int, columns: int, by_rows: bool) -> bool:
+    """Whether the counts of this layout lead exactly to the end of the file."""
+    first, lead, most, lists = (2 + columns, 0, columns, rows) if by_rows else (2, 1, rows, columns)
+    return _find_counts(values, first, lead, most, np.empty(lists, np.int64)) == (
+        lists,
+        len(values),
+    )
+
+
 def _layout(numbers: Numbers, rows: int, columns: int, by_rows: bool) -> tuple[Floats, Any]:
     """Read on from the header."""
     numbers.at, values = 2, numbers.values
@@ -64,11 +73,14 @@ def read_cover(path: FilePath, instance: int | None = None) -> tuple[Floats, Any
     if rows > MAX_ROWS:
         raise numbers.error(f"the header promises {rows:,} rows; the limit is {MAX_ROWS:,}")
     found, failures = [], {}
-    for by_rows, name in ((True, "by rows"), (False, "by columns")):
+    fitting = [each for each in (True, False) if _fits(numbers.values, rows, columns, each)]
+    for by_rows in fitting or (True, False):
         try:
             found.append(_layout(numbers, rows, columns, by_rows))
         except InputError as error:
-            failures[name] = error
+            failures["by rows" if by_rows else "by columns"] = error
+    if not found and len(failures) == 1:
+        raise failures.popitem()[1]
     if not found:
         raise InputError(
             "neither covering layout fits. "
