@@ -16,6 +16,7 @@ from solvers import GENERAL, THREADS, Solver, Unsupported, ours
 from suites import SUITES, Suite
 
 from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.families.registry import read
 from lagrange_da.report.text import printable
 
 WARM_UP = 1.0  # seconds, at most, on the first instance
@@ -74,7 +75,7 @@ def run(options: argparse.Namespace) -> int:
     print(header(COLUMNS), flush=True)
     scores = []
     for known in instances:
-        problem = suite.read(known.path, known.instance, known.sense)
+        problem = read(options.family, known.path, instance=known.instance, sense=known.sense)
         if known is instances[0]:
             ours(problem, min(seconds, WARM_UP))
         for name, solver in solvers.items():

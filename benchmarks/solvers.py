@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 import lagrange_da as ld
 from lagrange_da.core.arrays import is_whole, sign_of
@@ -59,14 +58,10 @@ def as_mip(model: ld.Model) -> tuple[Program, Rows]:
         program = priced.program
     finally:
         priced.close()
-    own = [engine.formulation() for engine, _ in program.parts]
-    if any(rows is None for rows in own):
+    rows = program.formulation()
+    if rows is None:
         raise Unsupported("a block has no linear formulation")
-    blocks = sp.block_diag([rows.matrix for rows in own])
-    matrix = sp.csr_array(sp.vstack([blocks, priced.matrix[:, priced.source]]))
-    lower = np.concatenate([*(rows.lower for rows in own), priced.lower])
-    upper = np.concatenate([*(rows.upper for rows in own), priced.upper])
-    return program, Rows(matrix, lower, upper)
+    return program, rows
 
 
 def _outcome(
@@ -87,6 +82,7 @@ def highs(model: ld.Model, seconds: float) -> Outcome:
     import highspy
 
     program, (matrix, lower, upper) = as_mip(model)
+    highspy.Highs.resetGlobalScheduler(True)  # which may have been made for other threads
     solver = highspy.Highs()
     options = {"output_flag": False, "threads": THREADS, "mip_rel_gap": 0.0}
     for name, value in {**options, "time_limit": float(seconds)}.items():

@@ -1,25 +1,23 @@
 """What is particular to each family. A new family adds one entry to `SUITES`."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
+from covers import pycft
 from paths import cspy
 from solvers import Outcome, Solver, ours
 
 import lagrange_da as ld
-from lagrange_da.families import ConstrainedPath, GeneralizedAssignment
+from lagrange_da.families import GeneralizedAssignment
 
 
 class Suite(NamedTuple):
     """A family's benchmark.
 
-    read: a problem from its file, its instance number or None, and its sense.
     solvers: those that only this family has, by name.
     rounded_dual: whether the `dual` column is rounded to the next whole objective value.
     """
 
-    read: Callable[[Path, int | None, str], Any]
     solvers: Mapping[str, Solver] = {}
     rounded_dual: bool = False
 
@@ -37,13 +35,9 @@ def gap_by_hand(problem: GeneralizedAssignment, seconds: float) -> Outcome:
 
 
 SUITES = {
-    "path": Suite(
-        lambda path, instance, sense: ConstrainedPath.read(path, instance, sense=sense),
-        {"cspy": cspy},
-    ),
-    "gap": Suite(
-        lambda path, instance, sense: GeneralizedAssignment.read(path, instance, sense=sense),
-        {"by-hand": gap_by_hand},
-        rounded_dual=True,
-    ),
+    "cover": Suite({"pycft": pycft}),
+    "path": Suite({"cspy": cspy}),
+    "assignment": Suite(),
+    "knapsack": Suite(),
+    "gap": Suite({"by-hand": gap_by_hand}, rounded_dual=True),
 }

@@ -72,9 +72,10 @@ class Solver:
             prices = floats(start, "start", priced.lower.shape)
         self._dual = Dual(priced, rule, prices, seed)
         self._team: Team | None = None
-        self._notes: list[str] = []
+        self._notes: list[str] = list(getattr(problem, "notes", ()))
         if isinstance(priced, PricedModel) and not bound_only:
-            lanes, self._notes = plan(priced, threads)
+            lanes, skipped = plan(priced, threads)
+            self._notes += skipped
             self._team = Team(priced, self._dual, lanes, seed, self._deadline)
         self._history: list[Record] = []
         self._seconds = 0.0

@@ -39,6 +39,7 @@ class Engine(ABC):
     restrictable = True
     linear = True  # no solution has an extra cost
     separable = False  # each variable is chosen apart from all others
+    integral = False  # the LP over its formulation has integer vertices
     effort = 1.0  # the rough cost of a call, per variable, beside a knapsack's
 
     @abstractmethod
@@ -128,7 +129,7 @@ class Restricted(Engine):
     def __init__(self, whole: Engine, lower: ArrayLike, upper: ArrayLike) -> None:
         self.size, self._whole = whole.size, whole
         self.linear, self.thread_safe = whole.linear, whole.thread_safe
-        self.separable, self.effort = whole.separable, whole.effort
+        self.separable, self.integral, self.effort = whole.separable, whole.integral, whole.effort
         low, high, integer = whole.domain()
         low = np.maximum(low, flat(lower, "lower", self.size, infinite=True))
         high = np.minimum(high, flat(upper, "upper", self.size, infinite=True))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from lagrange_da.core.arrays import Floats, Ints, as_shape, floats, indices, table, whole_number
 from lagrange_da.core.errors import InputError
 from lagrange_da.families.base import Family
-from lagrange_da.families.subsets import check_limits, chosen_once
+from lagrange_da.families.subsets import as_vector, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.formats.orlib import read_three_index
 from lagrange_da.oracles.assignment import Assignment
@@ -91,7 +91,7 @@ class ConstrainedAssignment(Family):
         return np.flatnonzero(x)
 
     def encode(self, solution: Any) -> Floats:
-        return np.bincount(chosen_once(solution, self.size), minlength=self.size) * 1.0
+        return as_vector(solution, self.size)
 
     def check(self, solution: Any) -> float:
         """The objective of a solution, from the data alone; an `InputError` if it is none."""

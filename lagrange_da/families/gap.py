@@ -130,6 +130,9 @@ class GeneralizedAssignment(Family):
             )
         return float(self.cost[pairs].sum())
 
+    def searches(self) -> tuple[str, ...]:
+        return "dives", "tree"  # The knapsacks' bound is far stronger than an exact solver's.
+
     def initial_prices(self, seconds: float) -> Floats | None:
         """Price the capacities first: a job is then worth about its cheapest priced cost."""
         agents, jobs = self.cost.shape

@@ -19,7 +19,7 @@ from lagrange_da.core.arrays import (
 from lagrange_da.core.errors import InputError
 from lagrange_da.families.base import Family
 from lagrange_da.families.knapsack_walk import walk
-from lagrange_da.families.subsets import check_limits, chosen_once
+from lagrange_da.families.subsets import as_vector, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.formats.orlib import read_knapsack
 from lagrange_da.oracles.box import Box
@@ -52,7 +52,7 @@ class MultidimensionalKnapsack(Family):
         shape = len(self.capacity), len(self.profit)
         self.weight = floats(np.atleast_2d(floats(weight, "weight")), "weight", shape)
         x = self.add_block(Box(len(self.profit)), self.profit, name="items")
-        self.relax(self.weight @ x <= self.capacity, name="limits", keys=names)
+        self.relax(x @ self.weight.T <= self.capacity, name="limits", keys=names)
 
     @classmethod
     def _read(cls, path: FilePath, instance: int | None, sense: str | None) -> Self:
@@ -81,7 +81,7 @@ class MultidimensionalKnapsack(Family):
         return np.flatnonzero(x)
 
     def encode(self, solution: Any) -> Floats:
-        return np.bincount(chosen_once(solution, self.size), minlength=self.size) * 1.0
+        return as_vector(solution, self.size)
 
     def check(self, solution: Any) -> float:
         """The objective of a solution, from the data alone; an `InputError` if it is none."""
@@ -111,7 +111,7 @@ class MultidimensionalKnapsack(Family):
             worth = prices * typical
             scale = (worth + 0.2 * worth.mean() + 1e-9 * np.abs(profit).mean() + 1e-30) / typical
             weight = np.ascontiguousarray((self.weight[:, core] * scale[:, None]).T)
-            room, base = (self.capacity - self.weight @ x) * scale, profit @ x
+            room, base = (self.capacity - self.weight @ x) * scale, float(profit @ x)
             keys, found = rng.integers(1 << 62, size=size), np.zeros(size, bool)
             visited[:] = 0
             work = size * size * (resources + 4) / 200 + 20  # of a step

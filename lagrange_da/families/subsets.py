@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Ints, indices
+from lagrange_da.core.arrays import Floats, Ints, indices
 from lagrange_da.core.errors import InputError
 
 
@@ -14,6 +14,13 @@ def chosen_once(solution: Any, count: int) -> Ints:
     if len(np.unique(chosen)) < len(chosen):
         raise InputError("the solution lists an entry twice")
     return chosen
+
+
+def as_vector(solution: Any, count: int) -> Floats:
+    """A solution as zeros and ones."""
+    x = np.zeros(count)
+    x[chosen_once(solution, count)] = 1
+    return x
 
 
 def check_limits(use: Any, lower: Any, upper: Any) -> None:

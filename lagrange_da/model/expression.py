@@ -210,8 +210,11 @@ class Expression:
         return self._take(np.broadcast_to(self._positions(), shape))
 
     def _map(self, matrix: Any, shape: tuple[int, ...], keys: Keys | None = None) -> "Expression":
-        terms = {block: matrix @ term for block, term in self._terms.items()}
+        terms = {block: self._product(matrix, term) for block, term in self._terms.items()}
         return Expression(terms, (matrix @ self._constant.ravel()).reshape(shape), keys)
+
+    def _product(self, matrix: Any, term: Any) -> Any:
+        return matrix @ term
 
 
 def _joint_shape(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
@@ -246,6 +249,9 @@ class Block(Expression):
         )
         self._engine, self.copies, self.name = engine, copies, name
         self.cost = np.zeros(engine.size)
+
+    def _product(self, matrix: Any, term: Any) -> Any:
+        return matrix.copy()  # A block's own term is the identity.
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,7 @@ class Model:
         self.constant = floats(constant, "constant", ()).item()
         self.integer_objective = integer_objective
         self.blocks: list[Block] = []
+        self.notes: list[str] = []  # for the log and `result.notes`
         self.size = 0  # of the model's vector
         self._rows: dict[str, tuple[RowGroup, Constraint]] = {}
         self._row_count = 0
@@ -139,6 +140,8 @@ class Model:
     def searches(self) -> Sequence[str | Callable[[Any], Generator[float, None, Any]]]:
         """What runs between the rounds: built-in searches by name, and functions of a `Search`.
 
-        The first gets most of the time.
+        The names are "dives", "tree", "cores" and "recombine". The first search gets most of the
+        time, and one that is listed twice gets twice its share.
+        With none listed, they are chosen to suit the blocks.
         """
-        return ("dives", "tree")
+        return ()

@@ -1,6 +1,7 @@
 """A model made ready for one run: flat arrays to price, and the check of every solution."""
 
 import math
+from collections import deque
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +30,8 @@ class PricedModel(Priced):
 
     Solutions, and the `program` that searches work on, are over the model's whole vector.
     """
+
+    recent: deque[Point] | None = None  # the last answers, where a search wants them
 
     def __init__(self, model: Model, threads: int = 1) -> None:
         if not model.size:
@@ -59,9 +62,10 @@ class PricedModel(Priced):
             and is_whole(self.cost)
             and bool(integer[counted].all())
         )
+        worst = np.where(self.cost > 0, upper, lower)[counted] * self._count[counted]
+        self.dearest = self.constant + float(self.cost[counted] @ worst)  # but for extra costs
         if self.trusted:
-            worst = np.where(self.cost > 0, upper, lower)[counted] * self._count[counted]
-            self.ceiling = min(self.constant + float(self.cost[counted] @ worst), BEYOND)
+            self.ceiling = min(self.dearest, BEYOND)
         self._shards = LocalShards(self.engines, self.copies, self.cost, self.matrix, threads)
 
     def _assemble(self) -> Any:
@@ -148,7 +152,10 @@ class PricedModel(Priced):
             amount = self._far_point(index, amount)
         usage = np.empty(len(prices))
         objective = self.constant + use(self._columns, self.cost, index, amount, usage) + extra
-        return Reply(Point(objective, usage, index, amount), shortfall, unbounded)
+        point = Point(objective, usage, index, amount)
+        if self.recent is not None:
+            self.recent.append(point)
+        return Reply(point, shortfall, unbounded)
 
     def _far_point(self, index: Any, amount: Floats) -> Floats:
         """Cut an unbounded answer off well beyond every limit: it still tells where to go."""
@@ -173,7 +180,7 @@ class PricedModel(Priced):
         program = self.program
         near = np.rint(x)
         x = np.where(program.integer & (np.abs(x - near) <= TOLERANCE), near, x) + 0.0
-        index, usage = np.flatnonzero(x), np.empty(len(self.lower))
+        index, usage = np.flatnonzero(x != 0), np.empty(len(self.lower))
         objective = self.constant + use(program.matrix, program.cost, index, x[index], usage)
         if not self.satisfied(usage):
             return None

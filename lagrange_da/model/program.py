@@ -7,9 +7,10 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
-from lagrange_da.core.engine import Engine
+from lagrange_da.core.engine import Engine, Rows
 from lagrange_da.model.columns import Columns, compact, propagate
 
 
@@ -94,6 +95,18 @@ class Program:
         for engine, span in self.parts:
             rise[span] = engine.rises(costs[span], x[span], limit)
         return rise
+
+    def formulation(self) -> Rows | None:
+        """The blocks' own rows and then the relaxed ones, if every block can be written so."""
+        own = [rows for engine, _ in self.parts if (rows := engine.formulation()) is not None]
+        if len(own) < len(self.parts):
+            return None
+        matrices, lower, upper = zip(*own, strict=True)
+        return Rows(
+            sp.vstack([sp.block_diag(matrices), self.matrix.sparse(len(self.rows))], format="csr"),
+            np.concatenate([*lower, self.limits[0]]),
+            np.concatenate([*upper, self.limits[1]]),
+        )
 
     def restrict(self, lower: Floats, upper: Floats) -> "Program | None":
         """The program of the variables that these bounds leave free; None if it has no solution.

@@ -23,7 +23,7 @@ class Assignment(Engine):
     """
 
     packed: Pairs
-    effort = 0.5
+    integral, effort = True, 0.5
 
     def __init__(self, rows: int, columns: int | None = None) -> None:
         self.shape = as_shape((rows, rows if columns is None else columns))
@@ -43,7 +43,7 @@ class Assignment(Engine):
         numbers = [
             [side.setdefault(p[k], len(side)) for p in listed] for k, side in enumerate(sides)
         ]
-        oracle, counts = cls.from_indices(*numbers), Counter[tuple]()
+        oracle, counts = cls.from_indices(numbers[0], numbers[1]), Counter[tuple]()
         keys = []
         for pair in listed:
             keys.append((*pair, counts[pair]))

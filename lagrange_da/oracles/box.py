@@ -22,7 +22,7 @@ class Box(Engine):
     """
 
     packed: Boxes
-    effort = 0.1
+    integral, effort = True, 0.1
 
     def __init__(
         self,

@@ -61,19 +61,21 @@ def improve(search: Search, finish: Finisher) -> Work:
     base = core(search, root, BREADTH, search.x)
     yield from dive(search, base, 0.2, 80, finish, 50)
     sizes = dict.fromkeys(SPREADS, 30.0)
-    current, around = search._best, None
+    current, around, breadth = search._best, None, BREADTH
     while True:
         assert current is not None and search._best is not None
         if search._objective < current.objective:
             current, around = search._best, None
         renewed = search._guide.round > 1.5 * guide.round
+        if around and sizes[np.inf] > 0.7 * around.size and breadth < 8 * BREADTH:
+            renewed, breadth, sizes[np.inf] = True, 2 * breadth, around.size / 2  # It is used up.
         if renewed:
             guide, root, around = search._guide, search._root(), None
         if around is None:
             x = current.x
             assert x is not None
             if renewed or (base.program.lift(x[base.program.columns], len(x)) != x).any():
-                base = core(search, root, BREADTH, x)
+                base = core(search, root, breadth, x)
             if not base.program.size:
                 return
             around = Neighbourhoods(base, x[base.program.columns])

@@ -13,6 +13,7 @@ from lagrange_da.core.priced import Point, Solution
 from lagrange_da.dual.node import Node, ascend
 from lagrange_da.dual.verdicts import Verdicts
 from lagrange_da.model.priced_model import PricedModel
+from lagrange_da.model.program import Program
 
 Work = Generator[float, None, Any]  # a search, which yields the work done since it last yielded
 Finisher = Callable[["Search", Node, int], Work]  # searches some nodes; returns if it was complete
@@ -99,17 +100,26 @@ class Search:
         return True
 
     def _visit(
-        self, program: Any, prices: Floats, radius: float, rounds: int, cutoff: float
+        self, program: Program, prices: Floats, radius: float, rounds: int, cutoff: float
     ) -> Node:
         """Price a restricted program, and keep any better solution that this comes upon."""
         node = ascend(program, prices, radius, rounds, cutoff)
         self._nodes += 1
-        found, problem = node.found, self._problem
-        if found is not None:
-            linear = program.constant + program.cost @ found
-            if linear < self._objective or not problem.trusted:
-                self._keep(problem.inspect(program.lift(found, problem.model.size)))
+        if node.found is not None:
+            self._offer_vector(program, node.found)
         return node
+
+    def _offer_vector(self, program: Program, x: Floats) -> bool:
+        """Offer values for a restricted program's variables; False if they fail the check."""
+        problem = self._problem
+        if problem.trusted and program.constant + program.cost @ x >= self._objective:
+            return True
+        solution = problem.inspect(program.lift(x, problem.model.size))
+        self._keep(solution)
+        return solution is not None
+
+    def _over(self) -> bool:
+        return self._cancelled or now() >= self._deadline
 
     def _aiming_below(self, objective: float, solution: Solution) -> "Search":
         """A copy that takes `objective` for the best known, as if `solution` had it."""

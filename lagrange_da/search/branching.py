@@ -8,6 +8,7 @@ from lagrange_da.core.arrays import Flags, Floats
 from lagrange_da.core.jit import kernel
 from lagrange_da.dual.node import Node
 from lagrange_da.dual.rises import rises
+from lagrange_da.primal.exact import settle
 from lagrange_da.primal.search import Search, Work
 
 ROUNDS = 40  # at a node
@@ -26,8 +27,9 @@ def explore(search: Search, top: Node, budget: float, target: float = math.inf) 
         if node is not None and node.bound <= cutoff:
             children = _children(node, cutoff)
             stack += children
-            if not children:
-                unsettled = min(unsettled, node.bound)
+            if not children:  # All that is left is continuous, or the oracles proved nothing.
+                unsettled = min(unsettled, max(node.bound, settle(search, node.program)))
+                yield 100_000
         while stack and stack[-1][0].bound > cutoff:
             stack.pop()
         if not stack or budget <= 0:

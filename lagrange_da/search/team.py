@@ -46,7 +46,7 @@ class Team:
         self._running: dict[int, Future] = {}
         self._guide: Guide | None = None
         self._credit = 0.0
-        self._settled = False
+        self._settled = self._closed = False
         self.nodes = 0
         self.exhausted = False  # a search has proved the last of the bound
 
@@ -66,10 +66,11 @@ class Team:
         if self._settled:
             self._credit += max((100 if done else 12) * spent, 0 if self._timed else 0.004)
         elif dual.rounds >= WARM_UP and dual.verdicts.best is None:
-            self._credit += max(20 * spent, 0.004)
+            self._credit += max((20 if dual.rounds < WARM_UP + 8 else 2) * spent, 0.004)
         if self._credit >= (SLICE if self._timed and self._settled else 0.004):
-            self._slice(min(self._credit, max(SLICE, 12 * spent)))
-            self._credit = 0.0
+            began, granted = now(), min(self._credit, max(SLICE, 12 * spent))
+            self._slice(granted)
+            self._credit = min(granted - (now() - began), 0.0) if self._timed else 0.0
         self._mark = now()
 
     def _levelled(self) -> bool:
@@ -87,7 +88,7 @@ class Team:
         end = min(now() + seconds, self._deadline)
         for number, lane in reversed(list(enumerate(self._lanes))):
             if number not in self._running:
-                jobs = [job for job in lane if self._brief(job, (number, lane.index(job)))]
+                jobs = [job for k, job in enumerate(lane) if self._brief(job, (number, k))]
                 if number == 0:
                     self._run(jobs, seconds, end)
                 elif jobs:
@@ -104,7 +105,8 @@ class Team:
         """Bring a job up to date; False if it is not to run now."""
         verdicts, guide = self._dual.verdicts, self._guide
         assert guide is not None
-        if job.ended or not (self._settled or job.early):
+        stuck = verdicts.best is None and self._dual.rounds > WARM_UP + 5
+        if job.ended or not (self._settled or job.early or stuck):
             return False
         if job.search is None:
             job.search = Search(
@@ -117,14 +119,16 @@ class Team:
 
     def _run(self, jobs: list[Job], seconds: float, end: float) -> None:
         """Run the job that has had least of its share, until the slice is over."""
-        while jobs and (now() < end if self._timed else seconds > 0):
+        while jobs and not self._closed and (now() < end if self._timed else seconds > 0):
             job = min(jobs, key=lambda each: each.spent)
             search, steps = job.search, job.steps
             assert search is not None and steps is not None
             began, work = now(), 0.0
             for done in steps:
                 work += done
-                if now() >= end if self._timed else work >= seconds * WORK_PER_SECOND:
+                if search._cancelled or (
+                    now() >= end if self._timed else work >= seconds * WORK_PER_SECOND
+                ):
                     break
                 if search._cutoff < max(search._known, search._proven) or (
                     search._best and not self._settled
@@ -151,9 +155,12 @@ class Team:
 
     def close(self) -> None:
         """Stop the lanes, and take in what they found last."""
+        self._closed = True
         for lane in self._lanes:
             for job in lane:
                 if job.search is not None:
                     job.search._cancelled = True
         self._pool.shutdown()
+        for job in (job for lane in self._lanes for job in lane if job.steps):
+            job.steps.close()  # type: ignore[union-attr]
         self._collect()

@@ -1,0 +1,60 @@
+import itertools
+
+import numpy as np
+import pytest
+from helpers import DATA, needs_data, subsets
+
+import lagrange_da as ld
+from lagrange_da.families import ConstrainedAssignment, MultidimensionalKnapsack
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_knapsacks_against_enumeration(seed, tmp_path):
+    MultidimensionalKnapsack.generate(12, 3, 0.4, seed=seed).write(tmp_path / "k")
+    problem, points = MultidimensionalKnapsack.read(tmp_path / "k"), subsets(12)
+    fits = (points @ problem.weight.T <= problem.capacity).all(axis=1)
+    result = ld.solve(problem)
+    assert result.status == "optimal"
+    assert problem.check(result.solution) == (points[fits] @ problem.profit).max()
+
+
+@needs_data
+@pytest.mark.parametrize("instance, best", [(2, 8706.1), (5, 12400), (6, 10618)])
+def test_published_knapsacks(instance, best):
+    problem = MultidimensionalKnapsack.read(DATA / "knapsack/mknap1.txt", instance)
+    assert ld.solve(problem).objective == pytest.approx(best)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_three_index_against_enumeration(seed, tmp_path):
+    ConstrainedAssignment.generate(4, seed=seed).write(tmp_path / "a")
+    problem = ConstrainedAssignment.read(tmp_path / "a")
+    cube, orders = problem.cost.reshape(4, 4, 4), list(itertools.permutations(range(4)))
+    result = ld.solve(problem)
+    assert result.status == "optimal"
+    assert result.objective == min(cube[range(4), j, k].sum() for j in orders for k in orders)
+
+
+@pytest.mark.parametrize("sense", ["min", "max"])
+def test_a_rectangle_under_two_budgets(sense, rng):
+    cost, use = rng.integers(1, 30, (4, 6)), rng.integers(1, 10, (2, 4, 6))
+    fitting = [
+        cost[range(4), j].sum()
+        for j in itertools.permutations(range(6), 4)
+        if (use[:, range(4), j].sum(axis=1) <= 17).all()
+    ]
+    result = ld.solve(ConstrainedAssignment(cost, use, 17, sense=sense))
+    assert result.objective == result.bound == (min if sense == "min" else max)(fitting)
+
+
+def test_the_checks_refuse_what_is_no_solution():
+    knapsack = MultidimensionalKnapsack([1, 1], [[2, 2]], [3])
+    square = ConstrainedAssignment(np.ones((2, 2)), [np.eye(2)], 1)
+    for problem, solution, words in [
+        (knapsack, [0, 1], "outside"),
+        (knapsack, [0, 0], "twice"),
+        (square, [0, 1], "different rows"),
+        (square, [0, 3], "outside"),
+    ]:
+        with pytest.raises(ld.InputError, match=words):
+            problem.check(solution)
