@@ -12,6 +12,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import floats, whole_number
+from lagrange_da.core.deadline import deadline
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.core.priced import Priced
@@ -86,6 +87,7 @@ class Solver:
         if self.stop is not None:
             raise InputError(f"the run has ended ({self.stop}); see `solver.result()`")
         dual, verdicts = self._dual, self._dual.verdicts
+        outer = deadline.set(self._deadline)
         try:
             dual.step()
             if self._heuristic is not None and dual.reply.point is not None:
@@ -102,6 +104,8 @@ class Solver:
             error.result = self.result()  # type: ignore[attr-defined]
             error.add_note("The run so far is in this exception's `result`.")
             raise
+        finally:
+            deadline.reset(outer)
         reason = self._proved() or ("callback" if halt else self._spent())
         if reason:
             self.close(reason)

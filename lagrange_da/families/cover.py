@@ -31,7 +31,6 @@ from lagrange_da.families.cover_search import Covering
 from lagrange_da.families.subsets import chosen_once
 from lagrange_da.formats.cover import read_cover, write_cover
 from lagrange_da.formats.numbers import FilePath
-from lagrange_da.model.expression import Expression
 from lagrange_da.oracles.box import Box
 from lagrange_da.primal.search import Search, Work
 
@@ -54,9 +53,7 @@ class SetCover(Family):
         self.matrix = _incidence(matrix)
         self.cost = floats(cost, "cost", self.matrix.shape[1:])
         x = self.add_block(Box(len(self.cost)), self.cost, name="columns")
-        # This is `matrix @ x`, without a sparse product that takes seconds for a million columns.
-        covered = Expression({x._token: self.matrix}, np.zeros(self.matrix.shape[0]))
-        self.relax(covered >= 1, name="covered")
+        self.relax(self.matrix @ x >= 1, name="covered")
 
     @classmethod
     def from_sets(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,7 +98,10 @@ class LocalShards:
 
     def answer(self, prices: Floats) -> list[Answers]:
         """Every shard's answers, in order."""
-        others = [self._pool.submit(shard.answer, prices) for shard in self._shards[1:]]
+        others = [
+            self._pool.submit(copy_context().run, shard.answer, prices)
+            for shard in self._shards[1:]
+        ]
         return [self._shards[0].answer(prices)] + [other.result() for other in others]
 
     def close(self) -> None:

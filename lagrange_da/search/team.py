@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass
 
 from lagrange_da.core.jit import now
@@ -92,7 +93,9 @@ class Team:
                 if number == 0:
                     self._run(jobs, seconds, end)
                 elif jobs:
-                    self._running[number] = self._pool.submit(self._run, jobs, seconds, end)
+                    self._running[number] = self._pool.submit(
+                        copy_context().run, self._run, jobs, seconds, end
+                    )
         # A lane that is inside an exact solver is left to go on, if the clock is in charge.
         wait(self._running.values(), SLICE / 4 if self._timed else None)
         for number, future in list(self._running.items()):

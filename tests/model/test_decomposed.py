@@ -1,0 +1,96 @@
+"""Block-angular MIPs of every kind of block, against an exact solver on the whole."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+import lagrange_da as ld
+from lagrange_da.formats.mip import Mip
+from lagrange_da.model.decomposed import decompose
+
+INF = np.inf
+LINKS = np.hstack([np.eye(3), -np.ones((3, 1))])
+# By the log's name: rows, their limits, and the variables' bounds and integrality.
+BLOCKS = [
+    ("knapsack", [[3, 5, 4, 2]], -INF, [8], 0, 1, True),
+    ("knapsack", [[3, -5, 4, 2]], [4], INF, -1, [2, 5, 1, 0], True),
+    ("gated knapsack", [[3, 5, 4, -9]], -INF, [0], 0, [INF, INF, INF, 1], True),
+    ("gated knapsack", [[3, 5, 4, 0], *LINKS], -INF, [8, 0, 0, 0], 0, 1, True),
+    ("gated knapsack", [[3, 5, 4, -8], *LINKS[:2]], -INF, [0, 0, 0], 0, 1, True),
+    ("gated knapsack", -LINKS, [0, 0, 0], INF, 0, 1, True),
+    ("MIP", [[3, 5, 4, 0], *LINKS[:2]], -INF, [8, 0, 0], 0, 1, True),
+    ("box with a count", [[1, 1, 1, 1]], [2], [2], 0, 1, True),
+    ("MIP", [[2, 1, 1, -4], [1, -1, 0, 1]], [-INF, 0], [0.5, 1], 0, [3, 3, 3, 2], [0, 0, 1, 1]),
+]
+
+
+def angular(block, rng, twins):
+    _, rows, low, high, lower, upper, integer = block
+    height = len(rows)
+    spread = [np.tile(np.broadcast_to(a, 4), 3) * 1.0 for a in (lower, upper, integer)]
+    draw = (lambda *s: np.tile(rng.integers(-6, 7, (*s, 4)), 3)) if twins else None
+    draw = draw or (lambda *s: rng.integers(-6, 7, (*s, 12)))
+    matrix = sp.vstack([sp.block_diag([sp.csr_array(np.array(rows, float))] * 3), draw(2)])
+    spare = np.zeros((3 * height + 2, 1))  # a continuous variable that is in no block
+    spare[-1] = 1
+    sides = [np.tile(np.broadcast_to(side, height), 3) for side in (low, high)]
+    return Mip(
+        rng.choice(["min", "max"]), 2.5, np.append(draw(), 1.0),
+        np.append(spread[0], 0), np.append(spread[1], 2.5), np.append(spread[2], 0) > 0,
+        sp.csr_array(sp.hstack([matrix, spare])),
+        np.append(sides[0], [-INF, 1]), np.append(sides[1], [3, 4]),
+        [f"x{j}" for j in range(13)], [f"own{i}" for i in range(3 * height)] + ["a", "b"],
+    )  # fmt: skip
+
+
+def optimum(mip):
+    sign, rows = (1 if mip.sense == "min" else -1), (mip.matrix, mip.row_lower, mip.row_upper)
+    exact = milp(
+        sign * mip.cost,
+        constraints=LinearConstraint(*rows),
+        integrality=mip.integer,
+        bounds=Bounds(mip.lower, mip.upper),
+        options={"mip_rel_gap": 0},
+    )
+    return None if exact.x is None else sign * exact.fun + mip.constant
+
+
+@pytest.mark.parametrize("twins", [False, True])
+@pytest.mark.parametrize("number", range(len(BLOCKS)))
+def test_each_kind_of_block(number, twins):
+    mip = angular(BLOCKS[number], np.random.default_rng([number, twins]), twins)
+    model = decompose(mip, np.array([len(name) == 1 for name in mip.row_names]))
+    assert f"3 x {BLOCKS[number][0]}" in model.notes[1]
+    assert max(block.copies for block in model.blocks) == (3 if twins else 1)
+    result, best = ld.solve(model), optimum(mip)
+    assert result.status == ("infeasible" if best is None else "optimal")
+    if best is not None:
+        assert model.check(result.solution) == pytest.approx(best, abs=1e-5)
+        assert model.decode(model.encode(result.solution)) == pytest.approx(result.solution)
+
+
+def as_mip(matrix, cost, low, high):
+    rows, size = matrix.shape
+    names = [f"x{j}" for j in range(size)], [f"r{i}" for i in range(rows)]
+    domain = np.zeros(size), np.ones(size), np.ones(size, bool)
+    return Mip("min", 0.0, cost * 1.0, *domain, sp.csr_array(matrix), low, high, *names)
+
+
+def test_detection_keeps_the_knapsacks_and_needs_no_names(rng):
+    load = rng.integers(5, 25, (4, 12))
+    matrix = np.vstack([sp.block_diag(load[:, None]).toarray(), np.tile(np.eye(12), 4)])
+    low, high = np.repeat([-INF, 1], [4, 12]), np.repeat([40.0, 1], [4, 12])
+    order = rng.permutation(16)
+    mip = as_mip(matrix[order], rng.integers(10, 50, 48), low[order], high[order])
+    model = decompose(mip, None)
+    assert ((model.row_block < 0) == (order >= 4)).all()
+    assert ld.solve(model).objective == pytest.approx(optimum(mip))
+
+
+def test_a_dense_problem_has_no_useful_decomposition(rng):
+    matrix = rng.integers(1, 9, (4, 10)) * 1.0
+    mip = as_mip(matrix, -rng.integers(1, 30, 10), np.full(4, -INF), np.full(4, 20.0))
+    result = ld.solve(decompose(mip, None))
+    assert "No useful decomposition" in result.notes[0]
+    assert (result.status, result.objective) == ("optimal", pytest.approx(optimum(mip)))
