@@ -28,6 +28,7 @@ from lagrange_da.report.result import Record, Result, finite
 from lagrange_da.report.state import State
 from lagrange_da.search.plan import plan
 from lagrange_da.search.team import Team
+from lagrange_da.search.warm_up import start_warm_up
 
 DEFAULT_ROUNDS = 2000  # when no limit is given
 
@@ -67,6 +68,8 @@ class Solver:
         self._heuristic, self._callback, rule = heuristic, callback, as_rule(rule)
         self._problem = priced = prepare(problem, threads)
         self._sense, self._layout = problem.sense, Layout(getattr(problem, "blocks", None))
+        if isinstance(priced, PricedModel) and not bound_only and threads > 1:
+            start_warm_up()
         if start is None:
             prices = priced.initial_prices(seconds / 10)
         else:

@@ -6,6 +6,7 @@ import os
 import time
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -61,6 +62,12 @@ def _compile(function: F, **options: Any) -> F:
     return cast(F, compiled)
 
 
+def awaits_compiling(compiled: Any) -> bool:
+    """Whether a kernel has a cache on disk that holds nothing for its present source."""
+    index = getattr(getattr(compiled, "_cache", None), "_cache_file", None)
+    return index is not None and not index._load_index()
+
+
 def answer(blocks: Any, costs: Any, x: Any) -> tuple[float, float]:
     """Let `blocks` write its best answer into `x`; see `Engine.solve` for what is returned.
 
@@ -70,12 +77,15 @@ def answer(blocks: Any, costs: Any, x: Any) -> tuple[float, float]:
     return blocks(costs, x)
 
 
+# It may stand for any oracle's kernel, whichever have been imported so far.
+_sources[id(answer)] = {str(file) for file in Path(__file__).parents[1].glob("oracles/*.py")}
+
+
 def answers(packed: type) -> Callable[[F], F]:
     """Compile a function as the meaning of `answer` for the named tuple `packed`."""
 
     def register(function: F) -> F:
         compiled = _compile(function)
-        _sources.setdefault(id(answer), set()).update(_sources[id(compiled)])
 
         @overload(answer, strict=False, inline="always")
         def choose(blocks: Any, costs: Any, x: Any) -> Any:

@@ -82,12 +82,13 @@ class Dual:
         problem, verdicts = self.problem, self.verdicts
         limit = limit_in_force(prices, problem.lower, problem.upper)
         value = point.objective + float(prices @ (point.usage - limit))
-        terms = abs(point.objective) + float(np.abs(prices) @ (np.abs(point.usage) + np.abs(limit)))
+        sizes = np.maximum(np.abs(point.usage), self._scale) + np.abs(limit)
+        terms = abs(point.objective) + float(np.abs(prices) @ sizes)
         best = not reply.unbounded and (self._anchor is None or value > self._anchor[0])
         if best:
             self._anchor = value, prices
         if self._witnesses:
-            self._witnesses.hear(prices, point, reply.shortfall, best)
+            self._witnesses.hear(prices, point, reply.shortfall, best, self._scale)
             if value - reply.shortfall > problem.ceiling:
                 self._cross_examine(prices)
         if point.objective < verdicts.objective and problem.satisfied(point.usage):
@@ -103,7 +104,7 @@ class Dual:
         with contextlib.suppress(Exception):  # It need not cope with prices of the wrong sign.
             reply = self.problem.evaluate(-prices)
         if self._witnesses and reply.point is not None:
-            self._witnesses.hear(-prices, reply.point, math.inf, False)
+            self._witnesses.hear(-prices, reply.point, math.inf, False, self._scale)
 
     def _split(self, prices: Floats) -> Floats:
         return np.clip(np.append(prices, prices[self._ranges]), *self._box)

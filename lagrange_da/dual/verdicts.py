@@ -135,14 +135,19 @@ class Witnesses:
     def __init__(self) -> None:
         self._kept: dict[str, tuple[Floats, Point, float]] = {}
 
-    def hear(self, prices: Floats, point: Point, shortfall: float, best: bool) -> None:
-        """Compare an answer with the first, the last and the one at the best prices."""
+    def hear(
+        self, prices: Floats, point: Point, shortfall: float, best: bool, scale: Floats
+    ) -> None:
+        """Compare an answer with the first, the last and the one at the best prices.
+
+        scale: each row's usual usage, since an answer's own may have cancelled to nothing.
+        """
         new = (prices, point, point.objective + float(prices @ point.usage) - shortfall)
         for old in self._kept.values():
             for (at, own, claim), (_, rival, _) in ((old, new), (new, old)):
                 value = rival.objective + at @ rival.usage
                 if value < claim:
-                    terms = np.abs(at) @ (np.abs(rival.usage) + np.abs(own.usage))
+                    terms = np.abs(at) @ (np.abs(rival.usage) + np.abs(own.usage) + 1e-6 * scale)
                     if claim - value > MEET * (terms + abs(rival.objective) + abs(own.objective)):
                         raise OracleError(
                             "the oracle's answers contradict each other: at the prices "

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TextIO
@@ -66,10 +67,8 @@ class Numbers:
         """An error at the number with this position; by default, the last one taken."""
         position = max(self.at - 1, 0) if position is None else position
         start, count = max(chunk for chunk in self._chunks if chunk[1] <= position)
-        for number, token in enumerate(re.compile(r"\S+").finditer(self._text, start), count):
-            start = token.start()
-            if number == position:
-                break
+        tokens = re.compile(r"\S+").finditer(self._text, start)
+        start = next((token.start() for token in islice(tokens, position - count, None)), start)
         return InputError(f"{self.path}, line {self._text.count(chr(10), 0, start) + 1}: {message}")
 
     @property

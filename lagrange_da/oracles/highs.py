@@ -81,6 +81,10 @@ class Loaded:
         bound = claimed / self._scale
         return math.inf if bound > cutoff + self._error else bound - self._error
 
+    def _presolved_away(self) -> bool:
+        presolved = self.highs.getOptionValue("presolve")[1] != "off"
+        return presolved and self.highs.getInfo().mip_node_count <= 0
+
     def run(self, seconds: float = math.inf, cutoff: float = math.inf) -> Outcome:
         """Solve; points above `cutoff` are of no interest."""
         highs, status = self.highs, self._status
@@ -91,7 +95,11 @@ class Loaded:
             highs.setOptionValue(
                 "objective_bound", (cutoff + 1e-9 * abs(cutoff)) * self._scale + 1e-4
             )
+        end = time.perf_counter() + seconds
         highs.run()
+        if highs.getModelStatus() == status.kInfeasible and self._presolved_away():
+            highs.setOptionValue("presolve", "off")  # It has been seen to lose feasible points.
+            return self.run(end - time.perf_counter(), cutoff)
         ended, info = highs.getModelStatus(), highs.getInfo()
         found = info.primal_solution_status == self._feasible
         x = np.array(highs.getSolution().col_value) if found else None

@@ -12,8 +12,9 @@ from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.engine import IS_EMPTY, IS_SILENT, IS_UNBOUNDED, Engine, Rows
 from lagrange_da.oracles.highs import Loaded
 
-# On a small MIP, the heuristics cost more than the search.
+# On a small MIP, presolve and the heuristics cost more than the search.
 OPTIONS: dict[str, Any] = {
+    "presolve": "off",
     "mip_max_nodes": 2000,
     "mip_heuristic_effort": 0.0,
     **{f"mip_heuristic_run_{h}": False for h in ("feasibility_jump", "rins", "rens")},

@@ -57,7 +57,7 @@ def dive(
         while True:
             lower, upper = program.lower.copy(), program.upper.copy()
             if count:
-                _raise_while_room(program.matrix, program.limits, order[:count], wanted, lower)
+                raise_while_room(program.matrix, program.limits, order[:count], wanted, lower)
             if count == 0 or (lower == program.lower).all():
                 upper[order[0]] = wanted[order[0]] - 1
             rest = program.restrict(lower, upper)
@@ -81,7 +81,7 @@ def dive(
 
 
 @kernel
-def _raise_while_room(
+def raise_while_room(
     matrix: Columns, limits: Floats, order: Ints, wanted: Floats, lower: Floats
 ) -> None:
     """Raise these lower bounds in turn, but skip a variable whose rows the earlier ones filled."""

@@ -25,9 +25,9 @@ def explore(search: Search, top: Node, budget: float, target: float = math.inf) 
     while True:
         cutoff = min(search._cutoff, target)
         if node is not None and node.bound <= cutoff:
-            children = _children(node, cutoff)
-            stack += children
-            if not children:  # All that is left is continuous, or the oracles proved nothing.
+            below = children(node, cutoff)
+            stack += below
+            if not below:  # All that is left is continuous, or the oracles proved nothing.
                 unsettled = min(unsettled, max(node.bound, settle(search, node.program)))
                 yield 100_000
         while stack and stack[-1][0].bound > cutoff:
@@ -39,8 +39,9 @@ def explore(search: Search, top: Node, budget: float, target: float = math.inf) 
         program, node = parent.program.restrict(lower, upper), None
         budget -= 1
         if program is not None:
+            rounds = min(ROUNDS, 2 + 2 * program.size)
             radius = search._radius_below(parent, cutoff)
-            node = search._visit(program, parent.prices_for(program), radius, ROUNDS, cutoff)
+            node = search._visit(program, parent.prices_for(program), radius, rounds, cutoff)
         yield 3000 + parent.program.size + (node.work if node else 0)
 
 
@@ -49,7 +50,7 @@ def backtrack(search: Search, top: Node, budget: int) -> Work:
     return (yield from explore(search, top, budget)) == math.inf
 
 
-def _children(node: Node, cutoff: float) -> list[tuple[Node, Floats, Floats]]:
+def children(node: Node, cutoff: float) -> list[tuple[Node, Floats, Floats]]:
     """The node with all that the cutoff fixes, split on one variable; the likelier side last."""
     program, room = node.program, cutoff - node.bound
     lower, upper = program.lower.copy(), program.upper.copy()
@@ -65,8 +66,8 @@ def _children(node: Node, cutoff: float) -> list[tuple[Node, Floats, Floats]]:
     split = min(max(math.floor(node.average[j]), lower[j]), upper[j] - 1)
     below, above = upper.copy(), lower.copy()
     below[j], above[j] = split, split + 1
-    children = [(node, lower, below), (node, above, upper)]
-    return children if node.average[j] - split > 0.3 else children[::-1]
+    sides = [(node, lower, below), (node, above, upper)]
+    return sides if node.average[j] - split > 0.3 else sides[::-1]
 
 
 @kernel

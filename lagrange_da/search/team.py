@@ -69,10 +69,18 @@ class Team:
         elif dual.rounds >= WARM_UP and dual.verdicts.best is None:
             self._credit += max((20 if dual.rounds < WARM_UP + 8 else 2) * spent, 0.004)
         if self._credit >= (SLICE if self._timed and self._settled else 0.004):
-            began, granted = now(), min(self._credit, max(SLICE, 12 * spent))
-            self._slice(granted)
-            self._credit = min(granted - (now() - began), 0.0) if self._timed else 0.0
+            self._spend(min(self._credit, max(SLICE, 12 * spent)))
         self._mark = now()
+
+    def _spend(self, seconds: float) -> None:
+        """Run slices for this long; by the clock, an overrun is owed back to the rounds."""
+        verdicts, end = self._dual.verdicts, min(now() + seconds, self._deadline)
+        self._slice(min(seconds, SLICE) if self._timed else seconds)
+        while self._timed and self._settled and now() < end - SLICE / 4:
+            if self.idle or verdicts.status in ("optimal", "infeasible"):
+                break
+            self._slice(min(end - now(), SLICE))
+        self._credit = min(end - now(), 0.0) if self._timed else 0.0
 
     def _levelled(self) -> bool:
         """Whether the bound now rises too slowly to deserve all of the time."""
@@ -80,7 +88,8 @@ class Team:
         if now() - self._began > 0.2 * (self._deadline - self._began):
             return True
         level = abs(verdicts.root_bound) if verdicts.root_bound > -math.inf else 0.0
-        return self._dual.rounds >= 1000 or self._dual.gain(100) <= 5e-6 * level
+        window = 100 if self._problem.program.work < 5e5 else 20
+        return self._dual.rounds >= 1000 or self._dual.gain(window) <= 5e-6 * level
 
     def _slice(self, seconds: float) -> None:
         dual = self._dual
