@@ -75,7 +75,8 @@ def run(options: argparse.Namespace) -> int:
     print(header(COLUMNS), flush=True)
     scores = []
     for known in instances:
-        problem = read(options.family, known.path, instance=known.instance, sense=known.sense)
+        given = {"instance": known.instance, "sense": known.sense, **suite.options(known.path)}
+        problem = read(options.family, known.path, **given)
         if known is instances[0]:
             ours(problem, min(seconds, WARM_UP))
         for name, solver in solvers.items():

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lagrange_da as ld
-from lagrange_da.core.arrays import is_whole, sign_of
+from lagrange_da.core.arrays import Flags, Floats, is_whole, sign_of
 from lagrange_da.core.engine import Rows
+from lagrange_da.model.decomposed import Decomposed
 from lagrange_da.model.priced_model import PricedModel
 from lagrange_da.model.program import Program
 
@@ -51,8 +52,24 @@ def ours(problem: Any, seconds: float) -> Outcome:
     )
 
 
-def as_mip(model: ld.Model) -> tuple[Program, Rows]:
+class Columns(NamedTuple):
+    """A file's own variables, under the names that a `Program` has for them."""
+
+    size: int
+    constant: float
+    cost: Floats
+    lower: Floats
+    upper: Floats
+    integer: Flags
+
+
+def as_mip(model: ld.Model) -> tuple[Program | Columns, Rows]:
     """The model as a minimisation, and all of its rows: the blocks' own, then the relaxed ones."""
+    if isinstance(model, Decomposed):  # Peers get the file, and nothing that we made of it.
+        mip, sign = model.mip, sign_of(model.sense)
+        objective, domain = (sign * mip.constant, sign * mip.cost), (mip.lower, mip.upper)
+        columns = Columns(len(mip.names), *objective, *domain, mip.integer)
+        return columns, Rows(mip.matrix, mip.row_lower, mip.row_upper)
     priced = PricedModel(model)
     try:
         program = priced.program
@@ -65,12 +82,19 @@ def as_mip(model: ld.Model) -> tuple[Program, Rows]:
 
 
 def _outcome(
-    model: ld.Model, program: Program, x: Any, bound: float, times: list[float], infeasible: bool
+    model: ld.Model,
+    program: Program | Columns,
+    x: Any,
+    bound: float,
+    times: list[float],
+    infeasible: bool,
 ) -> Outcome:
     """`times` holds the clock at the start, at each solution and at the end."""
     solution = first = None
     if x is not None:
-        solution = model.decode(np.where(program.integer, np.rint(x), x))
+        x = np.where(program.integer, np.rint(x), x)
+        named = isinstance(model, Decomposed)
+        solution = dict(zip(model.mip.names, x, strict=True)) if named else model.decode(x)
         first = times[1] - times[0]
     known = np.isfinite(bound) and not infeasible
     shown = sign_of(model.sense) * (bound + program.constant) if known else None

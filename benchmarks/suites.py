@@ -1,7 +1,8 @@
 """What is particular to each family. A new family adds one entry to `SUITES`."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from covers import pycft
 from paths import cspy
@@ -9,6 +10,7 @@ from solvers import Outcome, Solver, ours
 
 import lagrange_da as ld
 from lagrange_da.families import GeneralizedAssignment
+from lagrange_da.model.decomposed import Decomposed, decompose
 
 
 class Suite(NamedTuple):
@@ -16,10 +18,12 @@ class Suite(NamedTuple):
 
     solvers: those that only this family has, by name.
     rounded_dual: whether the `dual` column is rounded to the next whole objective value.
+    options: what else the reader is told about a file.
     """
 
     solvers: Mapping[str, Solver] = {}
     rounded_dual: bool = False
+    options: Callable[[Path], dict[str, Any]] = lambda _: {}
 
 
 def gap_by_hand(problem: GeneralizedAssignment, seconds: float) -> Outcome:
@@ -34,7 +38,19 @@ def gap_by_hand(problem: GeneralizedAssignment, seconds: float) -> Outcome:
     return outcome._replace(solution=problem.decode(outcome.solution))
 
 
+def own_dec(path: Path) -> dict[str, Any]:
+    """The `.dec` file of the same stem, if there is one."""
+    dec = path.with_suffix(".dec")
+    return {"dec": dec} if dec.exists() else {}
+
+
+def detected(problem: Decomposed, seconds: float) -> Outcome:
+    """The file without its `.dec`."""
+    return ours(decompose(problem.mip, None), seconds)
+
+
 SUITES = {
+    "mip": Suite({"detected": detected}, options=own_dec),
     "cover": Suite({"pycft": pycft}),
     "path": Suite({"cspy": cspy}),
     "assignment": Suite(),

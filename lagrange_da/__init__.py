@@ -21,11 +21,13 @@ _PUBLIC = {
     "model.relaxation": "Relaxation Relaxed",
     "oracles.assignment": "Assignment",
     "oracles.box": "Box",
+    "oracles.cp_sat": "CpSat",
     "oracles.knapsack": "Knapsack",
     "oracles.shortest_path": "ShortestPath",
     "primal.search": "Search",
     "report.result": "Result",
     "report.state": "State",
+    "report.structure": "plot_structure",
     "solver": "Solver solve",
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names.split()}
@@ -57,11 +59,13 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.model.relaxation import Relaxed as Relaxed
     from lagrange_da.oracles.assignment import Assignment as Assignment
     from lagrange_da.oracles.box import Box as Box
+    from lagrange_da.oracles.cp_sat import CpSat as CpSat
     from lagrange_da.oracles.knapsack import Knapsack as Knapsack
     from lagrange_da.oracles.shortest_path import ShortestPath as ShortestPath
     from lagrange_da.primal.search import Search as Search
     from lagrange_da.report.result import Result as Result
     from lagrange_da.report.state import State as State
+    from lagrange_da.report.structure import plot_structure as plot_structure
     from lagrange_da.solver import Solver as Solver
     from lagrange_da.solver import solve as solve
 else:

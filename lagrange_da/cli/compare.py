@@ -25,6 +25,8 @@ def compare(
     limits: options.Limits = None,
     source: options.Source = None,
     target: options.Target = None,
+    dec: options.Dec = None,
+    relax: options.Relax = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     plot: options.Plot = None,
@@ -33,6 +35,7 @@ def compare(
     import lagrange_da as ld
 
     writable(file, plot)
+    writable(dec, plot)
     problem = load(
         family,
         file,
@@ -42,6 +45,8 @@ def compare(
         limits=limits,
         source=source,
         target=target,
+        dec=dec,
+        relax=relax or None,
     )
     names = None if methods is None else methods.lower().replace(",", " ").split()
     results = ld.compare(problem, names, max_rounds=max_rounds, time_limit=time_limit, seed=seed)

@@ -6,7 +6,7 @@ from typing import Any
 
 from lagrange_da.core.errors import InputError
 
-FAMILY_HELP = "gap, path, assignment, knapsack or cover"
+FAMILY_HELP = "gap, path, assignment, knapsack, cover or mip"
 
 
 def load(family: str, file: Path, *, limits: list[str] | None = None, **options: Any) -> Any:

@@ -15,12 +15,14 @@ from lagrange_da.cli.compare import compare
 from lagrange_da.cli.inputs import load, writable
 from lagrange_da.cli.options import (
     Cost,
+    Dec,
     Family,
     File,
     Instance,
     Json,
     Limits,
     Plot,
+    Relax,
     Seed,
     Sense,
     Source,
@@ -50,6 +52,8 @@ def solve(
     limits: Limits = None,
     source: Source = None,
     target: Target = None,
+    dec: Dec = None,
+    relax: Relax = None,
     time_limit: Annotated[float | None, Option(metavar="S", help="Seconds of solving.")] = None,
     max_rounds: Annotated[
         int | None, Option(metavar="N", help="With neither limit given, 2000.")
@@ -68,15 +72,20 @@ def solve(
     seed: Seed = 0,
     as_json: Json = False,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="CSV", help="Write the chosen rows.")
+        Path | None, Option("--output", "-o", metavar="CSV", help="Write the solution.")
     ] = None,
     plot: Plot = None,
+    plot_structure: Annotated[
+        Path | None, Option(metavar="PNG", help="Draw a mip's matrix, ordered by block.")
+    ] = None,
 ) -> None:
     """Find a checked solution, a proven bound and the multipliers. Ctrl-C keeps the best so far."""
     import lagrange_da as ld
+    from lagrange_da.formats.tables import write_table
     from lagrange_da.report.summary import summary
 
-    writable(file, output, plot)
+    for given in (file, dec):
+        writable(given, output, plot, plot_structure)
     problem = load(
         family,
         file,
@@ -86,7 +95,11 @@ def solve(
         limits=limits,
         source=source,
         target=target,
+        dec=dec,
+        relax=relax or None,
     )
+    if plot_structure:
+        ld.plot_structure(problem, plot_structure)
     result = ld.solve(
         problem,
         rule=rule,
@@ -99,9 +112,13 @@ def solve(
         verbose=True,
     )
     found = result.solution is not None
-    chosen = problem.origin.labels(result.solution) if found and problem.origin else None
+    origin = getattr(problem, "origin", None)
+    chosen = origin.labels(result.solution) if found and origin else None
     print(json.dumps(result.to_dict(), allow_nan=False) if as_json else summary(result, chosen))
-    if output and found:
+    if output and found and family == "mip":
+        values = ((name, repr(x).removesuffix(".0")) for name, x in result.solution.items())
+        write_table(output, ["variable", "value"], values)
+    elif output and found:
         problem.write_chosen(result.solution, output)
     elif output:
         print(f"there is no solution, so {printable(output)} was not written", file=sys.stderr)

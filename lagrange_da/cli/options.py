@@ -8,9 +8,11 @@ from typer import Argument, Option
 from lagrange_da.cli.inputs import FAMILY_HELP
 
 Family = Annotated[str, Argument(help=FAMILY_HELP)]
-File = Annotated[Path, Argument(help="The instance: a CSV table or the family's own layout.")]
+File = Annotated[Path, Argument(help="The instance: a CSV table, the family's layout, MPS or LP.")]
 Instance = Annotated[int | None, Option(metavar="K", help="Which of a file's instances, from 1.")]
-Sense = Annotated[str | None, Option(metavar="min|max", help="By default, the family's usual one.")]
+Sense = Annotated[
+    str | None, Option(metavar="min|max", help="By default, the family's or the file's.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON and not a summary.")]
 Plot = Annotated[Path | None, Option(metavar="PNG", help="Draw the run.")]
 Seed = Annotated[int, Option(metavar="N", help="For all random choices.")]
@@ -23,3 +25,9 @@ Limits = Annotated[
 ]
 Source = Annotated[str | None, Option(metavar="NODE", help="Where a table's path starts.")]
 Target = Annotated[str | None, Option(metavar="NODE", help="Where a table's path ends.")]
+
+Dec = Annotated[Path | None, Option(metavar="FILE", help="A mip's blocks, as a GCG .dec file.")]
+Relax = Annotated[
+    list[str] | None,
+    Option(metavar="PATTERN", help="A mip's rows to relax, such as 'demand_*'. Repeatable."),
+]

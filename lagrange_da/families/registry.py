@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from lagrange_da.core.errors import unknown
+from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.families.assignment import ConstrainedAssignment
 from lagrange_da.families.cover import SetCover
 from lagrange_da.families.gap import GeneralizedAssignment
 from lagrange_da.families.knapsack import MultidimensionalKnapsack
 from lagrange_da.families.path import ConstrainedPath
 from lagrange_da.formats.numbers import FilePath
+from lagrange_da.model.model import Model
 
 FAMILIES: dict[str, Any] = {
     family.kind: family
@@ -24,6 +25,11 @@ FAMILIES: dict[str, Any] = {
 
 def read(family: str, path: FilePath, **options: Any) -> Any:
     """A family's problem from a file. An option that does not apply is refused, not ignored."""
+    if family == "mip":
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in sorted(given.keys() - {"relax", "dec", "sense"}):
+            raise InputError(f"the option {name!r} does not apply to mip")
+        return Model.read(path, **given)
     if family not in FAMILIES:
-        raise unknown("family", family, FAMILIES)
+        raise unknown("family", family, [*FAMILIES, "mip"])
     return FAMILIES[family].read(path, **options)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Hashable, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,31 @@ class Model:
         self._rows: dict[str, tuple[RowGroup, Constraint]] = {}
         self._row_count = 0
         self._starts: dict[Any, tuple[int, Block]] = {}  # by the block's token
+
+    @staticmethod
+    def read(
+        path: str | PathLike[str],
+        *,
+        relax: str | Sequence[str] | None = None,
+        dec: str | PathLike[str] | None = None,
+        sense: str | None = None,
+    ) -> "Model":
+        """From an MPS or LP file. A solution is `{name: value}` for the nonzero variables.
+
+        relax: the names of the rows to price, as patterns such as "demand_*" or "cap[*]".
+        dec: a GCG `.dec` file that says so instead. With neither, the rows are detected.
+        sense: replaces the file's own, for an MPS file that does not state it.
+        """
+        from lagrange_da.model.imported import from_file
+
+        return from_file(path, relax, dec, sense)
+
+    @staticmethod
+    def from_ortools(model: Any, *, relax: str | Sequence[str] | None = None) -> "Model":
+        """Like `read`, from a linear pywraplp, model_builder, MathOpt or CP-SAT model."""
+        from lagrange_da.model.imported import from_ortools
+
+        return from_ortools(model, relax)
 
     def add_block(
         self,

@@ -27,7 +27,9 @@ def summary(result: Result, chosen: Sequence[str] | None = None) -> str:
                 label
                 for group in prices.groups
                 for label in (
-                    group.keys if group.name == "limits" and group.keys else group.labels()
+                    group.keys
+                    if group.name in ("limits", "linking") and group.keys
+                    else group.labels()
                 )
             ]
             for label, worth in zip(labels, result.shadow_prices, strict=True):
@@ -37,8 +39,12 @@ def summary(result: Result, chosen: Sequence[str] | None = None) -> str:
                 f"{len(prices):,} multipliers from {prices.min():.6g} to {prices.max():.6g}; "
                 "--json lists them, and the solution"
             )
+    label, noun = "chosen", "row"
+    if isinstance(result.solution, dict):
+        label, noun = "nonzero", "variable"
+        chosen = [f"{name} = {number(value)}" for name, value in result.solution.items()]
     if chosen is not None:
-        text.append(f"chosen     {len(chosen):,} row{'s' * (len(chosen) != 1)}")
+        text.append(f"{label:<10} {len(chosen):,} {noun}{'s' * (len(chosen) != 1)}")
         if len(chosen) <= CHOSEN_SHOWN:
             text += [f"  {_one_line(name)}" for name in chosen]
         else:

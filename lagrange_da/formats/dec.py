@@ -1,0 +1,60 @@
+"""GCG's `.dec` files, which say which rows belong to blocks."""
+
+import numpy as np
+
+from lagrange_da.core.arrays import Flags
+from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.formats.mip import Mip
+from lagrange_da.formats.numbers import FilePath, read_text
+
+NUMBERED = {"PRESOLVED", "NBLOCKS", "BLOCK", "BLOCKCONSS", "BLOCKVARS", "CONSDEFAULTMASTER"}
+OF_ROWS = {"BLOCK", "BLOCKCONSS", "MASTERCONSS", "MASTERCONS"}
+OF_VARIABLES = {"BLOCKVARS", "MASTERVARS", "LINKINGVARS"}  # which follow from the rows
+KEYWORDS = NUMBERED | OF_ROWS | OF_VARIABLES
+
+
+def read_dec(path: FilePath, mip: Mip) -> Flags:
+    """Per row of the MIP, whether it is linking, which is whether no block lists it."""
+    tokens = (
+        (f"{path}, line {at}", token)
+        for at, line in enumerate(read_text(path).splitlines(), 1)
+        for token in line.partition("\\")[0].split()
+    )
+    rows = {name: i for i, name in enumerate(mip.row_names)}
+    homes: dict[int, int | None] = {}  # each listed row's block
+    section, block, blocks, given = "", None, set(), {}
+    for place, token in tokens:
+        word = token.upper()
+        if word in KEYWORDS and not (token != word and token in rows):
+            section, block = word, None
+            if word in NUMBERED:
+                number = next(tokens, ("", ""))[1]
+                if not number.isdecimal():
+                    raise InputError(f"{place}: {token} needs a whole number, not {number!r}")
+                given[word] = int(number)
+                if word in OF_ROWS:
+                    blocks.add(block := int(number))
+        elif section in OF_ROWS:
+            if token not in rows:
+                hint = " This file is for a presolved model." if given.get("PRESOLVED") else ""
+                raise InputError(f"{place}: {unknown('row', token, rows)}{hint}")
+            if rows[token] in homes:
+                raise InputError(f"{place}: row {token!r} is listed twice")
+            homes[rows[token]] = block
+        elif section not in OF_VARIABLES:
+            raise InputError(f"{place}: expected NBLOCKS, BLOCK or MASTERCONSS, not {token[:30]!r}")
+    if "NBLOCKS" not in given:
+        raise InputError(f"{path} has no NBLOCKS, so it is not a .dec file")
+    if given["NBLOCKS"] != len(blocks):
+        raise InputError(f"{path} promises {given['NBLOCKS']} blocks and has {len(blocks)}")
+    owners: dict[int, int] = {}  # a row that has each variable
+    start, columns = mip.matrix.indptr, mip.matrix.indices
+    for i in (i for i, home in homes.items() if home is not None):
+        for j in columns[start[i] : start[i + 1]].tolist():
+            if homes[other := owners.setdefault(j, i)] != homes[i]:
+                raise InputError(
+                    f"{path}: variable {mip.names[j]!r} is in two blocks, {homes[other]} (row "
+                    f"{mip.row_names[other]!r}) and {homes[i]} (row {mip.row_names[i]!r}); "
+                    "make one of these a linking row, or merge the blocks"
+                )
+    return np.array([homes.get(i) is None for i in range(len(rows))], bool)
