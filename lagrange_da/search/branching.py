@@ -8,6 +8,7 @@ from lagrange_da.core.arrays import Flags, Floats
 from lagrange_da.core.jit import kernel
 from lagrange_da.dual.node import Node
 from lagrange_da.dual.rises import rises
+from lagrange_da.model.columns import Columns
 from lagrange_da.primal.exact import settle
 from lagrange_da.primal.search import Search, Work
 
@@ -57,7 +58,16 @@ def children(node: Node, cutoff: float) -> list[tuple[Node, Floats, Floats]]:
     rise = rises(node, room)
     weight = np.abs(node.costs) + 0.1 * np.abs(program.cost) + 1e-9
     fixed, j = _fix_and_choose(
-        rise, room, node.x, node.average, program.integer, lower, upper, weight
+        program.matrix,
+        len(program.rows),
+        rise,
+        room,
+        node.x,
+        node.average,
+        program.integer,
+        lower,
+        upper,
+        weight,
     )
     if fixed > 0 and (j < 0 or fixed > 0.3 * program.size):
         return [(node, lower, upper)]
@@ -72,6 +82,8 @@ def children(node: Node, cutoff: float) -> list[tuple[Node, Floats, Floats]]:
 
 @kernel
 def _fix_and_choose(
+    matrix: Columns,
+    rows: int,
     rise: Floats,
     room: float,
     x: Floats,
@@ -81,16 +93,25 @@ def _fix_and_choose(
     upper: Floats,
     weight: Floats,
 ) -> tuple[int, int]:
-    """Fix what may not move. Returns how many that are, and the variable to branch on or -1."""
-    fixed, choice, best = 0, -1, -1.0
+    """Fix what may not move. Returns how many that are, and the variable to branch on or -1.
+
+    That one is fractional, weighty, and in a row with few choices left, where it fails soonest.
+    """
+    start, row, _ = matrix
+    fixed, choice, best, choices = 0, -1, -1.0, np.zeros(rows)
+    for j in range(len(x)):
+        if integer[j] and lower[j] < upper[j] and rise[j] > room:
+            lower[j] = upper[j] = x[j]
+            fixed += 1
+        else:
+            for e in range(start[j], start[j + 1]):
+                choices[row[e]] += 1
     for j in range(len(x)):
         if integer[j] and lower[j] < upper[j]:
-            if rise[j] > room:
-                lower[j] = upper[j] = x[j]
-                fixed += 1
-            else:
-                part = average[j] - np.floor(average[j])
-                score = min(part, 1 - part) * weight[j]
-                if score > best:
-                    choice, best = j, score
+            part, fewest = average[j] - np.floor(average[j]), float(len(x))
+            for e in range(start[j], start[j + 1]):
+                fewest = min(fewest, choices[row[e]])
+            score = min(part, 1 - part) * weight[j] / (fewest + 1)
+            if score > best:
+                choice, best = j, score
     return fixed, choice

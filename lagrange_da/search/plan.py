@@ -8,13 +8,12 @@ from typing import Any
 from lagrange_da.core.errors import unknown
 from lagrange_da.model.priced_model import PricedModel
 from lagrange_da.primal.improve import improve
-from lagrange_da.search.branching import backtrack
 from lagrange_da.primal.recombine import recombine
 from lagrange_da.primal.search import Search, Work
+from lagrange_da.search.branching import backtrack
 from lagrange_da.search.cores import cores
 from lagrange_da.search.team import Job
 from lagrange_da.search.tree import tree
-
 
 BUILT_IN: dict[str, Callable[[Search], Work]] = {
     "dives": partial(improve, finish=backtrack),
@@ -58,7 +57,7 @@ def _usual(problem: PricedModel) -> list[str]:
     engines = problem.engines
     exact = ["cores"] * all(engine.formulation() is not None for engine in engines)
     if all(engine.integral for engine in engines):  # Then the tree's bounds are only an LP's.
-        exact *= 8
+        exact *= 2
     if max(problem.copies) > 1 or not all(engine.restrictable for engine in engines):
         return ["recombine", *exact, "dives", "tree"]
     if max(engine.effort for engine in engines) > SLOW and len(engines) > 1:
