@@ -52,6 +52,7 @@ class Solver:
         start: Any = None,
         seed: int = 0,
         threads: int | None = None,
+        executor: Any = None,
         callback: Callable[[State], Any] | None = None,
     ) -> None:
         self._began = now()
@@ -66,7 +67,7 @@ class Solver:
             if function is not None and not callable(function):
                 raise InputError(f"{name} must be a function of the state, not {function!r}")
         self._heuristic, self._callback, rule = heuristic, callback, as_rule(rule)
-        self._problem = priced = prepare(problem, threads)
+        self._problem = priced = prepare(problem, threads, executor)
         self._sense, self._layout = problem.sense, Layout(getattr(problem, "blocks", None))
         if isinstance(priced, PricedModel) and not bound_only and threads > 1:
             start_warm_up()
@@ -183,6 +184,7 @@ def solve(
     start: Any = None,
     seed: int = 0,
     threads: int | None = None,
+    executor: Any = None,
     callback: Callable[[State], Any] | None = None,
     verbose: bool = False,
 ) -> Result:
@@ -196,6 +198,7 @@ def solve(
     heuristic: called with each round's `State`; may return a solution, which is checked.
     start: prices to start from, one per row.
     threads: by default, as many as there are cores, up to 8.
+    executor: a `dask.distributed.Client`, whose workers then hold the blocks and answer the rounds.
     callback: called with each round's `State`; a true return value stops the run.
     verbose: show progress on standard error.
 
@@ -216,10 +219,12 @@ def solve(
     return solver.result()
 
 
-def prepare(problem: Model | Relaxation, threads: int = 1) -> Priced:
+def prepare(problem: Model | Relaxation, threads: int = 1, executor: Any = None) -> Priced:
     """A problem as one run's loop sees it."""
     if isinstance(problem, Model):
-        return PricedModel(problem, threads)
+        return PricedModel(problem, threads, executor)
+    if executor is not None:
+        raise InputError("an executor shares out a Model's blocks, and this problem has none")
     if isinstance(problem, Relaxation):
         return PricedRelaxation(problem)
     raise InputError(

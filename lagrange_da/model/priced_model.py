@@ -22,6 +22,7 @@ from lagrange_da.core.priced import BEYOND, Point, Priced, Reply, Solution
 from lagrange_da.model.columns import Columns, use
 from lagrange_da.model.model import Model
 from lagrange_da.model.program import Part, Program, batched, laid_out
+from lagrange_da.model.remote import RemoteShards
 from lagrange_da.model.shards import LocalShards
 
 
@@ -33,7 +34,7 @@ class PricedModel(Priced):
 
     recent: deque[Point] | None = None  # the last answers, where a search wants them
 
-    def __init__(self, model: Model, threads: int = 1) -> None:
+    def __init__(self, model: Model, threads: int = 1, executor: Any = None) -> None:
         if not model.size:
             raise InputError("the model has no variables; add some with `add_block`")
         self.model, self.sign = model, sign_of(model.sense)
@@ -66,7 +67,10 @@ class PricedModel(Priced):
         self.dearest = self.constant + float(self.cost[counted] @ worst)  # but for extra costs
         if self.trusted:
             self.ceiling = min(self.dearest, BEYOND)
-        self._shards = LocalShards(self.engines, self.copies, self.cost, self.matrix, threads)
+        blocks = self.engines, self.copies, self.cost, self.matrix
+        self._shards = (
+            LocalShards(*blocks, threads) if executor is None else RemoteShards(*blocks, executor)
+        )
 
     def _assemble(self) -> Any:
         start = {b._token: span.start for b, span in zip(self.blocks, self.spans, strict=True)}
