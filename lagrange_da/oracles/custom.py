@@ -108,10 +108,15 @@ class Custom(Engine):
                 f"{value:g} of its own answer. A bound covers `costs @ x + extra_cost`, minimised."
             )
         checked = Answer(clean, extra_cost=extra, data=answer.data)
-        self._origin._remember(checked)
+        self._origin.remember(checked)
         return checked, 0.0 if answer.exact else max(value - bound, 0.0)
 
-    def _remember(self, answer: Answer) -> None:
+    @property
+    def latest(self) -> Answer | None:
+        return next(reversed(self._seen.values()), None)
+
+    def remember(self, answer: Answer) -> None:
+        """Note an answer of the oracle, which then needs no second check."""
         key = (np.asarray(answer.x) + 0.0).tobytes()
         known = self._seen.pop(key, answer)
         self._seen[key] = known if known.extra_cost < answer.extra_cost else answer
@@ -150,7 +155,11 @@ class Custom(Engine):
         if (x != np.rint(x))[self._integer].any():
             return None
         if hasattr(self.oracle, "contains"):
-            return Answer(x) if self.oracle.contains(x.copy()) else None
+            verdict = self.oracle.contains(x.copy())
+            if isinstance(verdict, Answer):
+                extra = floats(verdict.extra_cost, f"the extra_cost of {self.name}", ()).item()
+                return Answer(x, extra_cost=extra, data=verdict.data)
+            return Answer(x) if verdict else None
         if self.restrictable:
             reply = self.compact(x, x)._ask(np.zeros(self._full))
         else:  # Costs that make this vector, if it is of zeros and ones, the only best answer.
