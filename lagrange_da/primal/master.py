@@ -31,6 +31,7 @@ class Master:
     def __init__(self, problem: PricedModel, prices: Floats) -> None:
         self._problem, self.columns = problem, list[Column]()
         self.blocks = [k for k, engine in enumerate(problem.engines) if not engine.separable]
+        self.chosen, self._least = list[int](), np.inf  # see `remember`
         self._known: dict[tuple, float] = {}
         plain = np.ones(problem.size, bool)
         for k in self.blocks:
@@ -45,7 +46,9 @@ class Master:
         self._parts = [sp.vstack([top, sp.csc_array((len(copies), top.shape[1]))], format="csc")]
         self.slacks, self.first = 2 * rows, top.shape[1]
         typical = np.abs(prices).mean() if prices.any() else np.abs(problem.cost).max() or 1.0
-        self._cost = [*np.tile(20 * (np.abs(prices) + typical), 2), *problem.cost[source]]
+        dearest = np.abs(problem.cost).max()  # Early prices can be far too small.
+        penalty = np.maximum(20 * (np.abs(prices) + typical), 2 * dearest)
+        self._cost = [*np.tile(penalty, 2), *problem.cost[source]]
         self._domain = program.lower[self._plain], program.upper[self._plain]
         self._integer = program.integer[self._plain]
         self.lp = self._load(whole=False).highs
@@ -65,7 +68,7 @@ class Master:
         return np.concatenate([np.zeros(self.slacks, bool), self._integer, more])
 
     def as_mip(self) -> Loaded:
-        """The same with whole numbers of columns, and no slack; its objective lacks the constant."""
+        """The same with whole numbers of columns, and without slack or the constant."""
         cost = np.array(self._cost)
         cost[: self.slacks] = 0
         return self._load(whole=True).set_cost(cost)
@@ -115,6 +118,21 @@ class Master:
     def _copies(self, x: Floats, block: int) -> Floats:
         start, block_ = self._problem.model._starts[self._problem.blocks[block]._token]
         return x[start : start + block_.size * block_.copies].reshape(block_.copies, -1)
+
+    def remember(self, values: Floats, value: float) -> None:
+        """Keep in `chosen` the variable of each copy, if no dive has ended better, slack or not."""
+        if value <= self._least + 1e-9 * abs(value):
+            times = np.rint(values[self.first :]).astype(int)
+            self.chosen = (self.first + np.repeat(np.arange(len(times)), times)).tolist()
+            self._least = value
+
+    def usage(self, times: dict[int, float]) -> Floats:
+        """Of the relaxed rows, by the columns among these variables, each used so often."""
+        x = np.zeros(self._problem.size)
+        for j in (j for j in times if j >= self.first):
+            _, index, amount = self.columns[j - self.first]
+            x[index] += times[j] * amount
+        return self._problem.matrix @ x
 
     def vector(self, values: Floats) -> Floats:
         """The model's vector for whole numbers of columns."""

@@ -1,20 +1,24 @@
 """Solutions from the blocks' own answers, which needs no restriction and suits identical blocks.
 
-A dive on the master LP asks the oracles for more answers as it goes; then HiGHS looks for the
-best combination of all the answers seen.
+A dive on the master LP asks the oracles for more answers as it goes, and short dives redo parts
+of the best one. Then HiGHS looks for the best combination of all the answers seen.
 """
 
 import math
+from collections import Counter
 
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.rows import price_limits
+from lagrange_da.dual.node import ascend
 from lagrange_da.primal.exact import complete
 from lagrange_da.primal.master import Master
 from lagrange_da.primal.search import Search, Work
 
 MAX_COLUMNS = 30_000
+MAX_COPIES = 40  # of one block, that are asked at one LP's prices
+RETRIES = 8  # roundings that a dive may take back because they broke a row
 SMOOTHING = 0.6  # the share of the earlier prices in those at which the oracles are first asked
 
 
@@ -22,14 +26,19 @@ def recombine(search: Search) -> Work:
     """Alternate dives and exact recombination, until they bring no new answers."""
     problem = search._problem
     master, idle, turn = Master(problem, search.prices), 0, 0
-    while idle < 20 and len(master.columns) < MAX_COLUMNS:
+    while idle < 20 and len(master.columns) < MAX_COLUMNS and not search._over():
         before, best = len(master.columns), search._objective
         master.add_rounds(list(problem.recent or ())[-max(3000 // len(master.blocks), 10) :])
+        yield from _one_by_one(search, master, search.prices)
         if search.x is not None:
             master.add_solution(search.x)
-        spent = yield from _counted(_dive(search, master, noise=0.4 * (turn > 0)))
+        spent = yield from _counted(_dive(search, master, 0.4 * (turn > 0), {}))
         if turn.bit_count() <= 1 or turn % 8 == 0:
             yield from _combine(search, master, max(spent * max(min(turn, 8), 1), 2e6))
+        for _ in range(3 * bool(master.chosen)):
+            freed = search.rng.integers(2, 6 + len(master.chosen) // 4)
+            kept = Counter(search.rng.permutation(master.chosen)[freed:].tolist())
+            yield from _dive(search, master, 0.4, kept)
         idle = idle + 1 if len(master.columns) == before and best == search._objective else 0
         turn += 1
 
@@ -40,6 +49,31 @@ def _counted(steps: Work) -> Work:
         total += work
         yield work
     return total
+
+
+def _one_by_one(search: Search, master: Master, prices: Floats) -> Work:
+    """Let identical blocks take in turn what the earlier ones left, at raised prices."""
+    problem = search._problem
+    if max(problem.copies) == 1:
+        return
+    wanted = np.where(problem.lower > 0, np.minimum(prices, -0.05 * np.abs(prices).mean()), prices)
+    for factor in (1.5, 10, 1000):
+        x, used = np.zeros(problem.model.size), np.zeros(len(prices))
+        for k in master.blocks:
+            span, engine = problem.spans[k], problem.engines[k]
+            matrix = problem.matrix[:, span]
+            for own in master._copies(x, k):
+                shortfall, _ = engine.solve(_costs(search, factor * wanted, used)[span], own)
+                yield engine.effort * engine.size + 1000
+                if not (shortfall >= 0 and np.isfinite(own).all()):
+                    return
+                if not own.any():
+                    break
+                used += matrix @ own
+        if (used >= problem.lower).all():
+            search._offer_vector(problem.program, x)
+            master.add_solution(x)
+            return
 
 
 def _combine(search: Search, master: Master, budget: float) -> Work:
@@ -54,46 +88,71 @@ def _combine(search: Search, master: Master, budget: float) -> Work:
             return
 
 
-def _dive(search: Search, master: Master, noise: float) -> Work:
-    """Round up the most used column, generate columns for what is left, and repeat."""
+def _dive(search: Search, master: Master, noise: float, kept: dict[int, int]) -> Work:
+    """Round up the most used column, generate columns for what is left, and repeat.
+
+    kept: how often some variables are used from the start.
+    """
     lp, problem = master.lp, search._problem
     changed: dict[int, tuple[float, float]] = {}  # each variable's own bounds
-    waiting = {k: float(problem.copies[k]) for k in master.blocks}  # copies without a column
-    prices, floor = search.prices, dict[int, float]()
-    while True:
-        asked = [k for k, left in waiting.items() if left > 0]
-        values, value, prices = yield from _generate(search, master, asked, prices, floor)
+    prices, floor, retries = search.prices, dict[int, float](), RETRIES
+    last: tuple[int, float, float] | None = None  # the latest rounding: variable, level, slack
+
+    def hold(j: int, level: float, most: float | None = None) -> None:
+        _, _, low, high, _ = lp.getCol(j)
+        changed.setdefault(j, (low, high))
+        lp.changeColBounds(j, level, high if most is None else most)
+        floor[j] = level
+
+    for j, times in kept.items():
+        hold(j, times)
+    while not search._over():
+        waiting = {k: float(problem.copies[k]) for k in master.blocks}  # copies without a column
+        for j in (j for j in floor if j >= master.first):
+            waiting[master.columns[j - master.first].block] -= floor[j]
+        values, value, prices = yield from _generate(search, master, waiting, prices, floor)
+        if not floor and not noise:  # The LP's prices may well be better than the rounds'.
+            bound = ascend(problem.program, prices, 0.0, 1, math.inf).bound
+            search._proven = max(search._proven, bound)
+            yield from _one_by_one(search, master, prices)
+        slack = math.inf if values is None else values[: master.slacks].sum()
+        if last and retries and slack > last[2] + 1e-6:
+            hold(last[0], max(last[1] - 1, changed[last[0]][0]), last[1] - 1)
+            last, retries = None, retries - 1
+            continue
         if values is None or value > search._cutoff:
             break
         part = np.where(master.integer, values - np.floor(values + 1e-6), 0)
         if (part < 1e-6).all():
-            if not values[: master.slacks].any():
+            master.remember(values, value)
+            if not slack:
                 complete(search, problem.program, master.vector(values))
             break
         score = np.where(part < 1e-6, -1, part * (1 + noise * search.rng.random(len(part))))
         best = int(score.argmax())
         sure = np.flatnonzero(values[master.first :] > 1 - 1e-6) + master.first
         for j in {best, *(sure.tolist() if changed or not noise else ())}:
-            _, _, low, high, _ = lp.getCol(j)
-            changed.setdefault(j, (low, high))
-            level = math.floor(values[j] + 1e-6) + (j == best)
-            lp.changeColBounds(j, level, high)
-            if j >= master.first:
-                waiting[master.columns[j - master.first].block] -= level - floor.get(j, 0)
-            floor[j] = level
+            hold(j, math.floor(values[j] + 1e-6) + (j == best))
+        last = best, floor[best], slack
     for j, (low, high) in changed.items():
         lp.changeColBounds(j, low, high)
 
 
 def _generate(
-    search: Search, master: Master, blocks: list[int], centre: Floats, floor: dict[int, float]
+    search: Search,
+    master: Master,
+    waiting: dict[int, float],
+    centre: Floats,
+    floor: dict[int, float],
 ) -> Work:
     """Column generation. Returns the LP's values or None, its objective, and its prices."""
     lp, problem = master.lp, search._problem
     signs, rows = price_limits(problem.lower, problem.upper), len(problem.lower)
-    work = sum(problem.engines[k].effort * problem.engines[k].size + 1000 for k in blocks)
+    blocks = [k for k, left in waiting.items() if left > 0]
+    taken = master.usage(floor)
+    deep = int(min(max(waiting.values(), default=1), 12)) or 1  # Copies give many columns a pass.
     values, value, last, flat = None, math.inf, math.inf, 0
-    for _ in range(30 if floor else 300):
+    for _ in range(max((30 if floor else 300) // deep, 2)):
         lp.setOptionValue("time_limit", lp.getRunTime() + max(search._seconds_left, 1e-3))
         lp.run()
         if lp.getModelStatus().name != "kOptimal":
@@ -107,16 +166,25 @@ def _generate(
             break
         for share in (SMOOTHING, 0.0):
             centre = np.clip(share * centre + (1 - share) * prices, *signs)
-            costs, true = (problem.cost + p @ problem.matrix for p in (centre, prices))
+            costs, true = _costs(search, centre, taken), problem.cost + prices @ problem.matrix
             answers, useful = list[tuple[int, Floats, float | None]](), False
             for k in blocks:
-                span, x = problem.spans[k], np.zeros(problem.engines[k].size)
-                shortfall, extra = problem.engines[k].solve(costs[span], x)
-                if shortfall >= 0 and np.isfinite(x).all():
+                span, engine, own, used = problem.spans[k], problem.engines[k], costs, taken
+                worth = duals[master._row_of[k]]
+                for left in reversed(range(min(int(waiting[k]), MAX_COPIES))):
+                    x = np.zeros(engine.size)
+                    shortfall, extra = engine.solve(own[span], x)
+                    yield engine.effort * engine.size + 1000
+                    if not (shortfall >= 0 and np.isfinite(x).all()):
+                        break
                     answers.append((k, x, extra))
-                    worth = duals[master._row_of[k]]
                     useful |= bool(true[span] @ x + extra < worth - 1e-7 * (1 + abs(worth)))
-                yield work / len(blocks)
+                    if not left or not x.any():
+                        break
+                    whole = np.zeros(problem.size)  # The next copy gets what this one leaves.
+                    whole[span] = x
+                    used = used + problem.matrix @ whole
+                    own = _costs(search, centre, used)
             if master.add(answers) and useful:
                 break
         else:
@@ -125,3 +193,11 @@ def _generate(
         values = np.append(values, np.zeros(len(master.integer) - len(values)))
         values[np.abs(values) < 1e-7] = 0
     return values, value, centre
+
+
+def _costs(search: Search, prices: Floats, used: Floats) -> Floats:
+    """The priced costs, without the reward of any row whose lower limit `used` has met."""
+    problem = search._problem
+    met = (used >= problem.lower) & (problem.lower > 0)
+    left = np.where(used >= problem.upper, np.abs(prices), prices.clip(0))
+    return problem.cost + np.where(met, left, prices) @ problem.matrix

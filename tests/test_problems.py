@@ -1,0 +1,149 @@
+"""The scripts in problems/, each at a small size against enumeration or HiGHS."""
+
+import itertools
+import runpy
+from types import SimpleNamespace
+
+import networkx as nx
+import numpy as np
+import pytest
+from helpers import ROOT, subsets
+from scipy.optimize import LinearConstraint, linprog, milp
+
+
+def script(name):
+    return SimpleNamespace(**runpy.run_path(str(ROOT / "problems" / f"{name}.py")))
+
+
+def brackets(result, best, within=0.0):
+    assert result.bound <= best + 1e-6
+    assert best - 1e-6 <= result.objective <= best * (1 + within) + 1e-6
+
+
+def test_facility_location():
+    problem = script("facility_location")
+    rent, transport, demand, capacity = data = problem.generate(4, 7)
+    best = min(
+        rent[list(set(at))].sum() + transport[at, range(7)].sum()
+        for at in itertools.product(range(4), repeat=7)
+        if (np.bincount(at, demand, 4) <= capacity).all()
+    )
+    brackets(problem.solve(*data, max_rounds=200)[0], best, 0.02)
+
+
+def test_unit_commitment():
+    problem = script("unit_commitment")
+    fleet, demand = problem.generate(6, 6)
+    least, most, fuel, running, start_up = (
+        np.repeat([getattr(unit, name) for unit in fleet], 6)
+        for name in ("least", "most", "fuel", "running", "start_up")
+    )
+    one, none, rise = (
+        np.eye(36),
+        np.zeros((36, 36)),
+        np.kron(np.eye(6), np.eye(6) - np.eye(6, k=-1)),
+    )
+    unit = np.block([[one, -np.diag(least), none], [-one, np.diag(most), none], [none, -rise, one]])
+    total = np.hstack([np.tile(np.eye(6), 6), np.zeros((6, 72))])
+    exact = milp(
+        np.concatenate([fuel, running, start_up]),
+        integrality=np.repeat([0, 1, 1], 36),
+        bounds=(0, np.append(most, np.ones(72))),
+        constraints=[LinearConstraint(unit, 0), LinearConstraint(total, demand)],
+        options={"mip_rel_gap": 0},
+    )
+    result, power = problem.solve(fleet, demand, max_rounds=50)
+    brackets(result, exact.fun, 0.02)
+    output = np.concatenate([result.value(each) for each in power])
+    on = output > 0
+    assert (least * on <= output + 1e-6).all() and (output <= most + 1e-6).all()
+    assert result.objective == pytest.approx(
+        fuel @ output + running @ on + start_up @ (rise @ on > 0)
+    )
+
+
+def test_multicommodity_flow():
+    problem = script("multicommodity_flow")
+    network, shipments = problem.generate(3, 12)
+    km, capacity = (
+        np.array([*nx.get_edge_attributes(network, n).values()]) for n in ("km", "capacity")
+    )
+    tonnes = [each[2] for each in shipments]
+    net = [(node == b) - (node == a) for a, b, _ in shipments for node in network]
+    flow = np.kron(np.eye(12), nx.incidence_matrix(network, oriented=True).toarray())
+    rows = [(flow, net, net), (np.kron([tonnes], np.eye(len(km))), 0, capacity)]
+    exact = milp(np.kron(tonnes, km), integrality=1, bounds=(0, 1), constraints=rows)
+    result, routes = problem.solve(network, shipments)
+    brackets(result, exact.fun)
+    assert np.dot(tonnes, [nx.path_weight(network, r, "km") for r in routes]) == result.objective
+
+
+def test_held_karp_reaches_the_subtour_lp():
+    problem = script("held_karp")
+    distance, (a, b) = problem.generate(10, seed=3), np.triu_indices(10, 1)
+    sets = np.array(subsets(10), int)[1:-1]
+    degree = (np.eye(10)[a] + np.eye(10)[b]).T
+    cuts = -1.0 * (sets[:, a] != sets[:, b])
+    lp = linprog(distance[a, b], cuts, [-2] * len(cuts), degree, [2] * 10, (0, 1))
+    result, tour = problem.solve(distance), problem.short_tour(distance)
+    assert lp.fun - 1 <= result.root_bound <= lp.fun + 1e-6
+    assert sorted(tour) == [*range(10)] and result.bound <= distance[tour, np.roll(tour, 1)].sum()
+
+
+def test_segmentation():
+    problem = script("segmentation")
+    values, fee = problem.generate(11)
+    every = [
+        (sum(p.var() * len(p) for p in np.split(values, cuts)), len(cuts) + 1, fee[cuts].sum())
+        for cuts in (1 + np.flatnonzero(chosen) for chosen in subsets(10))
+    ]
+    hits = 0
+    for k in range(1, 8):
+        best, found = min(e for e, n, _ in every if n == k), problem.exactly(values, k)
+        assert found.bound <= best + 1e-9
+        assert not found.exact or found.value == pytest.approx(best)
+        hits += found.exact
+    assert hits >= 2
+    result, (error, *usage) = problem.within(values, fee, 4, 9), np.transpose(every)
+    brackets(result, min(e for e, n, paid in every if n <= 4 and paid <= 9), 0.5)
+    mixed = linprog(error, usage, [4, 9], np.ones((1, len(error))), [1])
+    assert result.bound == pytest.approx(mixed.fun, rel=1e-3)
+
+
+def test_bin_packing():
+    problem = script("bin_packing")
+    sizes, every = problem.generate(13), np.array(subsets(13), float)
+    patterns = every[every @ sizes <= problem.CAPACITY]
+    exact = milp(np.ones(len(patterns)), integrality=1, constraints=(patterns.T, 1, 1))
+    result, packing = problem.solve(sizes, bins=200)
+    assert result.status == "optimal" and len(packing) == round(exact.fun)
+    assert sorted(np.concatenate(packing)) == [*range(13)]
+    assert max(sizes[held].sum() for held in packing) <= problem.CAPACITY
+
+
+def test_custom_rule():
+    problem = script("custom_rule")
+    cost, load, capacity = problem.generate(3, 9)
+    plans = np.eye(3)[[*itertools.product(range(3), repeat=9)]].transpose(0, 2, 1)
+    best = (
+        (plans * cost).sum(axis=(1, 2))[((plans * load).sum(axis=2) <= capacity).all(axis=1)].min()
+    )
+    *_, last = problem.states(problem.build(cost, load, capacity), problem.SignSteps(), 200)
+    assert 0.9 * best <= last.bound <= best
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "shown"),
+    [
+        ("facility_location", (4, 8, 0.3), "customers ["),
+        ("unit_commitment", (4, 6, 0.3), "#"),
+        ("multicommodity_flow", (3, 4, 0.3), " t: "),
+        ("held_karp", (12, 0.3), "too long"),
+        ("segmentation", (40, 3, 8), "3 segments"),
+        ("bin_packing", (10, 200, 0.3), "bin 1: "),
+        ("custom_rule", (3, 12, 16), "\n   16 "),
+    ],
+)
+def test_main_prints_its_answer(name, size, shown, capsys):
+    script(name).main(*size)
+    assert shown in capsys.readouterr().out
