@@ -1,6 +1,7 @@
 """A model made ready for one run: flat arrays to price, and the check of every solution."""
 
 import math
+import threading
 from collections import deque
 from functools import cached_property
 from typing import Any
@@ -67,6 +68,7 @@ class PricedModel(Priced):
         self.dearest = self.constant + float(self.cost[counted] @ worst)  # but for extra costs
         if self.trusted:
             self.ceiling = min(self.dearest, BEYOND)
+        self._asking = threading.Lock()
         blocks = self.engines, self.copies, self.cost, self.matrix
         self._shards = (
             LocalShards(*blocks, threads) if executor is None else RemoteShards(*blocks, executor)
@@ -142,7 +144,15 @@ class PricedModel(Priced):
         return floats(0 if prices is None else prices, "the initial prices", self.lower.shape)
 
     def evaluate(self, prices: Floats) -> Reply:
-        answers = self._shards.answer(prices)
+        reply = self.ask(prices)
+        if self.recent is not None and reply.point is not None:
+            self.recent.append(reply.point)
+        return reply
+
+    def ask(self, prices: Floats) -> Reply:
+        """Call every oracle once. Searches may do so too, from their own threads."""
+        with self._asking:
+            answers = self._shards.answer(prices)
         shortfalls, extras = zip(*(o for each in answers for o in each.outcomes), strict=True)
         if -math.inf in shortfalls:
             return Reply(None, -math.inf)
@@ -156,10 +166,7 @@ class PricedModel(Priced):
             amount = self._far_point(index, amount)
         usage = np.empty(len(prices))
         objective = self.constant + use(self._columns, self.cost, index, amount, usage) + extra
-        point = Point(objective, usage, index, amount)
-        if self.recent is not None:
-            self.recent.append(point)
-        return Reply(point, shortfall, unbounded)
+        return Reply(Point(objective, usage, index, amount), shortfall, unbounded)
 
     def _far_point(self, index: Any, amount: Floats) -> Floats:
         """Cut an unbounded answer off well beyond every limit: it still tells where to go."""

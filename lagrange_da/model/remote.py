@@ -7,12 +7,17 @@ import uuid
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import deadline, seconds_left
 from lagrange_da.core.engine import Engine
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
+from lagrange_da.core.oracle import Answer
+from lagrange_da.model.program import laid_out
 from lagrange_da.model.shards import Answers, Shard, split
+from lagrange_da.oracles.custom import Custom
 
 PATIENCE = 30.0  # seconds to wait for any worker
 ATTEMPTS = 5  # placements in one round, since the blocks themselves may be what kills workers
@@ -28,17 +33,24 @@ def _drop(key: str) -> None:
     _held.pop(key, None)
 
 
-def _answer_now(key: str, prices: Floats, seconds: float) -> Answers | Exception | None:
+def _latest(shard: Shard) -> list[tuple[int, Answer]]:
+    """The last answers of users' oracles, with their extra costs and payloads, by position."""
+    parts = ((engine, span) for engine, span, _ in shard.parts if isinstance(engine, Custom))
+    return [(shard.start + span.start, engine.latest) for engine, span in parts if engine.latest]
+
+
+def _answer_now(key: str, prices: Floats, seconds: float) -> Any:
     if key not in _held:
         return None
     deadline.set(now() + seconds)
     try:
-        return _held[key].answer(prices)
+        answers = _held[key].answer(prices)
+        return answers, _latest(_held[key])
     except Exception as error:  # The oracle's own, which must not be taken for a lost worker.
         return error
 
 
-async def _answer(key: str, prices: Floats, seconds: float) -> Answers | Exception | None:
+async def _answer(key: str, prices: Floats, seconds: float) -> Any:
     return await asyncio.to_thread(_answer_now, key, prices, seconds)  # so that heartbeats go on
 
 
@@ -58,6 +70,7 @@ class RemoteShards:
         self._blocks, self._client = (engines, copies, cost, matrix), client
         self._keys: dict[str, str] = {}  # by the worker's address
         self._pool: Any = None
+        self._custom = {span.start: e for e, span in laid_out(engines) if isinstance(e, Custom)}
 
     def _on_workers(self, function: Any, arguments: dict[str, tuple]) -> list[Any]:
         """Call a function on each of these workers at once; None stands for one that is lost."""
@@ -110,7 +123,10 @@ class RemoteShards:
                 if isinstance(reply, Exception):
                     raise reply
             if all(replies):
-                return [Answers(*reply) for reply in replies]
+                for start, answer in (each for _, latest in replies for each in latest):
+                    if np.size(answer.x) == self._custom[start].size:  # and not a batch's
+                        self._custom[start].remember(answer)  # so that it passes the check here
+                return [Answers(*answers) for answers, _ in replies]
             lost |= {worker for worker, reply in zip(asked, replies, strict=True) if not reply}
             self._release(lost)
         raise ConnectionError(f"workers were lost {ATTEMPTS} times in one round")

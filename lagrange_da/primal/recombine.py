@@ -148,7 +148,6 @@ def _generate(
     """Column generation. Returns the LP's values or None, its objective, and its prices."""
     lp, problem = master.lp, search._problem
     signs, rows = price_limits(problem.lower, problem.upper), len(problem.lower)
-    blocks = [k for k, left in waiting.items() if left > 0]
     taken = master.usage(floor)
     deep = int(min(max(waiting.values(), default=1), 12)) or 1  # Copies give many columns a pass.
     values, value, last, flat = None, math.inf, math.inf, 0
@@ -166,25 +165,13 @@ def _generate(
             break
         for share in (SMOOTHING, 0.0):
             centre = np.clip(share * centre + (1 - share) * prices, *signs)
-            costs, true = _costs(search, centre, taken), problem.cost + prices @ problem.matrix
-            answers, useful = list[tuple[int, Floats, float | None]](), False
-            for k in blocks:
-                span, engine, own, used = problem.spans[k], problem.engines[k], costs, taken
+            together = not problem.trusted and max(problem.copies) == 1
+            ask = _ask_together if together else _ask_in_turn
+            answers = yield from ask(search, waiting, centre, taken)
+            true, useful = problem.cost + prices @ problem.matrix, False
+            for k, x, extra in answers:
                 worth = duals[master._row_of[k]]
-                for left in reversed(range(min(int(waiting[k]), MAX_COPIES))):
-                    x = np.zeros(engine.size)
-                    shortfall, extra = engine.solve(own[span], x)
-                    yield engine.effort * engine.size + 1000
-                    if not (shortfall >= 0 and np.isfinite(x).all()):
-                        break
-                    answers.append((k, x, extra))
-                    useful |= bool(true[span] @ x + extra < worth - 1e-7 * (1 + abs(worth)))
-                    if not left or not x.any():
-                        break
-                    whole = np.zeros(problem.size)  # The next copy gets what this one leaves.
-                    whole[span] = x
-                    used = used + problem.matrix @ whole
-                    own = _costs(search, centre, used)
+                useful |= bool(true[problem.spans[k]] @ x + extra < worth - 1e-7 * (1 + abs(worth)))
             if master.add(answers) and useful:
                 break
         else:
@@ -195,9 +182,46 @@ def _generate(
     return values, value, centre
 
 
-def _costs(search: Search, prices: Floats, used: Floats) -> Floats:
-    """The priced costs, without the reward of any row whose lower limit `used` has met."""
+def _ask_together(search: Search, waiting: dict[int, float], prices: Floats, used: Floats) -> Work:
+    """One answer per block, as in a round: so on all threads, or on the executor's workers."""
+    problem, answers = search._problem, []
+    point = problem.ask(_unmet(search, prices, used)).point
+    yield problem.program.work
+    if point is not None:
+        x = point.dense(problem.size)
+        for k in (k for k, left in waiting.items() if left > 0):
+            if answer := problem.engines[k].inspect(x[problem.spans[k]]):
+                answers.append((k, x[problem.spans[k]], answer.extra_cost))
+    return answers
+
+
+def _ask_in_turn(search: Search, waiting: dict[int, float], prices: Floats, taken: Floats) -> Work:
+    """An answer for each waiting copy of each block; a copy gets what the earlier ones leave."""
+    problem, costs, answers = search._problem, _costs(search, prices, taken), []
+    for k, count in waiting.items():
+        span, engine, own, used = problem.spans[k], problem.engines[k], costs, taken
+        for left in reversed(range(min(int(count), MAX_COPIES))):
+            x = np.zeros(engine.size)
+            shortfall, extra = engine.solve(own[span], x)
+            yield engine.effort * engine.size + 1000
+            if not (shortfall >= 0 and np.isfinite(x).all()):
+                break
+            answers.append((k, x, extra))
+            if not left or not x.any():
+                break
+            whole = np.zeros(problem.size)
+            whole[span] = x
+            used = used + problem.matrix @ whole
+            own = _costs(search, prices, used)
+    return answers
+
+
+def _unmet(search: Search, prices: Floats, used: Floats) -> Floats:
+    """The prices, without the reward of any row whose lower limit `used` has met."""
     problem = search._problem
     met = (used >= problem.lower) & (problem.lower > 0)
-    left = np.where(used >= problem.upper, np.abs(prices), prices.clip(0))
-    return problem.cost + np.where(met, left, prices) @ problem.matrix
+    return np.where(met, np.where(used >= problem.upper, np.abs(prices), prices.clip(0)), prices)
+
+
+def _costs(search: Search, prices: Floats, used: Floats) -> Floats:
+    return search._problem.cost + _unmet(search, prices, used) @ search._problem.matrix
