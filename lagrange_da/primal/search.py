@@ -15,6 +15,8 @@ from lagrange_da.dual.verdicts import Verdicts
 from lagrange_da.model.priced_model import PricedModel
 from lagrange_da.model.program import Program
 
+WORK_PER_SECOND = 4e7  # the nominal rate at which work stands in for the clock
+
 Work = Generator[float, None, Any]  # a search, which yields the work done since it last yielded
 Finisher = Callable[["Search", Node, int], Work]  # searches some nodes; returns if it was complete
 
@@ -103,7 +105,8 @@ class Search:
         self, program: Program, prices: Floats, radius: float, rounds: int, cutoff: float
     ) -> Node:
         """Price a restricted program, and keep any better solution that this comes upon."""
-        node = ascend(program, prices, radius, rounds, cutoff)
+        affordable = 0.5 * self._seconds_left * WORK_PER_SECOND / program.work
+        node = ascend(program, prices, radius, int(max(min(rounds, affordable), 1)), cutoff)
         self._nodes += 1
         if node.found is not None:
             self._offer_vector(program, node.found)

@@ -58,6 +58,8 @@ def _usual(problem: PricedModel) -> list[str]:
     exact = ["cores"] * all(engine.formulation() is not None for engine in engines)
     if all(engine.integral for engine in engines):  # Then the tree's bounds are only an LP's.
         exact *= 2
+    if max(problem.copies) > 8 and problem.model.size > 5000:
+        return ["recombine"]
     if max(problem.copies) > 1 or not all(engine.restrictable for engine in engines):
         return ["recombine", *exact, "dives", "tree"]
     if max(engine.effort for engine in engines) > SLOW and len(engines) > 1:

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from lagrange_da.core.jit import now
 from lagrange_da.dual.loop import Dual
 from lagrange_da.model.priced_model import PricedModel
-from lagrange_da.primal.search import Guide, Search, Work
+from lagrange_da.primal.search import WORK_PER_SECOND, Guide, Search, Work
 
-WORK_PER_SECOND = 4e7  # the nominal rate at which work stands in for the clock
 SLICE = 0.08  # seconds
 WARM_UP = 40  # rounds before the first search
 
