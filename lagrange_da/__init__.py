@@ -17,6 +17,7 @@ _PUBLIC = {
     "dual.dual_averaging": "DualAveraging",
     "experiments.compare": "compare",
     "experiments.one_row": "bisection secant",
+    "experiments.runner": "experiment",
     "model.model": "Model",
     "model.relaxation": "Relaxation Relaxed",
     "oracles.assignment": "Assignment",
@@ -28,6 +29,7 @@ _PUBLIC = {
     "report.result": "Result",
     "report.state": "State",
     "report.structure": "plot_structure",
+    "report.verify": "verify",
     "solver": "Solver solve",
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names.split()}
@@ -54,6 +56,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.experiments.compare import compare as compare
     from lagrange_da.experiments.one_row import bisection as bisection
     from lagrange_da.experiments.one_row import secant as secant
+    from lagrange_da.experiments.runner import experiment as experiment
     from lagrange_da.model.model import Model as Model
     from lagrange_da.model.relaxation import Relaxation as Relaxation
     from lagrange_da.model.relaxation import Relaxed as Relaxed
@@ -66,6 +69,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.report.result import Result as Result
     from lagrange_da.report.state import State as State
     from lagrange_da.report.structure import plot_structure as plot_structure
+    from lagrange_da.report.verify import verify as verify
     from lagrange_da.solver import Solver as Solver
     from lagrange_da.solver import solve as solve
 else:

@@ -11,20 +11,22 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import floats, whole_number
+from lagrange_da.core.arrays import whole_number
 from lagrange_da.core.deadline import deadline
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
-from lagrange_da.core.priced import Priced
 from lagrange_da.core.rows import RowValues
 from lagrange_da.core.rule import Rule
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.rules import as_rule
 from lagrange_da.model.model import Model
+from lagrange_da.model.prepare import prepare
 from lagrange_da.model.priced_model import PricedModel
-from lagrange_da.model.relaxation import PricedRelaxation, Relaxation
+from lagrange_da.model.relaxation import Relaxation
+from lagrange_da.report.autosave import Autosave
 from lagrange_da.report.layout import Layout
 from lagrange_da.report.result import Record, Result, finite
+from lagrange_da.report.resume import resume
 from lagrange_da.report.state import State
 from lagrange_da.search.plan import plan
 from lagrange_da.search.team import Team
@@ -50,6 +52,7 @@ class Solver:
         bound_only: bool = False,
         heuristic: Callable[[State], Any] | None = None,
         start: Any = None,
+        save: str | os.PathLike[str] | None = None,
         seed: int = 0,
         threads: int | None = None,
         executor: Any = None,
@@ -67,17 +70,23 @@ class Solver:
             if function is not None and not callable(function):
                 raise InputError(f"{name} must be a function of the state, not {function!r}")
         self._heuristic, self._callback, rule = heuristic, callback, as_rule(rule)
+        self._autosave = None if save is None else Autosave(save)
         self._problem = priced = prepare(problem, threads, executor)
         self._sense, self._layout = problem.sense, Layout(getattr(problem, "blocks", None))
         if isinstance(priced, PricedModel) and not bound_only and threads > 1:
             start_warm_up()
-        if start is None:
+        try:
+            prices, solution, notes = resume(priced, start)
+        except InputError:
+            priced.close()
+            raise
+        if prices is None:
             prices = priced.initial_prices(seconds / 10)
-        else:
-            prices = floats(start, "start", priced.lower.shape)
         self._dual = Dual(priced, rule, prices, seed)
+        self._dual.verdicts.offer(solution)
+        self._root_exact = True
         self._team: Team | None = None
-        self._notes: list[str] = list(getattr(problem, "notes", ()))
+        self._notes: list[str] = [*getattr(problem, "notes", ()), *notes]
         if isinstance(priced, PricedModel) and not bound_only:
             lanes, skipped = plan(priced, threads)
             self._notes += skipped
@@ -94,6 +103,8 @@ class Solver:
         outer = deadline.set(self._deadline)
         try:
             dual.step()
+            if verdicts.multipliers is dual.called and verdicts.root_bound == dual.value:
+                self._root_exact = dual.reply.shortfall == 0
             if self._heuristic is not None and dual.reply.point is not None:
                 offer = self._heuristic(self._state())
                 if offer is not None:
@@ -102,6 +113,8 @@ class Solver:
                 self._team.step()
             state = self._state()
             self._history.append(state._record())
+            if self._autosave is not None:
+                self._autosave.refresh(state.objective, self.result)
             halt = self._callback is not None and self._callback(state)
         except BaseException as error:
             self.close()
@@ -144,6 +157,8 @@ class Solver:
             self._problem.close()
             last = self._state()._record()
             self._history[last.round - 1 :] = [last] if last.round else []
+            if self._autosave is not None and last.round:
+                self._autosave.write(self.result())
 
     def result(self) -> Result:
         """The best solution and bounds so far."""
@@ -169,6 +184,7 @@ class Solver:
             _x=best and best.x,
             _average=problem.spread(dual.average()) if dual.answered else None,
             _data=best and best.data,
+            _root_exact=self._root_exact,
         )
 
 
@@ -182,6 +198,7 @@ def solve(
     bound_only: bool = False,
     heuristic: Callable[[State], Any] | None = None,
     start: Any = None,
+    save: str | os.PathLike[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
     executor: Any = None,
@@ -196,7 +213,9 @@ def solve(
     gap: stop at this relative gap.
     bound_only: no dives, fixing or branching; stop when the dual has converged.
     heuristic: called with each round's `State`; may return a solution, which is checked.
-    start: prices to start from, one per row.
+    start: an earlier `Result`, the path of a saved one, or prices, one per row. A run's multipliers
+        are matched by row name and key, its solution is rechecked, and its bound is not used.
+    save: a path to keep the run in, refreshed about once a second and at the end.
     threads: by default, as many as there are cores, up to 8.
     executor: a `dask.distributed.Client`, whose workers then hold the blocks and answer the rounds.
     callback: called with each round's `State`; a true return value stops the run.
@@ -217,19 +236,6 @@ def solve(
             except KeyboardInterrupt:
                 solver.close()
     return solver.result()
-
-
-def prepare(problem: Model | Relaxation, threads: int = 1, executor: Any = None) -> Priced:
-    """A problem as one run's loop sees it."""
-    if isinstance(problem, Model):
-        return PricedModel(problem, threads, executor)
-    if executor is not None:
-        raise InputError("an executor shares out a Model's blocks, and this problem has none")
-    if isinstance(problem, Relaxation):
-        return PricedRelaxation(problem)
-    raise InputError(
-        f"a problem is a Model, a family or a Relaxation, not {type(problem).__name__}"
-    )
 
 
 def _not_negative(value: Any, name: str) -> float:

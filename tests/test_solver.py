@@ -10,6 +10,8 @@ import lagrange_da as ld
 
 SENSES = pytest.mark.parametrize("sense", ["min", "max"])
 
+UNTIMED = {"seconds": 0, "history": []}
+
 
 @SENSES
 @pytest.mark.parametrize("oracle, seeds", [(None, 10), (RestrictableListed, 3)])
@@ -83,7 +85,7 @@ def test_a_run_repeats_exactly(threads):
     model, _ = assignment_model(1, jobs=100)
     first, second = (ld.solve(model, seed=3, threads=threads, max_rounds=150) for _ in range(2))
     assert first.objective is not None
-    assert first.to_dict() | {"seconds": 0} == second.to_dict() | {"seconds": 0}
+    assert first.to_dict() | UNTIMED == second.to_dict() | UNTIMED
 
 
 def test_stepping_by_hand_is_solving():
@@ -93,7 +95,7 @@ def test_stepping_by_hand_is_solving():
     while not solver.stop:
         states.append(solver.step())
     by_hand, whole = solver.result(), ld.solve(model, max_rounds=20)
-    assert by_hand.to_dict() | {"seconds": 0} == whole.to_dict() | {"seconds": 0}
+    assert by_hand.to_dict() | UNTIMED == whole.to_dict() | UNTIMED
     assert [state.dual for state in states] == [record.dual for record in whole.history]
     with pytest.raises(ld.InputError, match="has ended"):
         solver.step()

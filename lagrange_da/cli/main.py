@@ -12,6 +12,7 @@ from typer import Option
 
 from lagrange_da.cli import generate
 from lagrange_da.cli.compare import compare
+from lagrange_da.cli.experiment import experiment
 from lagrange_da.cli.inputs import load, writable
 from lagrange_da.cli.options import (
     Cost,
@@ -29,6 +30,7 @@ from lagrange_da.cli.options import (
     Target,
     Threads,
 )
+from lagrange_da.cli.verify import verify
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.report.text import printable
 
@@ -71,6 +73,12 @@ def solve(
     threads: Threads = None,
     seed: Seed = 0,
     as_json: Json = False,
+    save: Annotated[
+        Path | None, Option(metavar="RUN", help="Keep the run in this JSON file as it goes.")
+    ] = None,
+    start: Annotated[
+        Path | None, Option(metavar="RUN", help="Start from a saved run's prices and solution.")
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="CSV", help="Write the solution.")
     ] = None,
@@ -85,7 +93,10 @@ def solve(
     from lagrange_da.report.summary import summary
 
     for given in (file, dec):
-        writable(given, output, plot, plot_structure)
+        writable(given, output, plot, plot_structure, save)
+    if start and start.resolve() in [p.resolve() for p in (output, plot, plot_structure) if p]:
+        raise InputError(f"an output would overwrite the saved run {start}")
+    earlier = ld.Result.load(start) if start else None
     problem = load(
         family,
         file,
@@ -109,6 +120,8 @@ def solve(
         bound_only=bound_only,
         threads=threads,
         seed=seed,
+        start=earlier,
+        save=save,
         verbose=True,
     )
     found = result.solution is not None
@@ -124,9 +137,13 @@ def solve(
         print(f"there is no solution, so {printable(output)} was not written", file=sys.stderr)
     if plot:
         result.plot(plot)
+    if save:  # During the run a failed write only warns; here it is an error.
+        result.save(save)
 
 
 app.command()(compare)
+app.command()(experiment)
+app.command()(verify)
 
 
 def main() -> None:

@@ -14,8 +14,6 @@ from lagrange_da.core.rows import RowValues
 from lagrange_da.model.expression import Block, Expression
 from lagrange_da.report.layout import Layout
 
-FORMAT = 1
-
 
 class Record(NamedTuple):
     """One round of a run's history, in the problem's own sense. What is missing is None.
@@ -77,6 +75,8 @@ class Result:
     _x: Floats | None = None
     _average: Floats | None = None
     _data: Any = None
+    _root_exact: bool = True  # the oracles were exact in the round that gave `root_bound`
+    _stated_gap: float | None = None  # what a loaded file gave as its gap
 
     @property
     def gap(self) -> float | None:
@@ -90,7 +90,10 @@ class Result:
 
     def _vector(self) -> Floats:
         if self._x is None:
-            raise InputError(f"there is no vector of a solution to read (status {self.status})")
+            hint = "" if self.solution is None else "; read `solution`, or pass this as `start=`"
+            raise InputError(
+                f"there is no vector of a solution to read (status {self.status}){hint}"
+            )
         return self._x
 
     def value(self, expression: Expression) -> Any:
@@ -132,17 +135,23 @@ class Result:
         return plot_run(self.history, self.sense, f"{self.status} ({self.stop})", path)
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
-        names = "status stop sense objective bound root_bound gap rounds nodes seconds"
-        shown = self.solution
-        return {
-            "format": FORMAT,
-            **{name: getattr(self, name) for name in names.split()},
-            "dual_converged": self.dual_converged,
-            "multipliers": self.multipliers.tolist(),
-            "solution": shown.tolist() if isinstance(shown, np.ndarray) else shown,
-            "notes": self.notes,
-        }
+        """The object that `--json` prints and `save` writes. A long history is thinned."""
+        from lagrange_da.report.saved import to_dict
+
+        return to_dict(self)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the run as JSON. An older file is replaced in one step, or left as it was."""
+        from lagrange_da.report.autosave import destination, write
+
+        write(self, destination(path))
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Result":
+        """A saved run, as it was written: `verify` checks it. It has no model to read values by."""
+        from lagrange_da.report.saved import load
+
+        return load(path)
 
     def __repr__(self) -> str:
         numbers = ", ".join(

@@ -1,0 +1,77 @@
+"""What an earlier run is worth to a problem whose data may have changed."""
+
+import json
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats, floats
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.priced import Priced, Solution
+from lagrange_da.core.rows import RowGroup, RowValues
+from lagrange_da.model.priced_model import PricedModel
+from lagrange_da.report.plain import plain_keys
+from lagrange_da.report.result import Result
+from lagrange_da.report.text import number
+
+
+def matched(old: RowValues, groups: Sequence[RowGroup], size: int) -> tuple[Floats, int]:
+    """The old prices on these `size` rows, zero on new ones, and how many rows had one."""
+    values = np.asarray(old)
+    if not old.groups and len(values) == size:
+        return values.copy(), size
+    prices, named = np.full(size, np.nan), {str(group.name): group for group in old.groups}
+    for group in groups:
+        if (before := named.get(str(group.name))) is None:
+            continue
+        source, target = values[before.span], prices[group.span]
+        was, wanted = plain_keys(before.keys), plain_keys(group.keys)
+        if was is not None and was == wanted:
+            target[:] = source
+        elif was is not None and wanted is not None:
+            by_key = dict(zip(map(json.dumps, was), source, strict=True))
+            target[:] = [by_key.get(json.dumps(key), np.nan) for key in wanted]
+        elif len(before.shape) == len(group.shape):
+            shared: Any = (*(slice(n) for n in np.minimum(before.shape, group.shape)), ...)
+            target.reshape(group.shape)[shared] = source.reshape(before.shape)[shared]
+    new = np.isnan(prices)
+    return np.where(new, 0.0, prices), size - int(new.sum())
+
+
+def rechecked(problem: PricedModel, shown: Any) -> Solution:
+    """A solution with today's objective, or an `InputError` that says why it is none."""
+    try:
+        problem.model.check(shown)
+        solution = problem.admit(shown)
+    except (TypeError, ValueError, LookupError, OverflowError) as error:  # It may have any form.
+        raise InputError(str(error)) from None
+    if solution is None:
+        raise InputError("it breaks a relaxed row, or a block does not accept its part")
+    return solution
+
+
+def resume(problem: Priced, start: Any) -> tuple[Floats | None, Solution | None, list[str]]:
+    """From `solve`'s `start`: prices and a checked solution, where it has any, and notes."""
+    if isinstance(start, str | PathLike):
+        start = Result.load(start)
+    if not isinstance(start, Result):
+        return None if start is None else floats(start, "start", problem.lower.shape), None, []
+    size, solution = len(problem.lower), None
+    prices, count = matched(start.multipliers, problem.groups, size)
+    notes = [f"Start: {count:,} of {size:,} rows have a price from the earlier run."]
+    if start.status == "infeasible":  # Its prices are a ray, far from any optimum.
+        return None, None, ["Start: the earlier run was infeasible, so its prices are not used."]
+    if start.sense != ("min" if problem.sign > 0 else "max"):
+        notes.append(f"Start: the earlier run had the other sense, {start.sense}.")
+    if start.solution is not None and not isinstance(problem, PricedModel):
+        notes.append("Start: the earlier solution is dropped, as a Relaxation cannot recheck it.")
+    elif start.solution is not None and isinstance(problem, PricedModel):
+        try:
+            solution = rechecked(problem, start.solution)
+            objective = number(problem.sign * solution.objective)
+            notes.append(f"Start: the earlier solution holds, with objective {objective}.")
+        except InputError as error:
+            notes.append(f"Start: the earlier solution is dropped: {error}")
+    return floats(prices, "the earlier run's multipliers") if count else None, solution, notes

@@ -1,0 +1,151 @@
+"""A run as one JSON object, and back. docs/saved-runs.md describes the format."""
+
+import json
+import math
+import sys
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.rows import RowGroup, RowValues
+from lagrange_da.report.plain import loaded_key, plain_keys, plain_solution
+from lagrange_da.report.result import Record, Result, finite
+
+FORMAT = 1
+SAMPLES = 100  # of each of three kinds, from a longer history
+MAX_BYTES = 2**30
+STATUSES = ("optimal", "feasible", "infeasible", "unknown")
+
+
+def to_dict(result: Result) -> dict[str, Any]:
+    """See `Result.to_dict`."""
+    names = "status stop sense objective bound root_bound gap rounds nodes seconds dual_converged"
+    notes = list(result.notes)
+    try:
+        solution = plain_solution(result.solution)
+    except (ValueError, RecursionError) as error:
+        solution = None
+        notes.append(f"The solution was left out, since JSON cannot hold it: {error}")
+    history = _thinned(result.history)
+    return {
+        "format": FORMAT,
+        **{name: getattr(result, name) for name in names.split()},
+        "root_exact": result._root_exact,
+        "multipliers": result.multipliers.tolist(),
+        "solution": solution,
+        "solution_is_array": solution is not None and isinstance(result.solution, np.ndarray),
+        "notes": notes,
+        "rows": [
+            {"name": str(g.name), "shape": [*map(int, g.shape)], "keys": plain_keys(g.keys)}
+            for g in result.multipliers.groups
+        ],
+        "history": [[record.round, *map(finite, record[1:])] for record in history],
+    }
+
+
+def _thinned(history: list[Record]) -> list[Record]:
+    """Rounds at even steps, at growing steps, and where the solution improved."""
+    count = len(history)
+    if count <= 3 * SAMPLES:
+        return history
+    better = [i for i in range(1, count) if history[i].objective != history[i - 1].objective]
+    even, early = np.linspace(1, count, SAMPLES), np.geomspace(1, count, SAMPLES)
+    kept = {round(place) - 1 for place in (*even, *early)} | {*better[-SAMPLES:]}
+    return [history[i] for i in sorted(kept)]
+
+
+def load(path: str | PathLike[str]) -> Result:
+    """See `Result.load`."""
+    try:
+        if Path(path).stat().st_size > MAX_BYTES:
+            raise ValueError("it is larger than 1 GiB")
+        run = json.loads(Path(path).read_bytes())
+        if not isinstance(run, dict) or not _count(run.get("format")) or not run["format"]:
+            raise ValueError("it has no 'format' number")
+        if run["format"] <= FORMAT:
+            return _result(run)
+    except OSError as error:
+        raise InputError(f"cannot read the run {path}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is cut off, or is not a saved run: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a saved run: {error}") from None
+    raise InputError(
+        f"{path} has format {run['format']}, and this version reads up to format {FORMAT}; "
+        "upgrade lagrange-da"
+    )
+
+
+def _number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
+
+
+def _count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 2**63
+
+
+def _optional(value: Any) -> bool:
+    return value is None or _number(value)
+
+
+def _each(fits: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda values: isinstance(values, list) and all(map(fits, values))
+
+
+def _record(row: Any) -> bool:
+    return _each(_optional)(row) and len(row) == 6 and _count(row[0]) and _number(row[1])
+
+
+def _group(group: Any) -> bool:
+    match group:
+        case {"name": str(), "shape": shape, "keys": list() | None as keys}:
+            return _each(_count)(shape) and (keys is None or len(keys) == math.prod(shape))
+    return False
+
+
+def _result(run: dict[str, Any]) -> Result:
+    def field(name: str, fits: Callable[[Any], bool], wanted: str, *default: Any) -> Any:
+        if name not in run and not default:
+            raise ValueError(f"it has no {name!r}")
+        if name in run and not fits(run[name]):
+            raise ValueError(f"{name!r} must be {wanted}")
+        return run.get(name, *default)
+
+    def flag(name: str, default: bool) -> Any:
+        return field(name, lambda value: isinstance(value, bool), "true or false", default)
+
+    status = field("status", STATUSES.__contains__, f"one of {', '.join(STATUSES)}")
+    prices = field("multipliers", _each(_number), "a list of finite numbers")
+    groups, size = [], 0
+    for group in field("rows", _each(_group), "a list of names, shapes and keys", []):
+        keys = group["keys"] and [loaded_key(key) for key in group["keys"]]
+        groups.append(RowGroup(group["name"], size, tuple(group["shape"]), keys))
+        size += math.prod(group["shape"])
+    if "rows" in run and size != len(prices):
+        raise ValueError(f"it has {size} rows but {len(prices)} multipliers")
+    solution = field("solution", lambda _: True, "anything")
+    if flag("solution_is_array", False) and solution is not None:
+        solution = np.array(solution)
+    history = field("history", _each(_record), "a list of rounds with six numbers each", [])
+    return Result(
+        status=status,
+        stop=field("stop", lambda value: isinstance(value, str | None), "a text or null"),
+        sense=field("sense", ("min", "max").__contains__, "min or max"),
+        objective=finite(field("objective", _optional, "a finite number or null")),
+        bound=finite(field("bound", _optional, "a finite number or null")),
+        root_bound=finite(field("root_bound", _optional, "a finite number or null")),
+        rounds=field("rounds", _count, "a whole number"),
+        nodes=field("nodes", _count, "a whole number"),
+        seconds=field("seconds", _number, "a number"),
+        multipliers=RowValues(prices, groups),
+        solution=solution,
+        history=[Record(*row) for row in history],
+        dual_converged=flag("dual_converged", False),
+        notes=field("notes", _each(lambda note: isinstance(note, str)), "a list of texts", []),
+        _root_exact=flag("root_exact", True),
+        _stated_gap=field("gap", _optional, "a finite number or null", None),
+    )

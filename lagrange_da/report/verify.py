@@ -1,0 +1,174 @@
+"""Checking a run's claims against its problem, without solving."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from typing import NamedTuple
+
+import numpy as np
+
+from lagrange_da.core.errors import InputError
+from lagrange_da.core.priced import Priced
+from lagrange_da.core.rows import limit_in_force
+from lagrange_da.dual.loop import MAX_PRICE, Dual
+from lagrange_da.dual.verdicts import MEET
+from lagrange_da.model.model import Model
+from lagrange_da.model.prepare import prepare
+from lagrange_da.model.priced_model import PricedModel
+from lagrange_da.model.relaxation import Relaxation
+from lagrange_da.report.result import Result
+from lagrange_da.report.resume import matched, rechecked
+from lagrange_da.report.text import number, printable
+
+OK, FAILED, OPEN = "ok", "FAILED", "not rechecked"
+
+
+class Check(NamedTuple):
+    """outcome: "ok", "FAILED" or "not rechecked". detail: the reason, in words."""
+
+    outcome: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    """`checks` by name: "claims", "solution", "root_bound" and "bound". Print it to read them."""
+
+    checks: dict[str, Check]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no check failed. Some claims may still not have been rechecked."""
+        return all(check.outcome != FAILED for check in self.checks.values())
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        rows = self.checks.items()
+        return "\n".join(f"{name:<11} {c.outcome:<14} {printable(c.detail)}" for name, c in rows)
+
+
+def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) -> Verification:
+    """Check a `Result` or a saved run: its solution, and its `root_bound` by one oracle call.
+
+    The answer's `ok` is false if either fails, or if the run's numbers contradict each other.
+    Printed, it also says which part of `bound` rests on the search and is not rechecked.
+    """
+    if isinstance(result, str | PathLike):
+        result = Result.load(result)
+    if not isinstance(result, Result):
+        raise InputError(f"verify needs a Result or a path, not {type(result).__name__}")
+    with closing(prepare(problem)) as priced:
+        if result.sense != problem.sense:
+            detail = f"the run's sense is {result.sense}, and the problem's is {problem.sense}"
+            return Verification({"claims": Check(FAILED, detail)})
+        wrong = "; ".join(_contradictions(result, priced.sign))
+        root, dual = _root_bound(priced, result)
+        solution, objective = _solution(priced, result)
+    claims = Check(FAILED, wrong) if wrong else Check(OK, "the run's numbers agree")
+    bound = _bound(priced.sign, result, dual, objective)
+    return Verification(
+        {"claims": claims, "solution": solution, "root_bound": root, "bound": bound}
+    )
+
+
+def _beyond(a: float, b: float, share: float = MEET) -> bool:
+    """Whether a exceeds b by more than float error."""
+    return a - b > share * min(abs(a), abs(b)) + 1e-9
+
+
+def _contradictions(run: Result, sign: int) -> Iterator[str]:
+    solved = run.objective is not None
+    if solved != (run.status in ("optimal", "feasible")):
+        yield f"the status is {run.status}, but there is {'an' if solved else 'no'} objective"
+    if run.solution is not None and not solved:
+        yield "there is a solution, but no objective"
+    if run.status == "optimal" and (run.gap is None or run.gap > MEET):
+        yield "the status is optimal, but the bound does not meet the objective"
+    if run.status == "infeasible" and run.bound is not None:
+        yield "the status is infeasible, but the bound is finite"
+    for name, bound in (("bound", run.bound), ("root_bound", run.root_bound)):
+        if bound is None or run.objective is None:
+            continue
+        if _beyond(sign * bound, sign * run.objective):
+            yield f"{name} {number(bound)} is beyond the objective {number(run.objective)}"
+    stated = run._stated_gap
+    if stated is not None and (run.gap is None or abs(stated - run.gap) > 1e-9 * (1 + run.gap)):
+        yield f"the gap is given as {number(stated)}, but the numbers give {number(run.gap)}"
+
+
+def _solution(problem: Priced, run: Result) -> tuple[Check, float]:
+    """The check, and the solution's true objective, minimised; infinite if there is none."""
+    if run.solution is None and run.objective is None:
+        return Check(OK, "none is claimed"), math.inf
+    if not isinstance(problem, PricedModel):
+        return Check(OPEN, "a Relaxation has no way to check a solution"), math.inf
+    if run.solution is None:
+        return Check(FAILED, "the run has an objective, but no solution"), math.inf
+    try:
+        objective = rechecked(problem, run.solution).objective
+    except InputError as error:
+        return Check(FAILED, str(error)), math.inf
+    own = problem.sign * objective
+    detail = f"it is feasible, with objective {number(own, 14)}"
+    if run.objective is None or not math.isclose(own, run.objective, rel_tol=1e-11, abs_tol=1e-9):
+        return Check(FAILED, f"{detail}, but the run says {number(run.objective, 14)}"), objective
+    return Check(OK, detail), objective
+
+
+def _root_bound(problem: Priced, run: Result) -> tuple[Check, Dual | None]:
+    """The check, and the round at the run's multipliers if they are prices for these rows."""
+    size, sign = len(problem.lower), problem.sign
+    prices, count = matched(run.multipliers, problem.groups, size)
+    if not count == size == len(run.multipliers):
+        counts = f"{len(run.multipliers):,} multipliers fit {count:,} of the {size:,} relaxed rows"
+        return Check(FAILED, f"the run's {counts}; use the options that it was solved with"), None
+    dual = Dual(problem, lambda round: round.prices, prices.clip(-2 * MAX_PRICE, 2 * MAX_PRICE))
+    for i in np.flatnonzero(dual.prices != prices)[:1]:
+        return Check(FAILED, f"row {i} cannot have the multiplier {number(prices[i])}"), None
+    dual.step()
+    if run.root_bound is None:
+        return Check(OK, "none is claimed"), dual
+    claim, reply, verdicts = sign * run.root_bound, dual.reply, dual.verdicts
+    said = f"the run says {number(run.root_bound)}"
+    if reply.unbounded or reply.shortfall == -math.inf:
+        cause = "unbounded" if reply.unbounded else "empty"
+        return Check(FAILED, f"a block is {cause} at the multipliers, but {said}"), dual
+    if reply.point is None:
+        return Check(OPEN, f"the oracles gave no answer; {said}"), dual
+    # The dual value lies between what the oracles prove and what their answer attains.
+    limit = limit_in_force(prices, problem.lower, problem.upper)
+    low = verdicts.root_bound
+    high = reply.point.objective + float(prices @ (reply.point.usage - limit))
+    error = low - verdicts.root_proof if math.isfinite(low) else 0.0
+    above, below = _beyond(claim - error, low, 1e-8), _beyond(low - error, claim, 1e-8)
+    if not above and not below:
+        return Check(OK, f"one oracle call reproduces {number(run.root_bound)}"), dual
+    gives = f"one oracle call gives {number(sign * high)}"
+    if _beyond(claim - error, high, 1e-8) or (below and run._root_exact):
+        return Check(FAILED, f"{gives}, but {said}"), dual
+    proves = f"an oracle is not exact, and this call proves {number(sign * low)}; {said}"
+    if below:
+        return Check(OK, f"it holds, but is not reproduced exactly: {proves}"), dual
+    return Check(OPEN, f"neither reproduced nor refuted: {proves}"), dual
+
+
+def _bound(sign: int, run: Result, dual: Dual | None, objective: float) -> Check:
+    infeasible = run.status == "infeasible"
+    if run.bound is None and not infeasible:
+        return Check(OK, "none is claimed")
+    claim = math.inf if run.bound is None else sign * run.bound
+    what = "infeasibility" if run.bound is None else number(run.bound)
+    proved = -math.inf if dual is None else dual.verdicts.bound
+    known = min(objective, math.inf if dual is None else dual.verdicts.objective)
+    if _beyond(claim, known):
+        return Check(FAILED, f"a solution of objective {number(sign * known)} refutes {what}")
+    if proved == -math.inf:
+        return Check(OPEN, f"the multipliers prove nothing here, so {what} is the run's word")
+    if not _beyond(claim, proved, 1e-11):
+        return Check(OK, f"the multipliers alone prove {what}")
+    rest = "infeasibility" if infeasible else f"the last {number(claim - proved, 6)} to {what}"
+    return Check(OPEN, f"the multipliers prove {number(sign * proved)}; {rest} rests on the search")
