@@ -1,0 +1,293 @@
+"""From a plan, as TOML or a dict, to its runs. All names are checked here, before any run."""
+
+import dataclasses
+import glob
+import inspect
+import itertools
+import math
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lagrange_da.core.arrays import whole_number
+from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.dual.rules import as_rule
+from lagrange_da.experiments.identity import file_digest, fingerprint
+from lagrange_da.experiments.references import resolve
+from lagrange_da.families.registry import FAMILIES, read
+from lagrange_da.model.model import Model
+from lagrange_da.model.relaxation import Relaxation, Relaxed
+from lagrange_da.solver import Solver
+
+MAX_RUNS = 100_000
+OPTIONS = [
+    name
+    for name in inspect.signature(Solver).parameters
+    if name not in ("problem", "rule", "seed", "executor", "save")
+]
+TABLE_READER = ["instance", "sense", "cost", "limits", "source", "target"]
+MIP_READER = ["sense", "dec", "relax"]
+UNSWEPT = ("relax", "start")  # One value of these is a list already.
+SEQUENCES = ("seeds", "methods", "instances", "files")  # For these a tuple is a list too.
+
+Table = dict[str, Any]
+
+
+class Instance(NamedTuple):
+    """A problem, or a function that makes it; `files` has the hash of each file that it reads."""
+
+    name: str
+    settings: Table
+    problem: Any
+    files: dict[Path, str]
+    key: str
+
+
+class Method(NamedTuple):
+    """`options` are for `solve`, and `settings` are how the table shows them."""
+
+    name: str
+    settings: Table
+    options: Table
+    key: str
+
+
+class Run(NamedTuple):
+    """One solve. Its key depends on what it computes, and not on any label."""
+
+    instance: Instance
+    method: Method
+    seed: int
+
+    @property
+    def key(self) -> str:
+        return fingerprint((self.instance.key, self.method.key, self.seed))
+
+
+class Plan(NamedTuple):
+    """`tolerance` is how near the best value counts as reaching it, as a share of that value."""
+
+    title: str
+    tolerance: float
+    runs: list[Run]
+
+
+def read_plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
+    """A checked plan. Its paths start at its own folder, or for a dict at the current one."""
+    plan: Any = source
+    folder, title = Path.cwd(), "Experiment"
+    if isinstance(source, str | PathLike):
+        path = Path(source)
+        folder, title = path.resolve().parent, path.stem
+        try:
+            plan = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot read the plan {path}: {error}") from None
+    plan = _table(
+        plan, "plan key", ["title", "tolerance", "seeds", "solve", "instances", "methods"]
+    )
+    tolerance = plan.get("tolerance", 1e-3)
+    if not isinstance(tolerance, int | float) or not 0 <= tolerance < 1:
+        raise InputError(f"tolerance must be a share from 0 to below 1, not {tolerance!r}")
+    shared = _table(plan.get("solve", {}), "option of solve", OPTIONS)
+    seeds = [whole_number(seed, "a seed") for seed in _listed(plan.get("seeds", 0), "seeds")]
+    entries = _listed(plan.get("methods", "dual-averaging"), "methods")
+    methods = [method for entry in entries for method in _methods(entry, shared, folder)]
+    entries = _listed(plan.get("instances", []), "instances")
+    instances = [instance for entry in entries for instance in _instances(entry, folder)]
+    _within_limit(len(instances) * len(methods) * len(seeds))
+    _distinct("seed", seeds)
+    _distinct("method", (method.name for method in methods))
+    _distinct("instance", (instance.name for instance in instances))
+    runs = [Run(*each) for each in itertools.product(instances, methods, seeds)]
+    return Plan(str(plan.get("title", title)), tolerance, runs)
+
+
+def _methods(entry: Any, shared: Table, folder: Path) -> Iterator[Method]:
+    entry = entry if isinstance(entry, Mapping) else {"rule": entry}
+    entry = shared | _table(entry, "method key", ["name", "rule", "settings", *OPTIONS])
+    name, tuning = entry.pop("name", None), _table(entry.pop("settings", {}), "settings")
+    for chosen, tuned in itertools.product(_sweep(entry), _sweep(tuning)):
+        options = dict(chosen)
+        given = options.pop("rule", "dual-averaging")
+        varied = _varied(options, entry) | _varied(tuned, tuning)
+        if name is not None:
+            varied = _varied({"rule": given}, entry) | varied
+        options.setdefault("threads", 1)
+        settings = {"rule": given, **{f"rule.{k}": v for k, v in tuned.items()}, **options}
+        for hook in options.keys() & {"heuristic", "callback"}:
+            options[hook] = resolve(options[hook], folder)
+        if isinstance(options.get("start"), str):
+            options["start"] = folder / options["start"]
+        if not isinstance(options.get("bound_only", False), bool):
+            raise InputError(f"bound_only must be true or false, not {options['bound_only']!r}")
+        probe = Relaxation(lambda prices: Relaxed(None, 0.0, [0.0]), upper=[0.0])
+        plain = {option: value for option, value in options.items() if option != "start"}
+        Solver(probe, **plain).close()  # It refuses bad values.
+        options["rule"] = _rule(given, tuned, folder)
+        key = fingerprint(sorted((k, _content(v)) for k, v in options.items()))
+        yield Method(
+            _label(given if name is None else name, varied), _shown(settings), options, key
+        )
+
+
+def _rule(given: Any, settings: Table, folder: Path) -> Any:
+    rule = resolve(given, folder) if isinstance(given, str) and ":" in given else given
+    try:
+        if isinstance(rule, type):
+            _fits(rule, settings, f"rule {_text(given)}")
+            return as_rule(rule(**settings))
+        rule = as_rule(rule)
+        if not settings:
+            return rule
+        if dataclasses.is_dataclass(rule) and not isinstance(rule, type):
+            _table(settings, f"{_text(given)} setting", [f.name for f in dataclasses.fields(rule)])
+            return dataclasses.replace(rule, **settings)
+        _fits(rule, settings, f"rule {_text(given)}", None)
+        return partial(rule, **settings)
+    except TypeError as error:
+        raise InputError(f"the rule {_text(given)} cannot take {settings}: {error}") from None
+
+
+def _instances(entry: Any, folder: Path) -> Iterator[Instance]:
+    entry = entry if isinstance(entry, Mapping) else {"problem": entry}
+    keys = ["name", "family", "files", "generate", "problem", "settings"]
+    entry = _table(entry, "instance key", dict.fromkeys(keys + TABLE_READER + MIP_READER))
+    name, family = entry.pop("name", None), entry.get("family")
+    if "problem" not in entry and family is not None and family not in [*FAMILIES, "mip"]:
+        raise unknown("family", family, [*FAMILIES, "mip"])
+    if "problem" in entry:
+        _table(entry, "key beside `problem` called", ["problem", "settings", "files"])
+        make, grid = (
+            resolve(entry["problem"], folder),
+            _table(entry.get("settings", {}), "settings"),
+        )
+        origin = {"problem": _text(entry["problem"])}
+        if isinstance(make, Model | Relaxation):
+            _table(entry, "key beside a finished problem called", ["problem"])
+        elif callable(make):
+            _fits(make, grid, origin["problem"], *[None] * ("files" in entry))
+        else:
+            raise InputError(f"a problem is a Model, a Relaxation or a function, not {make!r}")
+    elif family in FAMILIES and "generate" in entry:
+        _table(entry, "key beside `generate` called", ["family", "generate"])
+        make, grid = FAMILIES[family].generate, _table(entry["generate"], "generate")
+        origin = {"family": family}
+        _fits(make, grid, f"{family} generator")
+    elif family and "files" in entry:
+        grid = {key: value for key, value in entry.items() if key not in ("family", "files")}
+        _table(grid, f"{family} reader option", MIP_READER if family == "mip" else TABLE_READER)
+        make, origin = partial(read, family), {"family": family}
+        if isinstance(grid.get("relax"), str):
+            grid["relax"] = [grid["relax"]]
+    else:
+        raise InputError(
+            "an instance needs `family` with `files` or (but for mip) `generate`, or else `problem`"
+        )
+    files = _files(entry["files"], folder) if "files" in entry else [None]
+    maker = fingerprint(make)
+    for file, settings in itertools.product(files, _sweep(grid)):
+        given, paths = dict(settings), [folder / file] if file else []
+        if family == "mip" and "dec" in given:
+            given["dec"] = folder / str(given["dec"])
+        used = [*paths, *(value for value in given.values() if isinstance(value, Path))]
+        digests = {path: _content(path) for path in used}
+        data = sorted((k, _content(v)) for k, v in given.items())
+        key = fingerprint((maker, [(p.suffix, digests[p]) for p in paths], data))
+        stem = [name, file if name is None or len(files) > 1 else None]
+        label = " ".join(str(part) for part in stem if part is not None) or [*origin.values()][0]
+        label = _label(label, settings if name is None else _varied(settings, grid))
+        shown = origin | ({"file": file} if file else {})
+        shown |= {f"instance.{k}": v for k, v in settings.items()}
+        problem = make if isinstance(make, Model | Relaxation) else partial(make, *paths, **given)
+        yield Instance(label, _shown(shown), problem, digests, key)
+
+
+def _files(patterns: Any, folder: Path) -> list[Any]:
+    found: list[str] = []
+    for pattern in map(str, _listed(patterns, "files")):
+        names = glob.glob(pattern, root_dir=folder, recursive=True)
+        names = [pattern] if (folder / pattern).is_file() else sorted(names)
+        if not (names := [name for name in names if (folder / name).is_file()]):
+            near = glob.glob(str(Path(pattern).parent / "*"), root_dir=folder)
+            raise unknown(f"file in {folder} that matches", pattern, sorted(near))
+        found += names
+    return list(dict.fromkeys(found))
+
+
+def _content(value: Any) -> Any:
+    try:
+        return file_digest(value) if isinstance(value, Path) else value
+    except OSError as error:
+        raise InputError(f"cannot read {value}: {error.strerror}") from None
+
+
+def _table(value: Any, kind: str, known: Collection[str] | None = None) -> Table:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{kind}: expected a table of names and values, not {value!r}")
+    for key in value:
+        if known is not None and key not in known:
+            raise unknown(kind, key, known)
+    return dict(value)
+
+
+def _fits(function: Callable[..., Any], settings: Table, what: str, *first: Any) -> None:
+    """Refuse settings that a function does not take, or that leave out one that it needs."""
+    signature = inspect.signature(function)
+    if all(p.kind != p.VAR_KEYWORD for p in signature.parameters.values()):
+        _table(settings, f"{what} setting", list(signature.parameters)[len(first) :])
+    try:
+        signature.bind(*first, **settings)
+    except TypeError as error:
+        raise InputError(f"{what}: {error}") from None
+
+
+def _listed(value: Any, name: str) -> list[Any]:
+    if not isinstance(value, list | range) and not (name in SEQUENCES and isinstance(value, tuple)):
+        return [value]
+    if not value:
+        raise InputError(f"the plan gives no {name}")
+    _within_limit(len(value))
+    return list(value)
+
+
+def _sweep(table: Table) -> Iterator[Table]:
+    """Every combination of the values that are given as lists."""
+    axes = [[v] if k in UNSWEPT else _listed(v, f"value of {k}") for k, v in table.items()]
+    _within_limit(math.prod(map(len, axes)))
+    return (dict(zip(table, values, strict=True)) for values in itertools.product(*axes))
+
+
+def _varied(chosen: Table, grid: Table) -> Table:
+    swept = (k for k in chosen if k not in UNSWEPT and isinstance(grid.get(k), list | range))
+    return {key: chosen[key] for key in swept if len(grid[key]) > 1}
+
+
+def _within_limit(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(f"the plan has at least {runs:,} runs, and the limit is {MAX_RUNS:,}")
+
+
+def _distinct(kind: str, names: Iterable[Any]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            hint = "" if kind == "seed" else "; give each its own `name`"
+            raise InputError(f"the plan has the {kind} {name!r} {count} times{hint}")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Model | Relaxation) or " at 0x" in str(value) or isinstance(value, type):
+        return getattr(value, "__name__", type(value).__name__)
+    return str(value)
+
+
+def _shown(settings: Table) -> Table:
+    return {k: v if isinstance(v, int | float) else _text(v) for k, v in settings.items()}
+
+
+def _label(name: Any, settings: Table) -> str:
+    return " ".join([_text(name), *(f"{key}={_text(value)}" for key, value in settings.items())])

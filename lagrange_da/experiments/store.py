@@ -1,0 +1,53 @@
+"""The records of an experiment: one JSON file per run, named by its key."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lagrange_da.core.errors import InputError
+
+FORMAT = 1
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which then takes the place of `path` whole or not at all."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        yield draft
+        with open(draft, "rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class Store:
+    """Records under `folder`/runs. Without a folder, nothing is kept."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._runs = folder and folder / "runs"
+        if self._runs:
+            try:
+                self._runs.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(f"cannot keep results in {folder}: {error.strerror}") from None
+
+    def get(self, key: str) -> dict[str, Any] | None:
+        """A run's record, or None if there is no whole one."""
+        if not self._runs:
+            return None
+        try:
+            record = json.loads((self._runs / f"{key}.json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        return record if isinstance(record, dict) and record.get("format") == FORMAT else None
+
+    def put(self, key: str, record: dict[str, Any]) -> None:
+        """Keep a run's record."""
+        if self._runs:
+            with replacing(self._runs / f"{key}.json") as draft:
+                draft.write_text(json.dumps({"format": FORMAT, **record}), encoding="utf-8")
