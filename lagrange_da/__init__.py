@@ -1,6 +1,6 @@
 """Lagrangian relaxation by dual averaging: a solution, a proven bound, and the prices behind it.
 
-The public names are these, and those of `families`. They are imported on first use, so that
+The public names are these, and those of `families` and `learn`. They are imported on first use, so that
 `lagrange-da --help` is quick.
 """
 
@@ -76,7 +76,7 @@ else:
     __all__ = sorted(_HOME)
 
     def __getattr__(name: str) -> Any:
-        if name == "families":
+        if name in ("families", "learn"):
             return importlib.import_module(f"{__name__}.{name}")
         if name not in _HOME:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -84,4 +84,4 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return [*__all__, "families"]
+        return [*__all__, "families", "learn"]

@@ -64,6 +64,8 @@ def as_domain(domain: Any) -> Domain:
     if domain is None or isinstance(domain, Domain):
         return domain or Bounds()
     if not isinstance(domain, str) and hasattr(domain, "lower") and hasattr(domain, "upper"):
+        if np.any(getattr(domain, "integer", False)):
+            raise InputError("a Box that serves as a domain needs integer=False")
         domain = domain.lower, domain.upper
     if not (isinstance(domain, tuple | list) and len(domain) == 2):
         raise InputError(
@@ -109,10 +111,24 @@ class Region(NamedTuple):
             x[live] = _onto_simplex((signs * (centre - eta * total))[live], self.domain.total)
             return signs * x
         x = euclidean_step(centre, total, eta, self.lower, self.upper)
-        if isinstance(self.domain, Ball) and x.any():  # Sign limits are a cone: clip, then scale.
-            largest = float(np.abs(x).max())
-            x = x / largest * min(largest, self.domain.radius / float(np.linalg.norm(x / largest)))
+        if isinstance(self.domain, Ball) and norm(x) > self.domain.radius:
+            return x / norm(x) * self.domain.radius  # Sign limits are a cone: clip, then scale.
         return x
+
+    def least(self, total: Floats) -> float:
+        """The minimum of `total @ x` over the region."""
+        if isinstance(self.domain, Simplex):
+            signs = self.signs("a Simplex")
+            return float((signs * total)[signs != 0].min()) * self.domain.total
+        if isinstance(self.domain, Ball):
+            return -self.domain.radius * norm(np.clip(-total, self.lower, self.upper))
+        return float(total @ np.where(total > 0, self.lower, np.where(total < 0, self.upper, 0)))
+
+
+def norm(x: Floats) -> float:
+    """The Euclidean norm, without overflow."""
+    largest = float(np.abs(x).max(initial=0))
+    return largest and largest * float(np.linalg.norm(x / largest))
 
 
 def _onto_simplex(point: Floats, total: float) -> Floats:
