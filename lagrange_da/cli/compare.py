@@ -6,12 +6,12 @@ from typing import Annotated
 from typer import Option
 
 from lagrange_da.cli import options
-from lagrange_da.cli.inputs import load, writable
+from lagrange_da.cli.inputs import Instance, reads_instance
 
 
+@reads_instance
 def compare(
-    family: options.Family,
-    file: options.File,
+    instance: Instance,
     methods: Annotated[
         str | None, Option(metavar="A,B", help="Names of rules; by default, all.")
     ] = None,
@@ -19,14 +19,6 @@ def compare(
         int | None, Option(metavar="N", help="Calls per method. With neither limit given, 500.")
     ] = None,
     time_limit: Annotated[float | None, Option(metavar="S", help="Seconds per method.")] = None,
-    instance: options.Instance = None,
-    sense: options.Sense = None,
-    cost: options.Cost = None,
-    limits: options.Limits = None,
-    source: options.Source = None,
-    target: options.Target = None,
-    dec: options.Dec = None,
-    relax: options.Relax = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     plot: options.Plot = None,
@@ -34,20 +26,8 @@ def compare(
     """Run one lambda, dual averaging and the baselines with the same start, budget and repair."""
     import lagrange_da as ld
 
-    writable(file, plot)
-    writable(dec, plot)
-    problem = load(
-        family,
-        file,
-        instance=instance,
-        sense=sense,
-        cost=cost,
-        limits=limits,
-        source=source,
-        target=target,
-        dec=dec,
-        relax=relax or None,
-    )
+    instance.protect(plot)
+    problem = instance.load()
     names = None if methods is None else methods.lower().replace(",", " ").split()
     results = ld.compare(problem, names, max_rounds=max_rounds, time_limit=time_limit, seed=seed)
     print(json.dumps(results.to_list(), allow_nan=False) if as_json else results)

@@ -1,5 +1,6 @@
 """The `generate` commands, one for each family."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,8 +17,6 @@ Seed = Annotated[int, Option(help="The same seed gives the same instance.")]
 
 
 def _write(family: str, output: Path | None, **settings: Any) -> None:
-    import sys
-
     from lagrange_da.families.registry import FAMILIES
 
     writable(None, output)

@@ -1,20 +1,81 @@
 """From the command line's words to a problem."""
 
+import inspect
 import os
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Argument, Option
 
 from lagrange_da.core.errors import InputError
 
-FAMILY_HELP = "gap, path, assignment, knapsack, cover or mip"
+
+@dataclass
+class Instance:
+    """The arguments and flags that say what to read, and how."""
+
+    family: Annotated[str, Argument(help="gap, path, assignment, knapsack, cover or mip")]
+    file: Annotated[
+        Path, Argument(help="The instance: a CSV table, the family's layout, MPS or LP.")
+    ]
+    instance: Annotated[
+        int | None, Option(metavar="K", help="Which of a file's instances, from 1.")
+    ] = None
+    sense: Annotated[
+        str | None, Option(metavar="min|max", help="Minimise or maximise the objective.")
+    ] = None
+    cost: Annotated[
+        str | None, Option(metavar="COLUMN", help="A table's column of costs or profits.")
+    ] = None
+    limits: Annotated[
+        list[str] | None,
+        Option(
+            "--limit", metavar="COLUMN=VALUE", help="The most that a column may total. Repeatable."
+        ),
+    ] = None
+    source: Annotated[str | None, Option(metavar="NODE", help="Where a table's path starts.")] = (
+        None
+    )
+    target: Annotated[str | None, Option(metavar="NODE", help="Where a table's path ends.")] = None
+    dec: Annotated[
+        Path | None, Option(metavar="FILE", help="A mip's blocks, as a GCG .dec file.")
+    ] = None
+    relax: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="A mip's rows to relax, such as 'demand_*'. Repeatable."),
+    ] = None
+
+    def load(self) -> Any:
+        """Read the problem, with those options that were given."""
+        from lagrange_da.families.registry import read
+
+        options = asdict(self)
+        options.update(limits=_limits(self.limits or []) or None, relax=self.relax or None)
+        family, file = options.pop("family"), options.pop("file")
+        return read(family, file, **{name: v for name, v in options.items() if v is not None})
+
+    def protect(self, *outputs: Path | None) -> None:
+        """Refuse outputs that could not be written, or would replace one of these files."""
+        for source in (self.file, self.dec):
+            writable(source, *outputs)
 
 
-def load(family: str, file: Path, *, limits: list[str] | None = None, **options: Any) -> Any:
-    """Read a family's file, with those options that were given. `limits` are COLUMN=VALUE words."""
-    from lagrange_da.families.registry import read
+def reads_instance(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `Instance` in place of a command's first parameter."""
+    shared = inspect.signature(Instance).parameters
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
 
-    options["limits"] = _limits(limits) if limits else None
-    return read(family, file, **{name: v for name, v in options.items() if v is not None})
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(Instance(**{name: given.pop(name) for name in shared}), **given)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
 
 
 def _limits(words: list[str]) -> dict[str, str]:

@@ -13,23 +13,8 @@ from typer import Option
 from lagrange_da.cli import generate
 from lagrange_da.cli.compare import compare
 from lagrange_da.cli.experiment import experiment
-from lagrange_da.cli.inputs import load, writable
-from lagrange_da.cli.options import (
-    Cost,
-    Dec,
-    Family,
-    File,
-    Instance,
-    Json,
-    Limits,
-    Plot,
-    Relax,
-    Seed,
-    Sense,
-    Source,
-    Target,
-    Threads,
-)
+from lagrange_da.cli.inputs import Instance, reads_instance
+from lagrange_da.cli.options import Json, Plot, Seed
 from lagrange_da.cli.verify import verify
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.report.text import printable
@@ -45,17 +30,9 @@ app.add_typer(generate.app, name="generate")
 
 
 @app.command()
+@reads_instance
 def solve(
-    family: Family,
-    file: File,
-    instance: Instance = None,
-    sense: Sense = None,
-    cost: Cost = None,
-    limits: Limits = None,
-    source: Source = None,
-    target: Target = None,
-    dec: Dec = None,
-    relax: Relax = None,
+    instance: Instance,
     time_limit: Annotated[float | None, Option(metavar="S", help="Seconds of solving.")] = None,
     max_rounds: Annotated[
         int | None, Option(metavar="N", help="With neither limit given, 2000.")
@@ -70,7 +47,9 @@ def solve(
         ),
     ] = "dual-averaging",
     bound_only: Annotated[bool, Option("--bound-only", help="No dives or branching.")] = False,
-    threads: Threads = None,
+    threads: Annotated[
+        int | None, Option(metavar="N", help="By default, the cores, up to 8.")
+    ] = None,
     seed: Seed = 0,
     as_json: Json = False,
     save: Annotated[
@@ -87,28 +66,19 @@ def solve(
         Path | None, Option(metavar="PNG", help="Draw a mip's matrix, ordered by block.")
     ] = None,
 ) -> None:
-    """Find a checked solution, a proven bound and the multipliers. Ctrl-C keeps the best so far."""
+    """Find a checked solution, a proven bound and the multipliers. Ctrl-C keeps the best so far.
+
+    The sense is by default the family's usual one, or what a mip file states.
+    """
     import lagrange_da as ld
     from lagrange_da.formats.tables import write_table
     from lagrange_da.report.summary import summary
 
-    for given in (file, dec):
-        writable(given, output, plot, plot_structure, save)
+    instance.protect(output, plot, plot_structure, save)
     if start and start.resolve() in [p.resolve() for p in (output, plot, plot_structure) if p]:
         raise InputError(f"an output would overwrite the saved run {start}")
     earlier = ld.Result.load(start) if start else None
-    problem = load(
-        family,
-        file,
-        instance=instance,
-        sense=sense,
-        cost=cost,
-        limits=limits,
-        source=source,
-        target=target,
-        dec=dec,
-        relax=relax or None,
-    )
+    problem = instance.load()
     if plot_structure:
         ld.plot_structure(problem, plot_structure)
     result = ld.solve(
@@ -128,7 +98,7 @@ def solve(
     origin = getattr(problem, "origin", None)
     chosen = origin.labels(result.solution) if found and origin else None
     print(json.dumps(result.to_dict(), allow_nan=False) if as_json else summary(result, chosen))
-    if output and found and family == "mip":
+    if output and found and instance.family == "mip":
         values = ((name, repr(x).removesuffix(".0")) for name, x in result.solution.items())
         write_table(output, ["variable", "value"], values)
     elif output and found:

@@ -12,8 +12,9 @@ from lagrange_da.core.priced import Point
 class Round(NamedTuple):
     """One round as a rule sees it. In either sense, the rule's job is to raise `value`.
 
-    prices: where the oracles were called, which need not be where the rule asked.
-    violation: usage less limit, per row: a direction in which `value` rises.
+    prices: shape (rows,), in objective per unit of usage: where the oracles were called, which
+        need not be where the rule asked.
+    violation: shape (rows,), usage less limit: a direction in which `value` rises.
     value: the dual value if the oracles were exact; negated when the problem maximises.
     objective: the best known objective, negated likewise; infinite while there is none.
     point: the answer, for rules that weigh answers into an average of their own.

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable
 from typing import Any
 
+from lagrange_da.dual.verdicts import relative_gap
 from lagrange_da.report.text import number, percent
 
 Row = dict[str, Any]
@@ -21,7 +22,7 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
 
 def distance(value: float | None, best: float | None) -> float:
     """How far a value is from the best, as a share of the best; infinite if it is missing."""
-    return math.inf if value is None or best is None else abs(value - best) / max(abs(best), 1e-9)
+    return math.inf if value is None or best is None else relative_gap(best, value)
 
 
 def scored(records: list[Row], tolerance: float) -> list[Row]:

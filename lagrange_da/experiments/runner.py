@@ -11,9 +11,10 @@ from lagrange_da.core.arrays import whole_number
 from lagrange_da.core.errors import InputError
 from lagrange_da.experiments import executors
 from lagrange_da.experiments.plan import Plan, Run, read_plan
-from lagrange_da.experiments.store import Store, replacing
+from lagrange_da.experiments.store import Store
 from lagrange_da.experiments.worker import OUTCOME
 from lagrange_da.formats.tables import write_table
+from lagrange_da.report.files import replacing
 from lagrange_da.report.text import number, percent, printable
 
 

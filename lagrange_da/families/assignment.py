@@ -7,16 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import Floats, Ints, as_shape, floats, indices, table, whole_number
+from lagrange_da.core.arrays import Floats, as_shape, floats, indices, table, whole_number
 from lagrange_da.core.errors import InputError
-from lagrange_da.families.base import Family
-from lagrange_da.families.subsets import as_vector, check_limits, chosen_once
+from lagrange_da.families.subsets import Subset, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.formats.orlib import read_three_index
 from lagrange_da.oracles.assignment import Assignment
 
 
-class ConstrainedAssignment(Family):
+class ConstrainedAssignment(Subset):
     """Match each member of the smaller side, with `lower <= use @ x <= upper` relaxed as "limits".
 
     cost: a matrix of shape (rows, columns), or with `pairs` a vector. Infinity forbids an entry.
@@ -86,12 +85,6 @@ class ConstrainedAssignment(Family):
         if self._cube is None or np.isinf(self._cube).any():
             raise InputError("only a three-index instance with finite costs has a file layout")
         write_numbers(path, 3, self._cube.shape, self._cube.reshape(-1, len(self._cube)))
-
-    def decode(self, x: Floats) -> Ints:
-        return np.flatnonzero(x)
-
-    def encode(self, solution: Any) -> Floats:
-        return as_vector(solution, self.size)
 
     def check(self, solution: Any) -> float:
         """The objective of a solution, from the data alone; an `InputError` if it is none."""

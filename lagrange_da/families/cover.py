@@ -15,7 +15,6 @@ from lagrange_da.core.arrays import (
     MAX_VARIABLES,
     Flags,
     Floats,
-    Ints,
     floats,
     indices,
     sign_of,
@@ -25,10 +24,9 @@ from lagrange_da.core.arrays import (
 )
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
-from lagrange_da.families.base import Family
 from lagrange_da.families.cover_core import Remainder, lists_of
 from lagrange_da.families.cover_search import Covering
-from lagrange_da.families.subsets import chosen_once
+from lagrange_da.families.subsets import Subset, chosen_once
 from lagrange_da.formats.cover import read_cover, write_cover
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.oracles.box import Box
@@ -37,7 +35,7 @@ from lagrange_da.primal.search import Search, Work
 FREE = 1e-100  # a cost up to which the searches simply take a column
 
 
-class SetCover(Family):
+class SetCover(Subset):
     """0/1 columns in a box, with `matrix @ x >= 1` relaxed as "covered".
 
     cost: shape (columns,), or one number for all. With `sense="max"` they are profits.
@@ -104,12 +102,6 @@ class SetCover(Family):
     def write(self, path: FilePath | TextIO) -> None:
         """Save in the OR-Library's layout by rows."""
         write_cover(path, self.cost, self.matrix)
-
-    def decode(self, x: Floats) -> Ints:
-        return np.flatnonzero(x)
-
-    def encode(self, solution: Any) -> Floats:
-        return np.bincount(chosen_once(solution, self.size), minlength=self.size).astype(float)
 
     def check(self, solution: Any) -> float:
         """The objective of a solution, from the data alone; an `InputError` if it is none."""

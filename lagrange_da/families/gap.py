@@ -100,6 +100,7 @@ class GeneralizedAssignment(Family):
         write_numbers(path, self.cost.shape, self.cost, load, self.capacity)
 
     def decode(self, x: Floats) -> Ints:
+        """From zeros and ones of shape (agents * jobs,) to the agent of each job."""
         return x.reshape(self.cost.shape).argmax(axis=0)
 
     def _agents(self, solution: Any) -> Ints:

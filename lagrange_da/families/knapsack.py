@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import (
     MAX_ENTRIES,
-    Floats,
-    Ints,
     floats,
     sign_of,
     table,
@@ -17,16 +15,15 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.errors import InputError
-from lagrange_da.families.base import Family
 from lagrange_da.families.knapsack_walk import walk
-from lagrange_da.families.subsets import as_vector, check_limits, chosen_once
+from lagrange_da.families.subsets import Subset, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.formats.orlib import read_knapsack
 from lagrange_da.oracles.box import Box
 from lagrange_da.primal.search import Search
 
 
-class MultidimensionalKnapsack(Family):
+class MultidimensionalKnapsack(Subset):
     """0/1 items in a box, with `weight @ x <= capacity` relaxed as "limits".
 
     profit: shape (items,). With `sense="min"` they are costs.
@@ -76,12 +73,6 @@ class MultidimensionalKnapsack(Family):
         """Save in the OR-Library's layout."""
         header = (*self.weight.shape[::-1], 0)
         write_numbers(path, 1, header, self.profit, self.weight, self.capacity)
-
-    def decode(self, x: Floats) -> Ints:
-        return np.flatnonzero(x)
-
-    def encode(self, solution: Any) -> Floats:
-        return as_vector(solution, self.size)
 
     def check(self, solution: Any) -> float:
         """The objective of a solution, from the data alone; an `InputError` if it is none."""

@@ -122,6 +122,7 @@ class ConstrainedPath(Family):
         write_rcsp(path, data)
 
     def decode(self, x: Floats) -> Ints:
+        """From zeros and ones of shape (arcs,) to the path's arcs, in order."""
         return self.graph.edges(x)
 
     def encode(self, solution: Any) -> Floats:

@@ -1,4 +1,4 @@
-"""Checks for the families whose solution is a list of chosen things."""
+"""What the families share whose solution is a list of chosen things."""
 
 from typing import Any
 
@@ -6,6 +6,21 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints, indices
 from lagrange_da.core.errors import InputError
+from lagrange_da.families.base import Family
+
+
+class Subset(Family):
+    """A family of 0/1 variables, whose solution lists those that are 1."""
+
+    def decode(self, x: Floats) -> Ints:
+        """From zeros and ones of shape (size,) to the chosen positions, counted from 0."""
+        return np.flatnonzero(x)
+
+    def encode(self, solution: Any) -> Floats:
+        """From the chosen positions, each listed once, to zeros and ones of shape (size,)."""
+        x = np.zeros(self.size)
+        x[chosen_once(solution, self.size)] = 1
+        return x
 
 
 def chosen_once(solution: Any, count: int) -> Ints:
@@ -14,13 +29,6 @@ def chosen_once(solution: Any, count: int) -> Ints:
     if len(np.unique(chosen)) < len(chosen):
         raise InputError("the solution lists an entry twice")
     return chosen
-
-
-def as_vector(solution: Any, count: int) -> Floats:
-    """A solution as zeros and ones."""
-    x = np.zeros(count)
-    x[chosen_once(solution, count)] = 1
-    return x
 
 
 def check_limits(use: Any, lower: Any, upper: Any) -> None:

@@ -1,11 +1,9 @@
-"""Writing a run so that its file is whole at every moment, and keeping that file fresh."""
+"""Saving a run, and keeping its file fresh while it goes."""
 
 import json
 import math
 import os
-import shutil
 import threading
-import uuid
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import Any
 
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
+from lagrange_da.report.files import replacing
 from lagrange_da.report.result import Result
 
 PAUSE = 1.0  # seconds between two writes, at least
@@ -33,17 +32,8 @@ def destination(path: Any) -> Path:
 def write(result: Result, file: Path) -> None:
     """Replace the file in one step, or leave it as it was."""
     text = json.dumps(result.to_dict(), allow_nan=False)
-    draft = file.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("x", encoding="utf-8") as stream:
-            stream.write(text + "\n")
-            stream.flush()
-            os.fsync(stream.fileno())
-        if file.exists():
-            shutil.copymode(file, draft)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(file) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
 
 
 class Autosave:

@@ -11,6 +11,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, sign_of
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.rows import RowValues
+from lagrange_da.dual.verdicts import relative_gap
 from lagrange_da.model.expression import Block, Expression
 from lagrange_da.report.layout import Layout
 
@@ -31,9 +32,10 @@ class Record(NamedTuple):
 
     @property
     def gap(self) -> float | None:
+        """As `Result.gap`, after this round."""
         if self.bound is None or self.objective is None:
             return None
-        return abs(self.objective - self.bound) / max(abs(self.objective), 1e-9)
+        return relative_gap(self.objective, self.bound)
 
 
 def finite(value: float | None) -> float | None:
@@ -51,6 +53,7 @@ class Result:
     objective, solution: the best solution that passed a check against the original problem.
     bound: the best proven bound, after branching and rounding.
     root_bound, multipliers: the unrounded dual value at exactly these prices, one per row.
+        A price is in objective per unit of usage; `multipliers[name, key]` finds one.
     rounds: calls of the oracles on the whole problem. nodes: restricted problems priced.
     seconds: of the solve, without reading or compiling. history: a `Record` per round.
     dual_converged: whether `root_bound` is proved to be the best that any prices give.
@@ -80,7 +83,7 @@ class Result:
 
     @property
     def gap(self) -> float | None:
-        """|objective - bound| / max(|objective|, 1e-9)."""
+        """|objective - bound| / max(|objective|, 1e-9): a share, so 0.01 is 1%."""
         return Record(0, 0, None, self.bound, self.objective, None).gap
 
     @property

@@ -19,8 +19,8 @@ class State:
 
     round, seconds: counted from the start of the run.
     dual: this round's dual value. bound, objective, gap, solution: the best so far.
-    prices: at which the oracles were called. usage: of the rows by their answer.
-    violation: per row, by how much that usage is above (+) or below (-) its limits.
+    prices: at which the oracles were called. usage: shape (rows,), by their answer.
+    violation: shape (rows,), by how much that usage is above (+) or below (-) its limits.
     """
 
     def __init__(self, dual: Dual, layout: Layout, seconds: float) -> None:
@@ -40,6 +40,7 @@ class State:
 
     @cached_property
     def prices(self) -> RowValues:
+        """Shape (rows,), in objective per unit of usage; also indexed by name and key."""
         return RowValues(self._prices, self._dual.problem.groups)
 
     @cached_property
@@ -48,7 +49,7 @@ class State:
         return self._dual.problem.shown(self._reply)
 
     def value(self, expression: Expression) -> Any:
-        """An expression's value in this round's answer."""
+        """An expression's value in this round's answer, as an array of its shape."""
         if self.answer is None:
             raise InputError("the oracles gave no answer in this round")
         return self._layout.evaluate(expression, self.answer)

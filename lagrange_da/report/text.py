@@ -9,8 +9,10 @@ def number(value: float | None, digits: int = 10) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A gap in percent."""
-    return "-" if share is None else f"{100 * share:.4g}%"
+    """A gap in percent. A huge one only says that the objective is near zero, so it is capped."""
+    if share is None:
+        return "-"
+    return ">1000%" if share > 10 else f"{100 * share:.4g}%"
 
 
 def printable(text: Any) -> str:

@@ -76,7 +76,12 @@ def test_limits(run):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_runs_repeat(run, threads):
     words = f"hard.txt --max-rounds 100 --seed 4 --threads {threads}"
-    assert {**solved(run, words), "seconds": 0} == {**solved(run, words), "seconds": 0}
+    first, second = solved(run, words), solved(run, words)
+    for each in (first, second):
+        del each["seconds"]
+        for record in each["history"]:
+            del record[1]  # its seconds
+    assert first == second
 
 
 def test_ctrl_c_prints_the_best_so_far(run, monkeypatch):

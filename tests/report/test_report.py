@@ -10,6 +10,7 @@ from lagrange_da.report.plots import plot_run
 from lagrange_da.report.progress import Progress
 from lagrange_da.report.result import Record
 from lagrange_da.report.summary import summary
+from lagrange_da.report.text import percent
 
 HISTORY = [
     Record(1, 0.0, 50, 50, None, 3),
@@ -84,3 +85,8 @@ def test_progress_keeps_the_start_the_first_solution_and_the_end(terminal, capsy
         ["5", "99", "100", "1%"],
     ]
     assert ("20.83%" in err) == ("\x1b" in err) == terminal
+
+
+def test_a_gap_over_an_objective_of_zero_is_shown_capped():
+    gaps = None, 0.00125, 10, Record(1, 0, None, -5000, 0, None).gap
+    assert [percent(gap) for gap in gaps] == ["-", "0.125%", "1000%", ">1000%"]
