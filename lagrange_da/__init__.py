@@ -1,7 +1,7 @@
 """Lagrangian relaxation by dual averaging: a solution, a proven bound, and the prices behind it.
 
-The public names are these, and those of `families` and `learn`. They are imported on first use, so that
-`lagrange-da --help` is quick.
+The public names are these, and those of `families` and `learn`. They are imported on first use,
+so that `lagrange-da --help` is quick.
 """
 
 import importlib

@@ -93,6 +93,11 @@ def as_shape(shape: Any) -> tuple[int, ...]:
     return lengths
 
 
+def dot(a: Floats, b: Floats) -> float:
+    """`a @ b`. On long vectors BLAS would wake threads, which then compete with the searches."""
+    return float(a @ b if len(a) < 8000 else np.einsum("i,i", a, b))
+
+
 def is_whole(values: Floats) -> bool:
     """Whether every entry is a whole number."""
     return bool((values == np.rint(values)).all())

@@ -47,9 +47,9 @@ class Oracle(Protocol):
     Optional attributes: `shape` and `keys` (defaults for `Model.add_block`); `lower`, `upper` and
     `integer` (one value or one per variable); `thread_safe` (it may be asked from several
     threads at once). Optional methods: see `Restrictable` and `Batchable`; `contains(x)`, which
-    says whether `x` is a solution, or gives its `Answer`; and `rises(costs, x, limit)`, which gives for each
-    variable a lower bound on how far the minimum rises if it must differ from the answer `x`.
-    Rises above `limit` need only be shown to exceed it.
+    says whether `x` is a solution, or gives its `Answer`; and `rises(costs, x, limit)`, which gives
+    for each variable a lower bound on how far the minimum rises if it must differ from the answer
+    `x`. Rises above `limit` need only be shown to exceed it.
     """
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Floats, dot
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.priced import Point, Priced, Reply
 from lagrange_da.core.rows import limit_in_force, price_limits
@@ -81,9 +81,9 @@ class Dual:
         """Keep the answer if it is feasible and the bound if it is the best; return its value."""
         problem, verdicts = self.problem, self.verdicts
         limit = limit_in_force(prices, problem.lower, problem.upper)
-        value = point.objective + float(prices @ (point.usage - limit))
+        value = point.objective + dot(prices, point.usage - limit)
         sizes = np.maximum(np.abs(point.usage), self._scale) + np.abs(limit)
-        terms = abs(point.objective) + float(np.abs(prices) @ sizes)
+        terms = abs(point.objective) + dot(np.abs(prices), sizes)
         best = not reply.unbounded and (self._anchor is None or value > self._anchor[0])
         if best:
             self._anchor = value, prices
@@ -113,7 +113,7 @@ class Dual:
         rows, ranges = len(point.usage), self._ranges
         violation = np.append(point.usage, point.usage[ranges]) - self._limit
         if ranges.size:
-            value = point.objective + float(self._asked @ violation)
+            value = point.objective + dot(self._asked, violation)
         wanted = self._rule(
             Round(
                 self._asked.copy(),

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Floats, dot
 from lagrange_da.core.errors import OracleError
 from lagrange_da.core.priced import Point, Priced, Solution
 
@@ -142,10 +142,10 @@ class Witnesses:
 
         scale: each row's usual usage, since an answer's own may have cancelled to nothing.
         """
-        new = (prices, point, point.objective + float(prices @ point.usage) - shortfall)
+        new = (prices, point, point.objective + dot(prices, point.usage) - shortfall)
         for old in self._kept.values():
             for (at, own, claim), (_, rival, _) in ((old, new), (new, old)):
-                value = rival.objective + at @ rival.usage
+                value = rival.objective + dot(at, rival.usage)
                 if value < claim:
                     terms = np.abs(at) @ (np.abs(rival.usage) + np.abs(own.usage) + 1e-6 * scale)
                     if claim - value > MEET * (terms + abs(rival.objective) + abs(own.objective)):

@@ -85,7 +85,7 @@ def read_plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
         folder, title = path.resolve().parent, path.stem
         try:
             plan = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"cannot read the plan {path}: {error}") from None
     plan = _table(
         plan, "plan key", ["title", "tolerance", "seeds", "solve", "instances", "methods"]

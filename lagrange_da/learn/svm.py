@@ -61,7 +61,8 @@ class KernelSVM:
         self.dual_coef_ = (labels * fitted.alpha)[None, self.support_]
         self.intercept_, self.n_iter_ = np.array([fitted.bias]), fitted.rounds
         self.primal_value_ = fitted.primal
-        self.dual_value_, self.gap_ = (fitted.dual, fitted.gap) if definite else (None, None)
+        self.dual_value_ = fitted.dual if definite else None
+        self.gap_ = fitted.gap if definite else None
         return self
 
     @property

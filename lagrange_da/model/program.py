@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import Flags, Floats, Ints
+from lagrange_da.core.arrays import Flags, Floats, Ints, dot
 from lagrange_da.core.engine import Engine, Rows
 from lagrange_da.model.columns import Columns, compact, propagate
 
@@ -135,7 +135,7 @@ class Program:
         values = lower[settled]
         return Program(
             self.cost[free],
-            self.constant + float(self.cost[settled] @ values),
+            self.constant + dot(self.cost[settled], values),
             Columns(*arrays),
             limits,
             lower[free],

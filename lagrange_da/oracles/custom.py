@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Flags, Floats, flat, floats, whole_number
+from lagrange_da.core.arrays import Flags, Floats, dot, flat, floats, whole_number
 from lagrange_da.core.engine import IS_EMPTY, IS_SILENT, IS_UNBOUNDED, TOLERANCE, Engine
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.oracle import EMPTY, UNBOUNDED, Answer, NoSolution
@@ -101,8 +101,8 @@ class Custom(Engine):
                 f"{self._upper[j]:g}]. Does it ignore the bounds given to `restrict`, or lack "
                 "the attributes `lower`, `upper` and `integer`?"
             )
-        value = float(costs @ clean) + extra
-        if not bound <= value + 1e-6 * (np.abs(costs) @ np.abs(clean) + abs(extra)) + 1e-9:
+        value = dot(costs, clean) + extra
+        if not bound <= value + 1e-6 * (dot(np.abs(costs), np.abs(clean)) + abs(extra)) + 1e-9:
             raise OracleError(
                 f"the oracle of {self.name} claims the bound {bound:g}, above the value "
                 f"{value:g} of its own answer. A bound covers `costs @ x + extra_cost`, minimised."

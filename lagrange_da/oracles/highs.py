@@ -1,6 +1,8 @@
 """A linear or mixed-integer program inside HiGHS, and what HiGHS has truly proved about it."""
 
 import math
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -23,6 +25,16 @@ class Outcome(NamedTuple):
     x: Floats | None
     bound: float
     unbounded: bool = False
+
+
+def _end_workers() -> None:
+    """A forked child would wait for ever on this thread's HiGHS workers, which it does not get."""
+    if highs := getattr(sys.modules.get("highspy"), "Highs", None):
+        highs.resetGlobalScheduler(True)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_end_workers)
 
 
 def _unit(largest: Any) -> Any:

@@ -26,7 +26,7 @@ def recombine(search: Search) -> Work:
     """Alternate dives and exact recombination, until they bring no new answers."""
     problem = search._problem
     master, idle, turn = Master(problem, search.prices), 0, 0
-    while idle < 20 and len(master.columns) < MAX_COLUMNS and not search._over():
+    while idle < 3 + len(master.columns) // 30 and len(master.columns) < MAX_COLUMNS:
         before, best = len(master.columns), search._objective
         master.add_rounds(list(problem.recent or ())[-max(3000 // len(master.blocks), 10) :])
         yield from _one_by_one(search, master, search.prices)
@@ -41,6 +41,7 @@ def recombine(search: Search) -> Work:
             yield from _dive(search, master, 0.4, kept)
         idle = idle + 1 if len(master.columns) == before and best == search._objective else 0
         turn += 1
+        yield 0
 
 
 def _counted(steps: Work) -> Work:

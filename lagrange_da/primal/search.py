@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Floats, dot
 from lagrange_da.core.jit import now
 from lagrange_da.core.priced import Point, Solution
 from lagrange_da.dual.node import Node, ascend
@@ -115,7 +115,7 @@ class Search:
     def _offer_vector(self, program: Program, x: Floats) -> bool:
         """Offer values for a restricted program's variables; False if they fail the check."""
         problem = self._problem
-        if problem.trusted and program.constant + program.cost @ x >= self._objective:
+        if problem.trusted and program.constant + dot(program.cost, x) >= self._objective:
             return True
         solution = problem.inspect(program.lift(x, problem.model.size))
         self._keep(solution)

@@ -3,9 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Floats, dot
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.rows import RowValues
 from lagrange_da.dual.loop import Dual
@@ -62,5 +60,5 @@ class State:
         return mean if expression is None else self._layout.evaluate(expression, mean)
 
     def _record(self) -> Record:
-        size = None if self.violation is None else float(np.linalg.norm(self.violation))
+        size = None if self.violation is None else dot(self.violation, self.violation) ** 0.5
         return Record(self.round, self.seconds, self.dual, self.bound, self.objective, size)

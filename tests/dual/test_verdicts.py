@@ -181,7 +181,7 @@ def test_many_rows_get_the_update_without_a_qp():
 
     def oracle(prices):
         x = (cost + prices < 0) * 1.0
-        return ld.Relaxed(None, cost @ x, x)
+        return ld.Relaxed(None, (cost * x).sum(), x)
 
     result = ld.solve(ld.Relaxation(oracle, lower=np.full(len(cost), 0.5)), max_rounds=250)
     assert 0.99 * cost.sum() / 2 < result.bound <= cost.sum() / 2

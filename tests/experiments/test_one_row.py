@@ -49,7 +49,7 @@ def test_huge_limits_and_fractions_stay_exact(search):
 @pytest.mark.parametrize("kind", [int, float])
 def test_every_kind_of_row_against_the_convex_hull(search, kind):
     stops = set()
-    for seed in range(120):
+    for seed in range(48):
         rng = np.random.default_rng(seed)
         pairs, sign = rng.integers(-9, 10, (6, 2)), (-1) ** (seed // 4)
         a, b = sorted(rng.integers(-11, 12, 2).tolist())

@@ -71,7 +71,7 @@ def test_a_block_without_variables_is_harmless():
         (lambda m, x: m.add_block(print), "needs a `size`"),
         (lambda m, x: m.add_block(binary(2), cost=[1, 2, 3]), r"block 1 has shape \(3,\)"),
         (lambda m, x: m.add_block(binary(2), cost=[1, np.nan]), r"block 1\[1\] is nan"),
-        (lambda m, x: m.add_block(binary(2), cost=[1, np.inf]), r"block 1\[1\] is inf"),
+        (lambda m, x: m.add_block(binary(2), cost=[1, -np.inf]), r"block 1\[1\] is -inf"),
         (lambda m, x: m.add_block(binary(6), np.ones((3, 2)), shape=(2, 3)), r"\(3, 2\)"),
         (lambda m, x: m.add_block(binary(2), shape=(2, 2)), "not shape"),
         (lambda m, x: m.add_block(binary(2), keys="aa"), "distinct keys"),
