@@ -45,7 +45,11 @@ def settle(search: Search, program: Program) -> float:
 
 def solve_exactly(search: Search, program: Program, ceiling: float) -> Work:
     """Search a program that holds every solution below `ceiling`, and prove what that shows."""
-    loaded, cutoff = load(program) if program.size else None, search._cutoff
+    if not program.size:
+        search._offer_vector(program, np.zeros(0))
+        search._proven = max(search._proven, min(program.constant, ceiling))
+        return
+    loaded, cutoff = load(program), search._cutoff
     if loaded is None:
         return
     work = loaded.work
