@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import (
+    MAX_ROWS,
     MAX_VARIABLES,
     Floats,
     Ints,
@@ -79,14 +80,16 @@ class GeneralizedAssignment(Family):
         """A random instance of the usual type C, D or E; D and E make light loads expensive."""
         shape = whole_number(agents, "agents", 1), whole_number(jobs, "jobs", 1)
         within_limit(shape[0] * shape[1], MAX_VARIABLES, "variables")
+        within_limit(shape[1], MAX_ROWS, "jobs")
         rng = np.random.default_rng(whole_number(seed, "seed"))
         load: Any
-        if kind.upper() == "C":
+        letter = str(kind).upper()
+        if letter == "C":
             load, cost = rng.integers(5, 26, shape), rng.integers(10, 51, shape)
-        elif kind.upper() == "D":
+        elif letter == "D":
             load = rng.integers(1, 101, shape)
             cost = 111 - load + rng.integers(-10, 11, shape)
-        elif kind.upper() == "E":
+        elif letter == "E":
             load = np.floor(1 + rng.exponential(10, shape))
             cost = np.maximum(np.floor(1000 / load - 10 * rng.random(shape)), 1)
         else:

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import (
     MAX_ENTRIES,
+    MAX_ROWS,
+    MAX_VARIABLES,
     floats,
     sign_of,
     table,
@@ -61,7 +63,10 @@ class MultidimensionalKnapsack(Subset):
     ) -> Self:
         """Chu and Beasley's kind: profits follow weights, and `tightness` of all weight fits."""
         shape = whole_number(resources, "resources", 1), whole_number(items, "items", 1)
+        within_limit(shape[0], MAX_ROWS, "resources")
+        within_limit(shape[1], MAX_VARIABLES, "items")
         within_limit(shape[0] * shape[1], MAX_ENTRIES, "weights")
+        tightness = floats(tightness, "tightness", ()).item()
         if not 0 < tightness <= 1:
             raise InputError(f"tightness must be above 0 and at most 1, not {tightness}")
         rng = np.random.default_rng(whole_number(seed, "seed"))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import (
     MAX_ENTRIES,
+    MAX_ROWS,
     MAX_VARIABLES,
     Floats,
     Ints,
@@ -91,6 +92,7 @@ class ConstrainedPath(Family):
         resources = whole_number(resources, "resources", 1)
         arcs = 4 * shape[0] * shape[1] - 2 * sum(shape)
         within_limit(arcs, MAX_VARIABLES, "arcs")
+        within_limit(resources, MAX_ROWS, "resources")
         within_limit(arcs * resources, MAX_ENTRIES, "nonzero coefficients")
         if not arcs:
             raise InputError("a grid needs at least two nodes")

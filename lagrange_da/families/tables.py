@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -149,7 +150,11 @@ def _gap(
             "comes again further down"
         )
     problem = family(cost[row], loads[row], capacity, forbidden=row < 0, sense=sense, names=jobs)
-    return problem, Origin(table, ends, lambda solution: row[solution, np.arange(len(jobs))])
+    return problem, Origin(table, ends, partial(_rows_of_jobs, row))
+
+
+def _rows_of_jobs(row: Ints, agents: Ints) -> Ints:
+    return row[agents, np.arange(row.shape[1])]
 
 
 def _capacities(table: Table, stated: Floats, agent: Ints, agents: list[str]) -> Floats:

@@ -29,10 +29,15 @@ def _find_counts(values: Floats, at: int, lead: int, most: int, heads: Ints) -> 
     return len(heads), at
 
 
+def _heads(values: Floats, lists: int) -> Ints:
+    """Room for the lists' positions; no more than the file can fill, whatever its header says."""
+    return np.empty(min(lists, len(values)), np.int64)
+
+
 def _fits(values: Floats, rows: int, columns: int, by_rows: bool) -> bool:
     """Whether the counts of this layout lead exactly to the end of the file."""
     first, lead, most, lists = (2 + columns, 0, columns, rows) if by_rows else (2, 1, rows, columns)
-    return _find_counts(values, first, lead, most, np.empty(lists, np.int64)) == (
+    return _find_counts(values, first, lead, most, _heads(values, lists)) == (
         lists,
         len(values),
     )
@@ -44,7 +49,7 @@ def _layout(numbers: Numbers, rows: int, columns: int, by_rows: bool) -> tuple[F
     owner, member = ("row", "column") if by_rows else ("column", "row")
     lists, most = (rows, columns) if by_rows else (columns, rows)
     cost = numbers.take(columns if by_rows else 0, f"the costs of {columns} columns")
-    heads, first, lead = np.empty(lists, np.int64), numbers.at, int(not by_rows)
+    heads, first, lead = _heads(values, lists), numbers.at, int(not by_rows)
     whole, numbers.at = _find_counts(values, first, lead, most, heads)
     if whole < lists:
         numbers.take(lead, f"the cost of column {whole + 1}")

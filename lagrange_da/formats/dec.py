@@ -29,8 +29,8 @@ def read_dec(path: FilePath, mip: Mip) -> Flags:
             section, block = word, None
             if word in NUMBERED:
                 number = next(tokens, ("", ""))[1]
-                if not number.isdecimal():
-                    raise InputError(f"{place}: {token} needs a whole number, not {number!r}")
+                if not number.isdecimal() or len(number) > 18:
+                    raise InputError(f"{place}: {token} needs a whole number, not {number[:30]!r}")
                 given[word] = int(number)
                 if word in OF_ROWS:
                     blocks.add(block := int(number))
