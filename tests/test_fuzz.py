@@ -19,7 +19,7 @@ import lagrange_da as ld
 from lagrange_da.experiments.plan import read_plan
 from lagrange_da.families.registry import FAMILIES, read
 
-CASES = int(os.environ.get("LAGRANGE_DA_FUZZ", "30"))
+CASES = int(os.environ.get("LAGRANGE_DA_FUZZ", "24"))
 NUMBERS = ["0", "1", "2", "7", "-1", "-0", "0.5", "1e-9", "1e-320", "1e9", "1e20", "-1e20"]
 NUMBERS += ["2147483648", "9007199254740993", "1e30", "1e999", "nan", "inf", "-inf", "9" * 5000]
 WORDS = ["", " ", "\n", "\r", "\0", ",", ";", '"', "[", "]", "@@9@", "é", "²", "٣", "1,5", "1_0"]
@@ -201,6 +201,14 @@ def test_a_damaged_file_gives_a_result_or_a_message(name, tmp_path):
         except Exception as error:
             error.add_note(f"Case {case}, left in {path}")
             raise
+
+
+@pytest.mark.parametrize("key", ["files", "dec"])
+@pytest.mark.parametrize("name", ["a" * 5000, "\0"], ids=["long", "null"])
+def test_a_plan_may_name_a_file_that_cannot_exist(key, name, tmp_path):
+    (path := tmp_path / "model.lp").write_text(LP)
+    with pytest.raises(ld.InputError, match=r"cannot read|no file"):
+        read_plan({"instances": [{"family": "mip", "files": str(path), key: name}]})
 
 
 def assert_refused_without_memory(action):

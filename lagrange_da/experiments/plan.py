@@ -5,6 +5,7 @@ import glob
 import inspect
 import itertools
 import math
+import os
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -211,7 +212,7 @@ def _files(patterns: Any, folder: Path) -> list[Any]:
     found: list[str] = []
     for pattern in map(str, _listed(patterns, "files")):
         names = glob.glob(pattern, root_dir=folder, recursive=True)
-        names = [pattern] if (folder / pattern).is_file() else sorted(names)
+        names = [pattern] if os.path.isfile(folder / pattern) else sorted(names)
         if not (names := [name for name in names if (folder / name).is_file()]):
             near = glob.glob(str(Path(pattern).parent / "*"), root_dir=folder)
             raise unknown(f"file in {folder} that matches", pattern, sorted(near))
@@ -224,6 +225,8 @@ def _content(value: Any) -> Any:
         return file_digest(value) if isinstance(value, Path) else value
     except OSError as error:
         raise InputError(f"cannot read {value}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"cannot read {str(value)!r}: {error}") from None
 
 
 def _table(value: Any, kind: str, known: Collection[str] | None = None) -> Table:
