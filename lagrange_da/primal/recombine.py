@@ -123,6 +123,7 @@ def _dive(search: Search, master: Master, noise: float, kept: dict[int, int]) ->
             continue
         if values is None or value > search._cutoff:
             break
+        values = np.append(values, np.zeros(len(master.integer) - len(values)))  # newer columns
         part = np.where(master.integer, values - np.floor(values + 1e-6), 0)
         if (part < 1e-6).all():
             master.remember(values, value)
@@ -159,6 +160,7 @@ def _generate(
             return None, math.inf, centre
         solution, info = lp.getSolution(), lp.getInfo()
         values, duals = np.array(solution.col_value), np.array(solution.row_dual)
+        values[np.abs(values) < 1e-7] = 0
         value, prices = info.objective_function_value + problem.constant, -duals[:rows]
         yield 30_000 + lp.getNumNz() * (1 + info.simplex_iteration_count / 20)
         flat, last = flat + 1 if value > last - 1e-7 * abs(value) else 0, value
@@ -177,9 +179,6 @@ def _generate(
                 break
         else:
             break
-    if values is not None:
-        values = np.append(values, np.zeros(len(master.integer) - len(values)))
-        values[np.abs(values) < 1e-7] = 0
     return values, value, centre
 
 

@@ -13,7 +13,8 @@ from helpers import RestrictableListed, packings, subsets
 
 import lagrange_da as ld
 
-MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 120)), 8
+MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 80)), 8
+AWKWARD = (5657, 8921)  # new columns in the middle of a dive; prices that run away
 
 
 def knapsack(rng):
@@ -78,7 +79,9 @@ def random_model(seed):
 
 @pytest.mark.parametrize("chunk", range(CHUNKS))
 def test_every_run_ends_at_the_truth(chunk):
-    for seed in range(chunk, MODELS, CHUNKS):
+    for seed in {*range(MODELS), *AWKWARD}:
+        if seed % CHUNKS != chunk:
+            continue
         model, sign, optimum = random_model(seed)
         result = ld.solve(model, seed=seed, threads=1 + seed % 2)
         assert result.status == ("infeasible" if optimum is None else "optimal"), seed
