@@ -41,7 +41,7 @@ def ascend(program: Program, prices: Floats, radius: float, rounds: int, cutoff:
     if blocks is None:  # The same loop, not compiled, around oracles that only Python can call.
         blocks, loop = program.solve, getattr(_ascend, "py_func", _ascend)
     state = epochs(len(prices), radius, min(max(rounds // 3, 10), 35))
-    vectors, best = np.zeros((6, program.size)), prices.copy()
+    vectors, best = tuple(np.zeros(program.size) for _ in range(6)), prices.copy()
     bound, found, used = loop(
         blocks, program.matrix, program.cost, program.limits, best, state, vectors,
         rounds, cutoff - program.constant,
@@ -67,7 +67,7 @@ def _ascend(
     limits: Floats,
     best_prices: Floats,
     state: Epochs,
-    vectors: Floats,
+    vectors: tuple[Floats, ...],
     rounds: int,
     cutoff: float,
 ) -> tuple[float, bool, int]:

@@ -11,8 +11,10 @@ from lagrange_da.dual.rises import rises
 from lagrange_da.model.columns import Columns
 from lagrange_da.primal.exact import settle
 from lagrange_da.primal.search import Search, Work
+from lagrange_da.search.stack import Stack
 
 ROUNDS = 40  # at a node
+LARGEST = 300_000  # variables in a node that is split; a tree over more would only fill the memory
 
 
 def explore(search: Search, top: Node, budget: float, target: float = math.inf) -> Work:
@@ -20,21 +22,24 @@ def explore(search: Search, top: Node, budget: float, target: float = math.inf) 
 
     Returns the least bound of what is left unsearched, which is infinite if nothing is.
     """
-    stack: list[tuple[Node, Floats, Floats]] = []
+    stack = Stack(top)
     node: Node | None = top
     unsettled = math.inf
     while True:
         cutoff = min(search._cutoff, target)
         if node is not None and node.bound <= cutoff:
             below = children(node, cutoff)
-            stack += below
+            if len(below) > 1 and node.program.size > LARGEST:
+                unsettled = min(unsettled, node.bound)
+            else:
+                for lower, upper in below:
+                    stack.push(node, lower, upper)
             if not below:  # All that is left is continuous, or the oracles proved nothing.
                 unsettled = min(unsettled, max(node.bound, settle(search, node.program)))
                 yield 100_000
-        while stack and stack[-1][0].bound > cutoff:
-            stack.pop()
+        stack.prune(cutoff)
         if not stack or budget <= 0:
-            left = min([unsettled] + [parent.bound for parent, _, _ in stack])
+            left = min(unsettled, stack.bound)
             return left if left <= cutoff else math.inf
         parent, lower, upper = stack.pop()
         program, node = parent.program.restrict(lower, upper), None
@@ -51,8 +56,8 @@ def backtrack(search: Search, top: Node, budget: int) -> Work:
     return (yield from explore(search, top, budget)) == math.inf
 
 
-def children(node: Node, cutoff: float) -> list[tuple[Node, Floats, Floats]]:
-    """The node with all that the cutoff fixes, split on one variable; the likelier side last."""
+def children(node: Node, cutoff: float) -> list[tuple[Floats, Floats]]:
+    """Bounds that fix all that the cutoff allows, split on one variable; the likelier side last."""
     program, room = node.program, cutoff - node.bound
     lower, upper = program.lower.copy(), program.upper.copy()
     rise = rises(node, room)
@@ -70,13 +75,13 @@ def children(node: Node, cutoff: float) -> list[tuple[Node, Floats, Floats]]:
         weight,
     )
     if fixed > 0 and (j < 0 or fixed > 0.3 * program.size):
-        return [(node, lower, upper)]
+        return [(lower, upper)]
     if j < 0:
         return []
     split = min(max(math.floor(node.average[j]), lower[j]), upper[j] - 1)
     below, above = upper.copy(), lower.copy()
     below[j], above[j] = split, split + 1
-    sides = [(node, lower, below), (node, above, upper)]
+    sides = [(lower, below), (above, upper)]
     return sides if node.average[j] - split > 0.3 else sides[::-1]
 
 
