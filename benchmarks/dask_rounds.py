@@ -27,12 +27,12 @@ class Slow:
         return (costs < 0) * 1.0
 
 
-def run(rows: int, seconds: float, client=None, callback=None) -> tuple[float, float]:
+def run(rows: int, seconds: float, client=None, callback=None, rounds=ROUNDS) -> tuple:
     """Milliseconds a round, and the bound."""
     model, rng = ld.Model(), np.random.default_rng(0)
     x = [model.add_block(Slow(rows, seconds), rng.random(rows)) for _ in range(8)]
     model.relax(sum(x) == 2.5)
-    options = {"max_rounds": ROUNDS, "bound_only": True, "threads": 1, "rule": "restarted"}
+    options = {"max_rounds": rounds, "bound_only": True, "threads": 1, "rule": "restarted"}
     result = ld.solve(model, executor=client, callback=callback, **options)
     return 1e3 * result.seconds / result.rounds, result.bound
 
@@ -51,9 +51,8 @@ def main() -> None:
     for workers in (1, 4, 2):
         with cluster(workers) as local, local.get_client() as client:
             run(100, 0, client)
-            print(
-                f"| {workers} workers |", " | ".join(f"{run(n, 0, client)[0]:.1f}" for n in sizes)
-            )
+            cells = " | ".join(f"{run(n, 0, client)[0]:.1f}" for n in sizes)
+            print(f"| {workers} workers | {cells} |")
             if workers == 2:
                 slow_oracles(client)
 
@@ -64,9 +63,12 @@ def slow_oracles(client) -> None:
             os.kill(next(iter(client.run(os.getpid).values())), 9)
 
     print("\n| each of 8 oracles | one thread | two workers | speed-up | same bound |")
-    for ms, callback in ((0.2, None), (1, None), (5, None), (25, None), (25, kill)):
-        home, away = run(100, ms / 1e3), run(100, ms / 1e3, client, callback)
-        name = f"{ms} ms" + ", a worker killed halfway" * bool(callback)
+    cases = [(ms, None, ROUNDS) for ms in (0.2, 1, 5, 25)] + [(25, kill, ROUNDS), (25, kill, 200)]
+    for ms, callback, rounds in cases:
+        client.wait_for_workers(2)
+        run(100, 0, client)
+        home, away = run(100, ms / 1e3, rounds=rounds), run(100, ms / 1e3, client, callback, rounds)
+        name = f"{ms} ms" + f", {rounds} rounds, a worker killed" * bool(callback)
         times = f"{home[0]:.1f} | {away[0]:.1f} | {home[0] / away[0]:.2f}"
         print(f"| {name} | {times} | {home[1] == away[1]} |")
 

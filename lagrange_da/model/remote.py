@@ -21,6 +21,7 @@ from lagrange_da.oracles.custom import Custom
 
 PATIENCE = 30.0  # seconds to wait for any worker
 ATTEMPTS = 5  # placements in one round, since the blocks themselves may be what kills workers
+LOOK = 0.25  # seconds between two looks for workers that have joined
 
 _held: dict[str, Shard] = {}  # on a worker
 
@@ -70,6 +71,9 @@ class RemoteShards:
         self._blocks, self._client = (engines, copies, cost, matrix), client
         self._keys: dict[str, str] = {}  # by the worker's address
         self._pool: Any = None
+        self._offered: set[str] = set()  # every worker that has been thought of
+        self._joining: list[Any] = []  # tasks that make new workers import this module
+        self._looked = time.monotonic()
         self._custom = {span.start: e for e, span in laid_out(engines) if isinstance(e, Custom)}
 
     def _on_workers(self, function: Any, arguments: dict[str, tuple]) -> list[Any]:
@@ -107,13 +111,27 @@ class RemoteShards:
             shards = [cloudpickle.dumps(each) for each in split(*self._blocks, len(workers))]
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(f"an oracle cannot be sent to the workers: {error}") from None
+        self._offered |= {*workers, *lost}
+        self._joining.clear()
         self._keys = {worker: uuid.uuid4().hex for worker in workers[: len(shards)]}
         parcels = zip(self._keys.items(), shards, strict=True)
         self._on_workers(_hold, {worker: (key, shard) for (worker, key), shard in parcels})
 
+    def _take_on_newcomers(self) -> None:
+        """Share the blocks out afresh when a new worker is ready, without waiting for one."""
+        if not 0 < len(self._keys) < len(self._blocks[0]) or time.monotonic() < self._looked + LOOK:
+            return
+        self._looked = time.monotonic()
+        for worker in self._client.nthreads().keys() - self._offered:
+            self._joining.append(self._client.submit(_drop, "", workers=[worker], pure=False))
+            self._offered.add(worker)
+        if any(task.status == "finished" for task in self._joining):
+            self._release(set())
+
     def answer(self, prices: Floats) -> list[Answers]:
         """Every shard's answers, in order. After a loss, all blocks are shared out afresh."""
         lost: set[str] = set()
+        self._take_on_newcomers()
         for _ in range(ATTEMPTS):
             if not self._keys:
                 self._place(lost)

@@ -1,6 +1,7 @@
 """Blocks on a local Dask cluster give the results that they give at home."""
 
 import os
+import time
 
 import numpy as np
 import pytest
@@ -69,6 +70,28 @@ def test_the_run_goes_on_when_a_worker_dies(client):
     remote = ld.solve(model, executor=client, callback=kill, bound_only=True)
     assert remote.rounds > 3 and remote.data(x[0]) != os.getpid()
     assert same(ld.solve(plants()[0], bound_only=True), remote)
+
+
+def test_a_worker_that_joins_gets_its_share(client, tmp_path):
+    class Witness:
+        size = 1
+
+        def minimize(self, costs):
+            (tmp_path / str(os.getpid())).touch()
+            return (costs < 0) * 1.0
+
+    client.wait_for_workers(2)
+    model = ld.Model()
+    model.relax(sum(model.add_block(Witness(), 1) for _ in range(3)) == 1.5)
+
+    def grow(state):
+        if state.round == 2:
+            client.cluster.scale(3)
+        time.sleep(0.05)
+        return len([*tmp_path.iterdir()]) == 3
+
+    options = {"rule": ld.Subgradient(1e-4), "bound_only": True, "max_rounds": 1000}
+    assert ld.solve(model, executor=client, callback=grow, **options).stop == "callback"
 
 
 def test_what_is_no_client_is_refused():
