@@ -10,12 +10,14 @@ from lagrange_da.model.columns import Columns
 from lagrange_da.primal.search import Finisher, Search, Work
 
 BOTTOM = 30  # chosen variables left when a dive hands over to backtracking
+REACH = 4  # a stand-in may raise the bound by this many times what a kept variable does
 
 
 def core(search: Search, root: Node, breadth: float, keep: Floats | None = None) -> Node:
     """The root with only its promising variables: `breadth` times as many as the average uses.
 
-    The nonzeros of `keep` stay as well.
+    The nonzeros of `keep` stay as well, and so does whatever could stand in for them: a poor
+    solution has no neighbours among the best variables alone.
     """
     program = root.program
     count = int(breadth * max(np.abs(root.average).clip(0, 1).sum(), len(program.rows))) + 200
@@ -23,7 +25,10 @@ def core(search: Search, root: Node, breadth: float, keep: Floats | None = None)
         return root
     rise = rises(root, 0.0)
     score = np.where(root.x == program.lower, rise, -1.0)
-    idle = (score > np.partition(score, count)[count]) & (np.abs(root.average) < 0.02)
+    limit = np.partition(score, count)[count]
+    if keep is not None and (keep != program.lower).any():
+        limit = max(limit, REACH * score[keep != program.lower].clip(0).mean())
+    idle = (score > limit) & (np.abs(root.average) < 0.02)
     if keep is not None:
         idle &= keep == program.lower
     rest = program.restrict(program.lower.copy(), np.where(idle, program.lower, program.upper))
