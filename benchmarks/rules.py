@@ -115,6 +115,7 @@ def main() -> None:
     table = []
     for row in instances(given.folder):
         problem = case(row["family"], given.folder / row["file"])
+        calls(problem, row, *runs[0], limit=20)  # loads the kernels
         found = [calls(problem, row, *run) for run in runs]
         table.append([reached for reached, _ in found])
         cells = [" / ".join(str(n) if n < NEVER else "never" for n in each) for each in table[-1]]

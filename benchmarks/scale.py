@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from covers import pycft
+
 import lagrange_da as ld
 from lagrange_da.families.registry import FAMILIES
 
@@ -46,6 +48,14 @@ def reading(family: str, size: tuple[int, ...], _: float) -> str:
         return f" {(time.perf_counter() - began) / len(path.read_text().split()) * 1e6:.2f} |"
 
 
+def peer(family: str, size: tuple[int, ...], seconds: float) -> str:
+    problem = FAMILIES[family].generate(*size)
+    found = pycft(problem, seconds)
+    objective = problem.check(found.solution)
+    gap = f"{100 * (1 - found.bound / objective):.3g}%"
+    return f"| pycft | | | {objective} | {found.bound:.1f} | {gap} | {found.seconds:.1f} | |"
+
+
 def main() -> None:
     print("| instance | ms a round | peak GiB | objective | bound | gap | s | reading, s/million |")
     print("|---" * 8 + "|")
@@ -55,6 +65,8 @@ def main() -> None:
             job = family, small, 0
             print(pool.apply(measure, job) + pool.apply(reading, job), flush=True)
             print(pool.apply(measure, (family, large, seconds)) + " |", flush=True)
+            if family == "cover":
+                print(pool.apply(peer, (family, large, seconds)), flush=True)
 
 
 if __name__ == "__main__":

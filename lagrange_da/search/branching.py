@@ -11,6 +11,7 @@ from lagrange_da.dual.rises import rises
 from lagrange_da.model.columns import Columns
 from lagrange_da.primal.exact import settle
 from lagrange_da.primal.search import Search, Work
+from lagrange_da.search import dense
 from lagrange_da.search.stack import Stack
 
 ROUNDS = 40  # at a node
@@ -28,15 +29,17 @@ def explore(search: Search, top: Node, budget: float, target: float = math.inf) 
     while True:
         cutoff = min(search._cutoff, target)
         if node is not None and node.bound <= cutoff:
-            below = children(node, cutoff)
-            if len(below) > 1 and node.program.size > LARGEST:
+            if budget == math.inf and dense.suits(node.program):
+                yield from dense.exhaust(search, node, target)
+            elif not (below := children(node, cutoff)):
+                # All that is left is continuous, or the oracles proved nothing.
+                unsettled = min(unsettled, max(node.bound, settle(search, node.program)))
+                yield 100_000
+            elif len(below) > 1 and node.program.size > LARGEST:
                 unsettled = min(unsettled, node.bound)
             else:
                 for lower, upper in below:
                     stack.push(node, lower, upper)
-            if not below:  # All that is left is continuous, or the oracles proved nothing.
-                unsettled = min(unsettled, max(node.bound, settle(search, node.program)))
-                yield 100_000
         stack.prune(cutoff)
         if not stack or budget <= 0:
             left = min(unsettled, stack.bound)

@@ -1,11 +1,16 @@
-"""The tree under its limits on memory."""
+"""The tree on its own: under its limits on memory, and where it is compiled."""
+
+import os
 
 import numpy as np
 import pytest
+from helpers import subsets
 from scipy.optimize import LinearConstraint, milp
 
 import lagrange_da as ld
 from lagrange_da.search import branching, stack
+
+POINTS = subsets(13)
 
 
 class OnlyTheTree(ld.Model):
@@ -13,18 +18,20 @@ class OnlyTheTree(ld.Model):
         return ["tree"]
 
 
+def best(profit, weight, room, most):
+    rows, options = LinearConstraint(weight, ub=room), {"mip_rel_gap": 0}
+    exact = milp(-profit, constraints=rows, integrality=1, bounds=(0, most), options=options)
+    return round(-exact.fun)
+
+
 def packing(seed):
-    """A model with general integers, and its optimum by HiGHS."""
+    """A model with general integers, which the compiled tree does not take, and its optimum."""
     rng = np.random.default_rng(seed)
     weight = rng.integers(10, 60, (3, 12))
     profit, room = weight.sum(axis=0) + rng.integers(0, 30, 12), weight.sum(axis=1) * 2 // 3
     model = OnlyTheTree("max")
     model.relax(weight @ model.add_block(ld.Box(12, 0, 2), profit) <= room)
-    rows = LinearConstraint(weight, ub=room)
-    exact = milp(
-        -profit, constraints=rows, integrality=1, bounds=(0, 2), options={"mip_rel_gap": 0}
-    )
-    return model, round(-exact.fun)
+    return model, best(profit, weight, room, 2)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -40,3 +47,37 @@ def test_a_node_too_large_to_split_proves_nothing(monkeypatch):
     model, optimum = packing(0)
     result = ld.solve(model)
     assert result.status != "optimal" and result.bound > optimum
+
+
+def test_few_rows_of_every_kind_end_at_the_enumerated_optimum():
+    for seed in range(int(os.environ.get("SOUNDNESS", 60))):
+        rng = np.random.default_rng(seed)
+        rows, sign, span = rng.integers(1, 7), rng.choice([1, -1]), rng.choice([2, 9, 1000])
+        matrix = rng.integers(-span * rng.integers(2), span, (rows, 13))
+        cost = rng.integers(-span, span, 13) + rng.integers(2) * rng.random(13)
+        cost *= 10.0 ** rng.integers(-4, 7)
+        usage = POINTS @ matrix.T
+        centre = usage[rng.integers(len(usage))] + rng.integers(-1, 2, rows) * (seed % 3 == 0)
+        sides = np.array([[np.inf, 0], [0, np.inf], [0, 0], [2, 2]])[rng.integers(4, size=rows)]
+        lower, upper, unit = centre - sides[:, 0], centre + sides[:, 1], rng.uniform(-3, 3, rows)
+        unit = 10**unit if seed % 2 else 1
+        model = OnlyTheTree("min" if sign > 0 else "max")
+        used = unit * (matrix @ model.add_block(ld.Box(13), cost))
+        model.relax(used.between(unit * lower, unit * upper))
+        found = sign * (POINTS @ cost)[((lower <= usage) & (usage <= upper)).all(axis=1)]
+        result = ld.solve(model, threads=1)
+        assert result.status == ("optimal" if found.size else "infeasible"), seed
+        if found.size:
+            assert sign * result.objective == pytest.approx(found.min(), rel=2e-6, abs=1e-9), seed
+            assert sign * result.bound <= found.min() + 1e-9 * (1 + abs(found.min())), seed
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SOUNDNESS", 0)) // 200 + 2))
+def test_a_deep_compiled_tree_agrees_with_highs(seed):
+    rng = np.random.default_rng(seed)
+    weight = rng.integers(1, 1001, (rng.integers(2, 31), 30))
+    profit, room = weight.mean(axis=0).round() + rng.integers(0, 500, 30), weight.sum(axis=1) // 3
+    model = OnlyTheTree("max")
+    model.relax(weight @ model.add_block(ld.Box(30), profit) <= room)
+    result = ld.solve(model)
+    assert (result.status, result.objective) == ("optimal", best(profit, weight, room, 1))
