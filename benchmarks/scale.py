@@ -8,7 +8,9 @@ import resource
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from covers import pycft
 
@@ -38,7 +40,7 @@ def measure(family: str, size: tuple[int, ...], seconds: float) -> str:
     return f"| {family} {size} | {1e3 * each:.1f} | {peak:.2f} | {solved} |"
 
 
-def reading(family: str, size: tuple[int, ...], _: float) -> str:
+def reading(family: str, size: tuple[int, ...]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "instance.txt"
         FAMILIES[family].generate(*size).write(path)
@@ -56,17 +58,32 @@ def peer(family: str, size: tuple[int, ...], seconds: float) -> str:
     return f"| pycft | | | {objective} | {found.bound:.1f} | {gap} | {found.seconds:.1f} | |"
 
 
+def apart(step: Callable[..., str], *job: Any, patience: float | None = None) -> str:
+    """Take the step in a new process, which is killed if it outlasts `patience` seconds."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply_async(step, job).get(patience)
+
+
+def beside_pycft(size: tuple[int, ...], seconds: float) -> None:
+    print(apart(measure, "cover", size, seconds) + " |", flush=True)
+    patience = 5 * seconds  # On large instances, pycft runs far past its limit.
+    try:
+        print(apart(peer, "cover", size, seconds, patience=patience), flush=True)
+    except multiprocessing.TimeoutError:
+        print(f"| pycft | | | no answer | | | {patience:g} | |", flush=True)
+
+
 def main() -> None:
     print("| instance | ms a round | peak GiB | objective | bound | gap | s | reading, s/million |")
     print("|---" * 8 + "|")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for family in sys.argv[1:] or SIZES:
-            small, large, seconds = SIZES[family]
-            job = family, small, 0
-            print(pool.apply(measure, job) + pool.apply(reading, job), flush=True)
-            print(pool.apply(measure, (family, large, seconds)) + " |", flush=True)
-            if family == "cover":
-                print(pool.apply(peer, (family, large, seconds)), flush=True)
+    for family in sys.argv[1:] or SIZES:
+        small, large, seconds = SIZES[family]
+        print(apart(measure, family, small, 0) + apart(reading, family, small), flush=True)
+        if family == "cover":
+            beside_pycft(small, seconds)
+            beside_pycft(large, seconds)
+        else:
+            print(apart(measure, family, large, seconds) + " |", flush=True)
 
 
 if __name__ == "__main__":
