@@ -167,7 +167,7 @@ class Model:
         """What runs between the rounds: built-in searches by name, and functions of a `Search`.
 
         The names are "dives", "tree", "cores" and "recombine". The first search gets most of the
-        time, and one that is listed twice gets twice its share.
+        time, and a later one that is listed twice gets most of a second thread.
         With none listed, they are chosen to suit the blocks.
         """
         return ()

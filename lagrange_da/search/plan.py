@@ -47,9 +47,13 @@ def plan(problem: PricedModel, threads: int) -> tuple[list[list[Job]], list[str]
     shares = Counter(wanted)
     if len(shares) < 2 or threads == 1 or not all(e.thread_safe for e in problem.engines):
         return [[job(each, n / (1 + (k > 0))) for k, (each, n) in enumerate(shares.items())]], notes
-    del shares[wanted[0]]
-    second = [*(job(*each) for each in shares.items()), job(wanted[0], 0.5)]
-    return [[job(wanted[0], 1)], second, *([job(wanted[0], 1)] for _ in range(threads - 2))], notes
+    lead, *others = shares
+    repeated = [each for each in others if shares[each] > 1]
+    lanes = [[job(lead, 1)] for _ in range(threads)]
+    lanes[1] = [*(job(each, 8 if repeated else 1) for each in repeated or others), job(lead, 0.5)]
+    if repeated:
+        lanes[0] += [job(each, 0.4) for each in others if each not in repeated]
+    return lanes, notes
 
 
 def _usual(problem: PricedModel) -> list[str]:
