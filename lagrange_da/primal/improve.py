@@ -10,6 +10,7 @@ from lagrange_da.primal.search import Finisher, Search, Work
 
 SPREADS = (1.0, 2.0, 5.0, np.inf)  # a neighbourhood's blocks hold this many times what it frees
 BREADTH = 6  # variables in the core, for each that the average uses
+WIDER = 50  # than the dive's core is the one in which its dead end is repaired
 NODES = 16  # searched in a neighbourhood
 
 
@@ -21,7 +22,10 @@ def first_solution(search: Search, finish: Finisher) -> Work:
         yield root.work
         last = yield from dive(search, core(search, root, breadth), 0.4, 25, finish, 30)
         if search._best is None:
-            yield from repair(search, root, last.program.lift(last.x, root.program.size), finish)
+            x = last.program.lift(last.x, root.program.size)
+            base = core(search, root, WIDER * breadth, x)
+            if base.program.size:
+                yield from repair(search, base, x[base.program.columns], finish)
         breadth *= 2
 
 
