@@ -63,7 +63,7 @@ class Box(Engine):
         moved = zip(oracles, starts, strict=False)
         counts = np.concatenate([box.packed.counts + [at, at, 0, 0] for box, at in moved])
         lower, upper, integer = map(np.concatenate, zip(*map(Box.domain, oracles), strict=True))
-        return _of(Boxes(lower, upper, counts), integer)
+        return _of(Boxes(lower, upper, counts.astype(np.int64)), integer)
 
     def solve(self, costs: Floats, x: Floats) -> tuple[float, float]:
         return fill(self.packed, costs, x)

@@ -37,4 +37,4 @@ def cores(search: Search) -> Work:
             yield from solve_exactly(search, rest, ceiling)
         if ceiling > search._cutoff:
             return
-        count = int((2 if count < 4000 else 1.2) * max(count, (~fixed).sum()))
+        count = int((2 if count < 4000 else 1.2) * max(count, int((~fixed).sum())))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.linalg import block_diag
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 import lagrange_da as ld
@@ -79,7 +80,7 @@ def as_mip(matrix, cost, low, high):
 
 def test_detection_keeps_the_knapsacks_and_needs_no_names(rng):
     load = rng.integers(5, 25, (4, 12))
-    matrix = np.vstack([sp.block_diag(load[:, None]).toarray(), np.tile(np.eye(12), 4)])
+    matrix = np.vstack([block_diag(*load), np.tile(np.eye(12), 4)])
     low, high = np.repeat([-INF, 1], [4, 12]), np.repeat([40.0, 1], [4, 12])
     order = rng.permutation(16)
     mip = as_mip(matrix[order], rng.integers(10, 50, 48), low[order], high[order])
