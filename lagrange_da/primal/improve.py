@@ -10,7 +10,7 @@ from lagrange_da.primal.search import Finisher, Search, Work
 
 SPREADS = (1.0, 2.0, 5.0, np.inf)  # a neighbourhood's blocks hold this many times what it frees
 BREADTH = 6  # variables in the core, for each that the average uses
-WIDER = 50  # than the dive's core is the one in which its dead end is repaired
+WIDER = 50  # a dead end is repaired in a core this many times as broad as the dive's
 NODES = 16  # searched in a neighbourhood
 
 
