@@ -14,24 +14,27 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import whole_number
 from lagrange_da.core.deadline import deadline, ending_at, interrupt, seconds_left, until
-from lagrange_da.core.errors import InputError
+from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.rows import RowValues
 from lagrange_da.core.rule import Rule
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.rules.names import as_rule, name_of
+from lagrange_da.dual.separation import Separation
 from lagrange_da.dual.verdicts import ROUNDS, Credit
 from lagrange_da.model.instance import ModelInstance
+from lagrange_da.model.layout import Layout
+from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.model.model import Model
 from lagrange_da.model.prepare import prepare
 from lagrange_da.model.relaxation import Relaxation
 from lagrange_da.problem.instance import Run
 from lagrange_da.report.autosave import Autosave
-from lagrange_da.report.layout import Layout
 from lagrange_da.report.result import Record, Result, finite
 from lagrange_da.report.resume import resume
 from lagrange_da.report.state import State
 from lagrange_da.search.heuristics.repair import RelaxationRepair
+from lagrange_da.search.lazy import LazyScheduler
 from lagrange_da.search.plan import plan, starts_from_the_lp
 from lagrange_da.search.scheduler import Between, Scheduler
 from lagrange_da.search.start import from_the_lp
@@ -78,22 +81,26 @@ class Solver:
         self._heuristic, self._callback, rule = heuristic, callback, as_rule(rule)
         self._autosave = None if save is None else Autosave(save)
         with ending_at(self._deadline):
-            self._problem = priced = prepare(problem, threads, executor)
+            self._problem = priced = prepare(problem, threads, executor, lazily=True)
         blocks = priced.model.blocks if isinstance(priced, ModelInstance) else None
         self._sense, self._layout = problem.sense, Layout(blocks)
         if isinstance(priced, ModelInstance) and not bound_only and threads > 1:
             start_warm_up()
         try:
             prices, solution, notes = resume(priced, start)
-        except InputError:
+        except (InputError, OracleError):
             priced.close()
             raise
         if prices is None:
             prices = priced.initial_prices(seconds / 10)
         self._cold = prices is None
+        lazy = priced if isinstance(priced, LazyInstance) else None
+        if lazy and prices is not None:
+            prices = lazy.begin(prices)
         self.dual = Dual(
             priced, rule, np.zeros(len(priced.lower)) if prices is None else prices, seed
         )
+        self._separation = Separation(lazy, self.dual) if lazy else None
         self.dual.verdicts.offer(solution, "start")
         self._root_exact, self._probed = True, False
         self._scheduler = Between()
@@ -101,7 +108,8 @@ class Solver:
         if isinstance(priced, ModelInstance) and not bound_only:
             workers, skipped = plan(priced, threads, seconds < math.inf)
             self._notes += skipped
-            self._scheduler = Scheduler(priced, self.dual, workers, seed, self._deadline)
+            kind: Any = LazyScheduler if lazy else Scheduler
+            self._scheduler = kind(priced, self.dual, workers, seed, self._deadline)
         elif not bound_only:
             run = Run(self._gap, self._max_rounds, self._deadline, seed, threads)
             own = priced.searches(self.dual, run)
@@ -129,6 +137,8 @@ class Solver:
             verdicts.credit[ROUNDS].seconds += now() - began
             if verdicts.multipliers is dual.called and verdicts.root_bound == dual.value:
                 self._root_exact = dual.reply.shortfall == 0
+            if self._separation is not None and (dual.converged or not self._proved()):
+                self._separation.step()
             if self._heuristic is not None and dual.reply.point is not None:
                 began, offer = now(), self._heuristic(self._state())
                 if offer is not None:
@@ -210,7 +220,13 @@ class Solver:
         """The best solution and bounds so far."""
         dual, problem = self.dual, self._problem
         verdicts, sign = dual.verdicts, problem.sign
-        best = verdicts.incumbent
+        best, prices, generated = (
+            verdicts.incumbent,
+            RowValues(verdicts.multipliers, problem.groups),
+            None,
+        )
+        if self._separation is not None:
+            prices, generated = self._separation.multipliers()
         return Result(
             status=verdicts.status,
             stop=self.stop,
@@ -221,7 +237,8 @@ class Solver:
             rounds=dual.rounds,
             nodes=sum(each.nodes for each in verdicts.credit.values()),
             seconds=self._seconds,
-            multipliers=RowValues(verdicts.multipliers, problem.groups),
+            multipliers=prices,
+            generated=generated,
             solution=best and best.shown,
             history=list(self._history),
             dual_converged=dual.converged,

@@ -154,6 +154,28 @@ def least_or_unbounded(*rows, top):
     return near if near == far or abs(near - far) < 1e-9 else -np.inf
 
 
+def relax_somehow(model, rows, rng, mixed=False):
+    """Outright, lazily, or through a function; and now and then with the built-in cuts."""
+    rng = rng.spawn(1)[0]  # This leaves the model's own draws as they are.
+    way, endless = rng.integers(8), mixed and np.isinf(model.blocks[-1].oracle.domain()[1]).any()
+    if way == 0 and not endless:
+        model.relax_lazily(lambda value: rows)
+    elif way == 1 and not endless:
+        line = rows.expression - rows.expression.constant
+        each = [line[i].between(rows.lower[i], rows.upper[i]) for i in range(len(line))]
+
+        def worst(value):
+            used = value(line)
+            beyond = np.maximum(used - rows.upper, rows.lower - used)
+            return [row for row, by in zip(each, beyond, strict=True) if by > 0]
+
+        model.relax_lazily(worst)
+    else:
+        model.relax(rows, lazy=rng.random(len(rows.lower)) < [0, 0, 1, 0.5, 0, 0, 0, 0][way])
+    for kind in ("covers", "cliques") * (way in (3, 4)):
+        model.relax_lazily(kind)
+
+
 def blocks(rng):
     """Oracles of all kinds, and sometimes two continuous variables."""
     sign, rows, style = rng.choice([1, -1]), rng.integers(1, 4), rng.integers(3)
@@ -184,7 +206,7 @@ def blocks(rng):
     else:
         optimum = least(values, usages, lower, upper)
     unit = rng.choice(UNITS, rows) if rng.random() < 0.4 and not wild else 1
-    model.relax((unit * used).between(unit * lower, unit * upper))
+    relax_somehow(model, (unit * used).between(unit * lower, unit * upper), rng, mixed)
     return Drawn(model, optimum, 1e-13 * size, provable)
 
 
@@ -282,6 +304,8 @@ def written(rng, file):
                     f"{name}{side}: {linear(unit * matrix[i])} {sense} {unit * limit:.17g}"
                 )
     bounds = [f"x{j} <= {t:.17g}" for j, t in enumerate([*tops, *top * stretch]) if t < np.inf]
+    if rng.spawn(1)[0].random() < 0.4:
+        lines.insert(len(lines) - 2 if len(lines) > 5 else len(lines), "Lazy Constraints")
     file.write_text("\n".join([*lines, "Bounds", *bounds, "Generals", "x0 x1 x2 x3", "End\n"]))
     model = ld.Model.read(file, relax="link*")
     return Drawn(model, least_or_unbounded(*rows, top=top), 1e-9 * np.abs(cost).sum(), tame)
@@ -319,7 +343,8 @@ def family(rng):
         row = rng.integers(-3, 5, (1, 8))
         lower, upper = limits(rng, row @ points[rng.choice(np.flatnonzero(fits | ~fits.any()))])
         parts = zip(np.split(unit * row, len(problem.blocks), axis=1), problem.blocks, strict=True)
-        problem.relax(sum(part @ x for part, x in parts).between(unit * lower, unit * upper))
+        used = sum(part @ x for part, x in parts)
+        relax_somehow(problem, used.between(unit * lower, unit * upper), rng)
         fits &= (lower <= points @ row[0]) & (points @ row[0] <= upper)
     optimum = (points @ cost)[fits].min(initial=np.inf)
     return Drawn(problem, optimum, 1e-13 * np.abs(cost).sum(), style < 2)

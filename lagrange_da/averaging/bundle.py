@@ -15,6 +15,7 @@ import numpy as np
 
 from lagrange_da.averaging.bundle_kernels import FREE, HIGH, LOW, MOVE, insert, weigh
 from lagrange_da.core.arrays import Floats
+from lagrange_da.core.rule import Change, moved
 
 TRAIL_AFTER = 40  # rounds
 TRAIL = 0.7  # the share of the way to the last prices that the centre then goes,
@@ -42,6 +43,18 @@ class Bundle:
         self._cuts *= scale / self.scale
         self.scale = scale
         self._gram[:] = self._vectors[FREE] = 0
+
+    def change_rows(self, change: Change, violations: Floats, scale: Floats, slots: int) -> None:
+        """violations: of the rounds in the slots. A price of zero on the rows that come and go
+        leaves their errors as they are."""
+        more, earlier = max(slots - len(self.weights), 0), change.earlier
+        self.weights, self._errors, self._idle = (
+            np.pad(each, (0, more)) for each in (self.weights, self._errors, self._idle)
+        )
+        self._cuts = np.pad(violations * scale, ((0, len(self.weights) - self.count), (0, 0)))
+        self._gram, self._vectors = np.zeros((len(self.weights),) * 2), np.zeros((6, len(scale)))
+        self._best, self._trail = moved(self._best, earlier), moved(self._trail, earlier)
+        self._lower, self._upper, self.scale = change.lower, change.upper, scale
 
     def vacancy(self) -> tuple[int, int, float]:
         """The slot for the next round. If its weight had to be merged into another slot, also

@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_da.averaging.steps import euclidean_step
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.jit import helper, kernel
+from lagrange_da.core.rule import moved
 
 # The vectors of a `State`, where STEP is the least of a violation's CHANGES; and its numbers.
 FIRST, SQUARES, METRIC, TOTAL, CENTRE, MEAN, BEST, SLOPE, LAST, STEP, CHANGES = range(11)
@@ -96,6 +97,18 @@ def warm(rows: int, radius: float) -> State:
     """The same for prices that are thought to be within `radius` of the best, in the objective."""
     numbers = np.array([radius, -np.inf, 0, 0, SIZED, 0, 0, 0, 0, 0, -np.inf, 0])
     return State(WARM, np.zeros((11, rows)), numbers)
+
+
+def with_rows(state: State, earlier: Ints, slope: Floats) -> State:
+    """The state once rows have joined or left, given the violation at the best prices.
+
+    A new row starts a new sum, and the run grows younger by the share of such rows, since they
+    have all of their way to go.
+    """
+    vectors, numbers, new = moved(state.vectors, earlier), state.numbers.copy(), earlier < 0
+    vectors[SLOPE, new] = slope[new]
+    numbers[RESCALE] = numbers[AGE] = numbers[AGE] * (1 - new.mean())
+    return State(state.settings, vectors, numbers)
 
 
 @kernel

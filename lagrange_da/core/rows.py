@@ -30,6 +30,11 @@ class RowGroup(NamedTuple):
         return [f"{self.name}[{key}]" for key in keys]
 
 
+def count_of(groups: Sequence[RowGroup]) -> int:
+    """The number of rows in groups that lie end to end."""
+    return groups[-1].span.stop if groups else 0
+
+
 class RowValues(np.ndarray):
     """A flat array with one number per relaxed row.
 

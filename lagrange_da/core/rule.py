@@ -1,11 +1,12 @@
 """What a rule is told, and what it must give."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.points import Point
 
 MAX_PRICE = 1e60  # the loop clips what a rule asks for to this size
@@ -32,6 +33,25 @@ class Round(NamedTuple):
     objective: float
     point: Point
     sign: int = 1
+
+
+class Change(NamedTuple):
+    """Rows have joined or left, as our own rules are told. Any other is started anew.
+
+    earlier: each row's number so far, or -1 if it is new. lower, upper: the sign limits.
+    revise: from earlier answers to the same with their usage now, and their violations.
+    """
+
+    earlier: Ints
+    lower: Floats
+    upper: Floats
+    revise: Callable[[Sequence[Point]], tuple[list[Point], Floats]]
+
+
+def moved(values: Floats, earlier: Ints) -> Floats:
+    """Values by row, on the last axis, after such a change; zero on new rows."""
+    padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1))], axis=-1)
+    return padded.take(earlier, axis=-1)
 
 
 class Rule(Protocol):

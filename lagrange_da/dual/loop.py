@@ -3,17 +3,18 @@
 import contextlib
 import math
 from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import FIT, Floats, dot
+from lagrange_da.core.arrays import FIT, Floats, Ints, dot
 from lagrange_da.core.deadline import WORK_PER_SECOND, overdue, roughness, seconds_left
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point, Reply
 from lagrange_da.core.rows import limit_in_force, price_limits
-from lagrange_da.core.rule import MAX_PRICE, Round
+from lagrange_da.core.rule import MAX_PRICE, Change, Round, moved
 from lagrange_da.dual.rules.names import suited
 from lagrange_da.dual.verdicts import ROUNDING, Verdicts
 from lagrange_da.dual.witnesses import Witnesses
@@ -31,24 +32,16 @@ class Dual:
 
     def __init__(self, problem: Instance, rule: Any, prices: Floats, seed: int = 0) -> None:
         self.problem = problem
-        lower, upper = problem.lower, problem.upper
-        self._signs = np.clip(price_limits(lower, upper), -problem.reach, problem.reach)
+        self._lay_out()
         self.prices = np.clip(prices, *self._signs)
         self.verdicts = Verdicts(problem, self.prices)
-        # A rule sees each range as two one-sided rows, so that the dual has no kink at zero.
-        self._ranges = np.flatnonzero(np.isfinite(lower) & np.isfinite(upper) & (lower < upper))
-        self._limit = np.where(upper < np.inf, upper, np.where(lower > -np.inf, lower, 0.0))
-        self._limit = np.append(self._limit, lower[self._ranges])
-        floor = np.append(self._signs[0], self._signs[0][self._ranges])
-        floor[self._ranges] = 0
-        self._box = floor, np.append(self._signs[1], np.zeros(len(self._ranges)))
         self._asked = self._split(self.prices)
         self.given = rule
         self.rule: Any = None  # the one given, or what the default has chosen
         self._start(problem.work)
         self._witnesses = None if problem.trusted else Witnesses()
         self._rng = np.random.default_rng(seed)
-        self._scale = np.abs(self._limit[: len(lower)])
+        self.scale = np.abs(self._limit[: len(prices)])  # of each row's usual usage
         self._mean: tuple[float, Floats, Floats] | None = None
         self._anchor: tuple[float, Floats] | None = None  # the best value met, and its prices
         self._records: deque[float] = deque(maxlen=PATIENCE + 1)
@@ -58,6 +51,59 @@ class Dual:
         self.reply = Reply(None)
         self.value = math.nan  # the last round's dual value, if it proved one
         self._proof: Point | None = None  # the average that has proved convergence
+        self._last: Point | None = None  # the average of a rule that has been started anew
+
+    def _lay_out(self) -> None:
+        """A rule sees each range as two one-sided rows, so that the dual has no kink at zero."""
+        lower, upper, reach = self.problem.lower, self.problem.upper, self.problem.reach
+        self._signs = np.clip(price_limits(lower, upper), -reach, reach)
+        self._ranges = np.flatnonzero(np.isfinite(lower) & np.isfinite(upper) & (lower < upper))
+        self._limit = np.where(upper < np.inf, upper, np.where(lower > -np.inf, lower, 0.0))
+        self._limit = np.append(self._limit, lower[self._ranges])
+        floor = np.append(self._signs[0], self._signs[0][self._ranges])
+        floor[self._ranges] = 0
+        self._box = floor, np.append(self._signs[1], np.zeros(len(self._ranges)))
+
+    def change_rows(self, earlier: Ints, usages: Callable[[Sequence[Point], Ints], Floats]) -> None:
+        """Go on with the rows that the problem has now. New ones start at a price of zero.
+
+        earlier: each row's number so far, or -1 if it is new.
+        usages: what some points use of some new rows.
+        """
+        count, ranges, new = len(self.prices), self._ranges, np.flatnonzero(earlier < 0)
+        self._lay_out()
+        second = earlier[self._ranges]
+        own = np.append(earlier, np.where(second < 0, -1, count + ranges.searchsorted(second)))
+
+        def revise(points: Sequence[Point]) -> tuple[list[Point], Floats]:
+            used = moved(np.array([point.usage for point in points]), earlier)
+            used[:, new] = usages(points, new)
+            revised = [p._replace(usage=row) for p, row in zip(points, used, strict=True)]
+            return revised, np.hstack([used, used[:, self._ranges]]) - self._limit
+
+        if len(new) and self.stalled:
+            self._records.clear()
+        self._proof, self._asked = None, moved(self._asked, own)
+        self.prices, self.called = moved(self.prices, earlier), moved(self.called, earlier)
+        self.verdicts.multipliers = moved(self.verdicts.multipliers, earlier)
+        self.scale = np.where(
+            earlier < 0, np.abs(self._limit[: len(earlier)]), moved(self.scale, earlier)
+        )
+        if self._anchor is not None:
+            self._anchor = self._anchor[0], moved(self._anchor[1], earlier)
+        if self.reply.point is not None:
+            self.reply = self.reply._replace(point=revise([self.reply.point])[0][0])
+        if self._witnesses:
+            self._witnesses.forget()
+        if hasattr(self._rule, "change_rows") and (own >= 0).any():
+            self._rule.change_rows(Change(own, *self._box, revise))
+            if self._mean is not None:
+                mean = revise([self.average()])[0][0]
+                self._mean = mean.objective, mean.usage, self._mean[2]
+        else:
+            self._last = revise([self.average()])[0][0]
+            self.rule, self._mean, self._answers = None, None, 0
+            self._start(self.problem.work)
 
     def _start(self, work: float | None) -> None:
         """Start the rule that suits rounds of this much work, unless that has been done."""
@@ -121,13 +167,13 @@ class Dual:
         problem, verdicts = self.problem, self.verdicts
         limit = limit_in_force(prices, problem.lower, problem.upper)
         value = point.objective + dot(prices, point.usage - limit)
-        sizes = np.maximum(np.abs(point.usage), self._scale) + np.abs(limit)
+        sizes = np.maximum(np.abs(point.usage), self.scale) + np.abs(limit)
         terms = abs(point.objective) + dot(np.abs(prices), FIT / ROUNDING * sizes)
         best = not reply.unbounded and (self._anchor is None or value > self._anchor[0])
         if best:
             self._anchor = value, prices
         if self._witnesses:
-            self._witnesses.hear(prices, point, reply.shortfall, best, self._scale)
+            self._witnesses.hear(prices, point, reply.shortfall, best, self.scale)
             if value - reply.shortfall > problem.ceiling:
                 self._cross_examine(-prices)  # The wrong sign looks like an infeasible problem.
         if not reply.unbounded:
@@ -145,7 +191,7 @@ class Dual:
         with contextlib.suppress(Exception):  # It need not cope with such prices.
             reply = self.problem.evaluate(prices)
         if self._witnesses and reply.point is not None:
-            self._witnesses.hear(prices, reply.point, math.inf, False, self._scale)
+            self._witnesses.hear(prices, reply.point, math.inf, False, self.scale)
 
     def probe(self) -> None:
         """Before a verdict: catch an oracle that maximises, where its answers have not shown it."""
@@ -154,7 +200,7 @@ class Dual:
             return
         if self.problem.probe(prices, last=True) or point is None:
             return
-        worth = (abs(point.objective) or 1.0) / np.where(self._scale > 0, self._scale, 1.0)
+        worth = (abs(point.objective) or 1.0) / np.where(self.scale > 0, self.scale, 1.0)
         for factor in PROBES:
             if self._witnesses.varied or overdue():
                 return
@@ -194,13 +240,13 @@ class Dual:
         self.prices[ranges] += self._asked[rows:]
 
         self._answers += 1
-        self._scale += (np.abs(point.usage) - self._scale) / min(self._answers + 1, 50)
+        self.scale += (np.abs(point.usage) - self.scale) / min(self._answers + 1, 50)
         if not hasattr(self._rule, "average"):
             self._add_to_mean(point)
         due = self._finished or self._answers < 10 or self._answers % (5 if rows < 50 else 20) == 0
         if due and not self.converged:
             average = self.average()
-            if self.verdicts.converged(average, self._scale):
+            if self.verdicts.converged(average, self.scale):
                 self._proof = average
 
     def _add_to_mean(self, point: Point) -> None:
@@ -232,6 +278,8 @@ class Dual:
         """The rule's weighted mean of the answers so far, or up to convergence."""
         if self._proof is not None:
             return self._proof
+        if self._last is not None and not self._answers:
+            return self._last
         if not self._answers:
             raise InputError("there is no average yet, since no round gave an answer")
         if self._mean is None:
@@ -252,7 +300,7 @@ class Dual:
 
     @property
     def answered(self) -> bool:
-        return self._answers > 0
+        return self._answers > 0 or self._last is not None
 
     def gain(self, rounds: int) -> float:
         """By how much the best value rose in the last rounds; infinite before there were any."""

@@ -11,7 +11,7 @@ from lagrange_da.core.jit import kernel
 from lagrange_da.dual.rises import rises
 from lagrange_da.dual.verdicts import ROUNDING
 from lagrange_da.problem.parts import answer_all
-from lagrange_da.problem.program import Program
+from lagrange_da.problem.program import ADDED, Program
 
 NODE_WORK = 3000  # of preparing a node, beside a few passes over it
 
@@ -51,9 +51,11 @@ class Node(NamedTuple):
     def prices_for(self, child: Program) -> Floats:
         """The prices of a program that was made from this one; zero on rows that were added."""
         rows = self.program.rows
-        if len(child.rows) and (not len(rows) or child.rows[-1] > rows[-1]):
-            return np.append(self.prices, 0.0)[rows.searchsorted(child.rows)]
-        return self.prices[rows.searchsorted(child.rows)]
+        place = rows.searchsorted(child.rows)
+        if len(child.rows) and (not len(rows) or child.rows[-1] >= ADDED):
+            known = np.append(rows, -1)[place] == child.rows
+            return np.append(self.prices, 0.0)[place] * known
+        return self.prices[place]
 
 
 def ascend(program: Program, prices: Floats, radius: float, rounds: int, cutoff: float) -> Node:

@@ -15,6 +15,10 @@ class Witnesses:
         self._kept: dict[str, tuple[Floats, Point, float]] = {}
         self.varied = False  # two answers have differed, so their order has been tested
 
+    def forget(self) -> None:
+        """The rows have changed, so earlier answers can no longer be compared."""
+        self._kept.clear()
+
     def hear(
         self, prices: Floats, point: Point, shortfall: float, best: bool, scale: Floats
     ) -> None:

@@ -29,6 +29,7 @@ TUPLES = {
     "Pairs": "start variable column columns",
     "Network": "start head edge order source target",
     "RowGroup": "name start shape keys",
+    "Mip": "sense constant cost lower upper integer matrix row_lower row_upper names row_names",
 }
 FAMILY_ATTRIBUTES = (
     "cost load capacity forbidden matrix graph tail head source target use limit lower upper "
@@ -102,7 +103,7 @@ class Layout:
         count = sum(len(each.lower) for _, each in rows.values())
         own = {name: getattr(model, name) for name in names}
         own |= {"_rows": rows, "_row_count": count, "_starts": dict(model.block_starts)}
-        state: State = {}
+        state: State = {"separators": model.separators} if model.separators else {}
         users = users_attributes(model)
         then = {name.lstrip("_"): name for name in FAMILY_ATTRIBUTES.split()}
         for name, value in vars(model).items():
@@ -112,7 +113,7 @@ class Layout:
                 state[name if name in users else then[name.lstrip("_")]] = value
         if "Decomposed" in lineage(model):
             state["_digits"] = _styled(state["_digits"], 1, np.int64)
-            self.switchable = True
+            state["mip"], self.switchable = _kind("Mip")(*state["mip"][:-1]), True
             if not self._switch:
                 state["mip"] = state["mip"]._replace(matrix=_as_read(state["mip"].matrix))
         if "ConstrainedPath" in lineage(model):

@@ -109,7 +109,7 @@ def frontier(
         start = _between(solved, wanted[k]) if solved else first
         result = solve(with_limit(problem, moving, wanted[k]), start=start, **options)
         if result.root_bound is not None and result.status != "infeasible":
-            solved[wanted[k]] = np.asarray(result.multipliers)
+            solved[wanted[k]] = np.asarray(result.multipliers)[: sides.shape[1]]
             table[k, 3] = solved[wanted[k]][rows].sum()
         table[k, 1:3] = [np.nan if x is None else x for x in (result.objective, result.bound)]
         if result.stop == "interrupted":

@@ -53,7 +53,7 @@ NAMES = {
     "oracles.path_distances": "Network",
     "oracles.shortest_path": "ShortestPath",
     "primal.search": "Search",
-    "report.layout": "Layout",
+    "model.layout": "Layout",
     "report.plain": "Spelt",
     "report.result": "Record Result",
     "report.state": "State",

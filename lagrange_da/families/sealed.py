@@ -50,7 +50,8 @@ def seal(model: Sealed, *data: str) -> None:
 
 def has_additions(model: Sealed) -> bool:
     """Whether there are rows or blocks that the family did not build."""
-    return model._built not in (None, (len(model.blocks), len(model.relaxed_rows)))
+    grown = model._built not in (None, (len(model.blocks), len(model.relaxed_rows)))
+    return grown or bool(model.separators)
 
 
 def padded(model: Sealed, prices: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import math
 import re
 from array import array
+from itertools import compress
 
 import numpy as np
 import scipy.sparse as sp
@@ -33,6 +34,7 @@ from lagrange_da.formats.mip_arrays import (
 )
 
 GLPK_CONSTANT = re.compile(r"\n\\\* constant term = ([-+]?\d+\.?\d*(?:e[-+]?\d+)?) \*\\")
+OF_ROWS = "rows", "lazy"
 MIRRORED = {"<": ">", ">": "<", "=": "="}
 
 
@@ -62,6 +64,7 @@ class _Parser:
         self.columns: dict[str, int] = {}
         self.index, self.values, self.starts = array("i"), array("d"), array("q", [0])
         self.row_names: list[str] = []
+        self.lazy: list[bool] = []
         self.row_lower, self.row_upper = array("d"), array("d")
         self.lower: dict[int, float] = {}
         self.upper: dict[int, float] = {}
@@ -88,7 +91,8 @@ class _Parser:
                 section, self.at = found
             elif self.items[self.at][0] == STOP:
                 raise cut_off(self.tokens.path, "End")
-            elif section == "rows":
+            elif section in OF_ROWS:
+                self.lazy.append(section == "lazy")
                 self.read_row()
             elif section == "bounds":
                 self.read_bound()
@@ -141,7 +145,7 @@ class _Parser:
         if found is None or (found == "end" and self.at != self.end):
             return None
         used = next_kind == RELATION or (next_kind == NAME and next_word.lower() == "free")
-        if section == "rows":
+        if section in OF_ROWS:
             used |= next_kind == SIGN and self.same_line(self.at) and found != "bounds"
         if section and found != "end" and (used or word in self.columns):
             return None
@@ -301,4 +305,6 @@ class _Parser:
         matrix = sp.csr_array(arrays, (len(self.starts) - 1, len(names)))
         rows = matrix[1:], limits(self.row_lower), limits(self.row_upper)
         columns = matrix[:1].toarray()[0], lower, upper, integer
-        return MipArrays(sense, constant, *columns, *rows, names, distinct(self.row_names, "R"))
+        row_names = distinct(self.row_names, "R")
+        lazy = frozenset(compress(row_names, self.lazy))
+        return MipArrays(sense, constant, *columns, *rows, names, row_names, lazy)

@@ -21,7 +21,8 @@ KEYWORDS = {
     for section, spellings in {
         "min": "min,minimize,minimise,minimum",
         "max": "max,maximize,maximise,maximum",
-        "rows": "subject to,such that,st,s.t.,st.,lazy constraints,user cuts",
+        "rows": "subject to,such that,st,s.t.,st.",
+        "lazy": "lazy constraints,user cuts",
         "bounds": "bound,bounds",
         "binary": "bin,binary,binaries",
         "general": "gen,general,generals,int,integer,integers",

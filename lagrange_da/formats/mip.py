@@ -51,4 +51,5 @@ def _without_stand_ins(mip: MipArrays) -> MipArrays:
         (mip.row_upper - used)[rows],
         [mip.names[j] for j in np.flatnonzero(keep)],
         [mip.row_names[i] for i in np.flatnonzero(rows)],
+        mip.lazy,
     )

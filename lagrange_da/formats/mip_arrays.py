@@ -31,6 +31,7 @@ class MipArrays(NamedTuple):
     row_upper: Floats
     names: list[str]
     row_names: list[str]
+    lazy: frozenset[str] = frozenset()  # the names of the rows in sections of lazy ones or cuts
 
 
 def unsupported(place: object, what: str) -> InputError:

@@ -90,6 +90,7 @@ class _Reader:
         self.sense, self.objective = "min", ""
         self.rows: dict[str, int] = {}
         self.kinds: list[str] = []
+        self.lazy: list[str] = []
         self.columns: dict[str, int] = {}
         self.starts, self.index, self.values = array("i"), array("i"), array("d")
         self.marked = array("b")  # per column, whether it stands between integer markers
@@ -111,7 +112,9 @@ class _Reader:
             elif section in OPENING:
                 self.read_opening(section, rest, lines)
             elif section in OF_ROWS:
+                before = len(self.rows)
                 self.read_rows(lines)
+                self.lazy += [*self.rows][before:] if section != "ROWS" else []
             elif section == "COLUMNS":
                 self.read_columns(lines)
             elif section == "BOUNDS":
@@ -330,7 +333,10 @@ class _Reader:
         kept = kinds != "N"
         row_names = [name for name, kind in zip(self.rows, self.kinds, strict=True) if kind != "N"]
         rows = matrix[np.flatnonzero(kept)], low[kept], high[kept]
-        return MipArrays(self.sense, constant, cost, lower, upper, integer, *rows, names, row_names)
+        columns = cost, lower, upper, integer
+        return MipArrays(
+            self.sense, constant, *columns, *rows, names, row_names, frozenset(self.lazy)
+        )
 
 
 def _filled(given: dict[int, float], size: int, default: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.oracle import Rows
 from lagrange_da.formats.mip import MipArrays
 from lagrange_da.mip.bounds import single_rows, with_rows_as_bounds
-from lagrange_da.mip.detection import components, detect
+from lagrange_da.mip.detection import components, detect, lazy_rows
 from lagrange_da.mip.fit import Fit
 from lagrange_da.mip.implied import TOLERANCE, RowFit, finite_bounds
 from lagrange_da.mip.linking import Copied, with_copies
@@ -61,6 +61,8 @@ class Decomposed(Model):
             names = [mip.row_names[i] for i in self._linking]
             listed = f": {_listed(names)}" if names else ""
             self.notes.insert(0, f"Relaxed {len(names)} of {len(relaxed)} rows ({how}){listed}")
+        if lazy := int(self.lazy_masks.get("linking", np.zeros(0)).sum()):
+            self.notes.append(f"{lazy:,} rows of the file's lazy sections are priced once broken")
         if shared := [mip.names[j] for j in np.flatnonzero(self._copies > 1)]:
             self.notes.append(
                 f"{len(shared)} linking variable{'s' * (len(shared) > 1)}, in "
@@ -110,7 +112,8 @@ class Decomposed(Model):
             for limit in (self.mip.row_lower[self._linking], self.mip.row_upper[self._linking])
         )
         keys = [self.mip.row_names[i] for i in self._linking]
-        self.relax(Expression(terms, used).between(lower, upper), name="linking", keys=keys)
+        rows, lazy = Expression(terms, used).between(lower, upper), lazy_rows(self.mip)
+        self.relax(rows, name="linking", keys=keys, lazy=lazy[self._linking])
 
     def _with_limit(self, moving: Flags, limit: float) -> "Decomposed":
         """It is decomposed again, since the old limit may have bounded some variables."""
@@ -126,7 +129,7 @@ class Decomposed(Model):
     @property
     def as_read(self) -> bool:
         """Whether no rows have been added to the file's."""
-        return len(self.relaxed_rows) == self._own_groups
+        return len(self.relaxed_rows) == self._own_groups and not self.separators
 
     def decode(self, x: Floats) -> dict[str, float]:
         values = self._offset + self._digits @ x

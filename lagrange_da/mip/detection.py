@@ -84,14 +84,29 @@ def _join(start: Any, column: Any, relaxed: Flags, row_block: Ints, column_block
         row_block[i] = column_block[column[start[i]]] if kept else -1
 
 
+def lazy_rows(mip: MipArrays) -> Flags:
+    """The rows of the file's lazy sections, but for those that are bounds."""
+    if not mip.lazy:
+        return np.zeros(len(mip.row_names), bool)
+    return np.array([name in mip.lazy for name in mip.row_names]) & ~single_rows(mip.matrix)
+
+
+def with_lazy_links(mip: MipArrays, relaxed: Flags) -> Flags:
+    """These rows, and the lazy ones that would tie together the blocks of the others."""
+    if not (lazy := lazy_rows(mip)).any():
+        return relaxed
+    return relaxed | lazy & ~_within_a_block(mip.matrix, components(mip.matrix, relaxed | lazy)[1])
+
+
 def detect(mip: MipArrays) -> Cut | None:
     """The best candidate, or None if none is useful.
 
     A good one leaves most variables in blocks that are small and that an LP would not solve,
     since only those make the bound stronger than the LP's; and it relaxes few rows. Rows of one
-    variable are bounds, and play no part.
+    variable are bounds, and play no part; nor do lazy rows, which are relaxed.
     """
-    real = ~single_rows(mip.matrix)
+    lazy = lazy_rows(mip)
+    real = ~single_rows(mip.matrix) & ~lazy
     if not real.all():
         mip = mip._replace(
             matrix=mip.matrix[np.flatnonzero(real)],
@@ -104,12 +119,17 @@ def detect(mip: MipArrays) -> Cut | None:
     whole = np.bincount(row, mip.integer[mip.matrix.indices], mip.matrix.shape[0]) > 0
     score, rows = _linking_rows(mip, row, weighty, whole)
     least = score if rows is None else score + SETTINGS.column_margin
-    relaxed, part = np.zeros(len(real), bool), np.full(len(real), COMMON)
+    relaxed, part = lazy, np.full(len(real), COMMON)
     if (parts := _linking_variables(mip, row, weighty, whole, least)) is not None:
         part[real] = parts
         return Cut(relaxed, part)
     if rows is None:
-        return None
+        apart = (
+            lazy.any()
+            and _score(*components(mip.matrix, ~real[real]), len(mip.names), weighty, whole)
+            > SETTINGS.useful
+        )
+        return Cut(lazy) if apart else None
     relaxed[real] = rows
     return Cut(relaxed)
 

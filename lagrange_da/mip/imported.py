@@ -16,6 +16,7 @@ from lagrange_da.formats.numbers import FilePath
 from lagrange_da.formats.ortools import read_ortools
 from lagrange_da.formats.smps import is_smps, read_smps
 from lagrange_da.mip.decomposed import Decomposed
+from lagrange_da.mip.detection import with_lazy_links
 from lagrange_da.mip.scenarios import extensive_form, from_smps, joined, weights_of
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.model import Model
@@ -37,6 +38,8 @@ def from_file(
         return from_smps(read_smps(path), sense)
     mip = read_mip(path)
     relaxed, part = (matching(relax, mip.row_names), None) if dec is None else read_dec(dec, mip)
+    if relaxed is not None and dec is None:
+        relaxed = with_lazy_links(mip, relaxed)
     model = Decomposed(mip if sense is None else mip._replace(sense=sense), relaxed, part)
     if model.sense != mip.sense:
         model.notes.append(f"The sense is {sense}, as asked; the file alone means {mip.sense}.")

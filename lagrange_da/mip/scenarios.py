@@ -62,6 +62,7 @@ def extensive_form(
             np.concatenate([mip.row_upper for mip in each]),
             names,
             rows,
+            frozenset(),
         ]
     )
     part = np.repeat(np.arange(len(each)), [len(mip.row_names) for mip in each])
@@ -92,6 +93,8 @@ def joined(models: Mapping[Any, Model], weights: Floats, shared: Sequence[Expres
         whole.constant += weight * model.constant
         for name, (group, rows) in model.relaxed_rows.items():
             whole.relax(rows, f"{name}@{label}", keys=group.keys)
+        whole.lazy_masks |= {f"{name}@{label}": each for name, each in model.lazy_masks.items()}
+        whole.separators |= {f"{name}@{label}": each for name, each in model.separators.items()}
     for label, own in zip(list(models)[1:], shared[1:], strict=True):
         if own.shape != shared[0].shape:
             raise InputError(

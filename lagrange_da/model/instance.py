@@ -16,8 +16,11 @@ import scipy.sparse as sp
 from lagrange_da.core.arrays import MAX_COST, Floats, Ints, floats, is_whole, sign_of
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Point, Reply, Solution
+from lagrange_da.core.rows import RowGroup, count_of
 from lagrange_da.core.tolerance import RowTolerance
+from lagrange_da.model.expression import Constraint
 from lagrange_da.model.model import Model
 from lagrange_da.oracles.checked import Checked
 from lagrange_da.oracles.native import TOLERANCE
@@ -49,13 +52,12 @@ class ModelInstance(Instance):
         self.blocks, self.oracles = [model.blocks[k] for k in order], [oracles[k] for k in order]
         self.copies = [block.copies for block in self.blocks]
         self._starts: Any = np.cumsum([0] + [oracle.size for oracle in self.oracles])
-        self.groups = [group for group, _ in model.relaxed_rows.values()]
-        rows = [constraint for _, constraint in model.relaxed_rows.values()]
-        self.lower = np.concatenate([np.zeros(0), *(each.lower for each in rows)])
-        self.upper = np.concatenate([np.zeros(0), *(each.upper for each in rows)])
         self._true_cost = self.sign * np.concatenate([block.cost for block in self.blocks]) + 0.0
         self.size = len(self._true_cost)
-        self.matrix = self._assemble()
+        self._start_of = dict(
+            zip((b.token for b in self.blocks), self._starts.tolist(), strict=False)
+        )
+        self.groups, (self.matrix, self.lower, self.upper) = self._relaxed()
         self._build()
         self._judge_objective()
         self.work = self.summed.work
@@ -73,30 +75,49 @@ class ModelInstance(Instance):
             RemoteShards(blocks, executor) if remote else LocalShards(blocks, self.summed, threads)
         )
 
-    def _assemble(self) -> Any:
-        start = dict(zip((b.token for b in self.blocks), self._starts.tolist(), strict=False))
+    @property
+    def declared(self) -> Sequence[RowGroup]:
+        return [group for group, _ in self.model.relaxed_rows.values()]
+
+    def _relaxed(self) -> tuple[list[RowGroup], Rows]:
+        """The rows that are priced from the start."""
+        return [*self.declared], self._stacked([c for _, c in self.model.relaxed_rows.values()])
+
+    def _stacked(self, constraints: Sequence[Constraint], layout: Any = sp.csc_array) -> Rows:
+        """Rows over the variables of a point, in this kind of sparse matrix."""
+        lower = np.concatenate([np.zeros(0), *(each.lower for each in constraints)])
+        upper = np.concatenate([np.zeros(0), *(each.upper for each in constraints)])
+        shape, first = (len(lower), self.size), 0
         rows, columns, values = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)], [np.zeros(0)]
-        for group, constraint in self.model.relaxed_rows.values():
-            each = np.arange(group.start, group.span.stop, dtype=np.int32)
-            for token, term in constraint.expression.coefficients.items():
+        for constraint in constraints:
+            each = np.arange(first, first := first + len(constraint.lower), dtype=np.int32)
+            terms = constraint.expression.coefficients
+            for token, term in terms.items():
+                start = self._start_of[token]
+                if type(term) is layout and len(terms) == len(constraints) == 1 and term.data.all():
+                    indices = term.indices + start if start else term.indices  # It may be huge.
+                    return Rows(layout((term.data, indices, term.indptr), shape), lower, upper)
                 if term.format == "csr":  # as most are; converting takes long for a small block
                     row, column = each.repeat(term.indptr[1:] - term.indptr[:-1]), term.indices
                 else:
                     term = term.tocoo()
                     row, column = each[term.row], term.col
                 rows.append(row)
-                columns.append(column.astype(np.int32, copy=False) + start[token])
+                columns.append(column.astype(np.int32, copy=False) + start)
                 values.append(term.data)
         where = np.concatenate(rows), np.concatenate(columns)
-        matrix = sp.csc_array((np.concatenate(values), where), (len(self.lower), self.size))
+        matrix = layout((np.concatenate(values), where), shape)
         matrix.eliminate_zeros()
-        return matrix
+        return Rows(matrix, lower, upper)
+
+    def _improving_ray(self, summed: Program) -> Floats | None:
+        return improving_ray(summed.parts, summed.cost, self.matrix, self.lower, self.upper)
 
     def _build(self) -> None:
         summed = Program.of(self.oracles, self.copies, self._true_cost, self.matrix)
         self._rows = RowTolerance(self.matrix, self.lower, self.upper, summed.integer)
         self.tolerance, constant = self._rows.most, self.sign * self.model.constant
-        self.ray = improving_ray(summed.parts, summed.cost, self.matrix, self.lower, self.upper)
+        self.ray = self._improving_ray(summed)
         kept = self.ray is None  # With a ray, all that is left to find is any solution.
         limits = np.array([self.lower, self.upper, self.tolerance])
         self.summed = replace(
@@ -121,7 +142,7 @@ class ModelInstance(Instance):
 
     def _present(self) -> tuple:
         model = self.model
-        sizes = len(model.blocks), len(model.relaxed_rows)
+        sizes = len(model.blocks), len(model.relaxed_rows), len(model.separators)
         return *sizes, model.sense, model.constant, model.integer_objective
 
     def confirm(self, thorough: bool) -> None:
@@ -205,7 +226,7 @@ class ModelInstance(Instance):
     def initial_prices(self, seconds: float) -> Floats | None:
         if (given := self.model.initial_prices(seconds)) is None:
             return None
-        return floats(given, "the initial prices", self.lower.shape, most=MAX_COST)
+        return floats(given, "the initial prices", (count_of(self.declared),), most=MAX_COST)
 
     def evaluate(self, prices: Floats) -> Reply:
         reply = self.ask(prices)

@@ -23,13 +23,14 @@ from lagrange_da.core.arrays import (
     whole_number,
     within_limit,
 )
-from lagrange_da.core.errors import InputError
+from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.labels import arranged, as_keys
 from lagrange_da.core.oracle import Oracle
 from lagrange_da.core.rows import RowGroup, check_limits
 from lagrange_da.model.expression import Block, Constraint
 from lagrange_da.model.indexing import row_keys
 from lagrange_da.oracles.checked import as_native
+from lagrange_da.problem.cuts import CUTS
 
 
 class Model:
@@ -56,6 +57,8 @@ class Model:
         self.notes: list[str] = []  # for the log and `result.notes`
         self.size = 0  # of the model's vector
         self.relaxed_rows: dict[str, tuple[RowGroup, Constraint]] = {}
+        self.lazy_masks: dict[str, Flags] = {}  # of those rows, the ones priced only once broken
+        self.separators: dict[str, Callable[..., Any] | str] = {}  # of `relax_lazily`
         self._row_count = self._entries = 0
         self.block_starts: dict[Any, tuple[int, Block]] = {}  # by the block's token
 
@@ -147,19 +150,24 @@ class Model:
         return block
 
     def relax(
-        self, rows: Constraint, name: str | None = None, *, keys: Sequence[Hashable] | None = None
+        self,
+        rows: Constraint,
+        name: str | None = None,
+        *,
+        keys: Sequence[Hashable] | None = None,
+        lazy: ArrayLike = False,
     ) -> None:
         """Price `rows`, such as `A @ x <= b`, `sum(x) == 1` or `x.between(a, b)`.
 
         name, keys: index `result.multipliers`, and match the rows to those of an earlier run.
+        lazy: price a row only once it is broken, for large sets of which few bind. One flag, or
+            one per row.
         """
         if not isinstance(rows, Constraint):
             raise InputError(
                 f"relax needs a comparison of the model's variables, not {type(rows).__name__}"
             )
-        name = f"rows_{len(self.relaxed_rows)}" if name is None else str(name)
-        if name in self.relaxed_rows:
-            raise InputError(f"rows named {name!r} have been relaxed already")
+        name = _unused(self, f"rows_{len(self.relaxed_rows)}" if name is None else str(name))
         expression = rows.expression
         if not all(token in self.block_starts for token in expression.coefficients):
             raise InputError(f"{name} uses a block of another model")
@@ -171,8 +179,29 @@ class Model:
         )
         within_limit(entries, MAX_ENTRIES, "nonzero coefficients, counting each copy of a block,")
         keys = row_keys(expression.axis_labels, as_keys(keys, expression.size), name)
+        if lazy is not False and (mask := floats(lazy, "lazy", expression.shape) != 0).any():
+            self.lazy_masks[name] = mask.ravel()
         self.relaxed_rows[name] = (RowGroup(name, self._row_count, expression.shape, keys), rows)
         self._row_count, self._entries = self._row_count + expression.size, entries
+
+    def relax_lazily(self, separate: Callable[..., Any] | str, name: str | None = None) -> None:
+        """Price the rows that a function finds: lazy rows, or cutting planes.
+
+        separate: `separate(value)` returns rows, a list of them, or None. Every true solution must
+            meet them. `value(expression)` evaluates an averaged answer, or a candidate solution,
+            which counts only if it breaks none of the rows returned for it.
+            "covers" and "cliques" name built-in cuts on the relaxed rows.
+        name: `result.multipliers[name]` holds the prices of those rows that have one.
+        """
+        if isinstance(separate, str) and separate not in CUTS:
+            raise unknown("kind of cut", separate, CUTS)
+        if not isinstance(separate, str) and not callable(separate):
+            raise InputError(
+                f"relax_lazily needs a function that returns rows, not {type(separate).__name__}; "
+                "for rows that are written out, use relax(rows, lazy=True)"
+            )
+        usual = separate if isinstance(separate, str) else f"lazy_{len(self.separators)}"
+        self.separators[_unused(self, usual if name is None else str(name))] = separate
 
     def data_checksum(self) -> int:
         """A checksum of the numbers that can be changed in place."""
@@ -189,6 +218,7 @@ class Model:
         limit. A subclass's checks and searches are left behind, as they know the old one."""
         plain = Model(self.sense, constant=self.constant, integer_objective=self.integer_objective)
         plain.blocks, plain.block_starts, plain.size = self.blocks, self.block_starts, self.size
+        plain.lazy_masks, plain.separators = self.lazy_masks, self.separators
         for name, (group, rows) in self.relaxed_rows.items():
             sides = np.where(moving[:, group.span], limit, [rows.lower, rows.upper])
             plain.relaxed_rows[name] = group, Constraint(rows.expression, *sides)
@@ -234,6 +264,12 @@ class Model:
         chosen to suit the blocks.
         """
         return ()
+
+
+def _unused(model: Model, name: str) -> str:
+    if name in model.relaxed_rows or name in model.separators:
+        raise InputError(f"rows named {name!r} have been relaxed already")
+    return name
 
 
 def check_rows(model: Model, x: Floats, first: int) -> None:

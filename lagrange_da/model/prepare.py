@@ -8,14 +8,19 @@ import numpy as np
 from lagrange_da.core.arrays import Flags
 from lagrange_da.core.errors import InputError
 from lagrange_da.model.instance import ModelInstance
+from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.model.model import Model
 from lagrange_da.model.relaxation import Relaxation, RelaxationInstance
 from lagrange_da.problem.instance import Instance
 
 
-def prepare(problem: Model | Relaxation, threads: int = 1, executor: Any = None) -> Instance:
-    """A problem as one run's loop sees it."""
+def prepare(
+    problem: Model | Relaxation, threads: int = 1, executor: Any = None, lazily: bool = False
+) -> Instance:
+    """A problem as one run's loop sees it. Unless `lazily`, all written-out rows are priced."""
     if isinstance(problem, Model):
+        if problem.separators or (lazily and problem.lazy_masks):
+            return LazyInstance(problem, threads, executor, eagerly=not lazily)
         return problem._instance(threads, executor) or ModelInstance(problem, threads, executor)
     if executor is not None:
         raise InputError("an executor shares out a Model's blocks, and this problem has none")

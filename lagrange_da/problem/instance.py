@@ -49,6 +49,11 @@ class Instance(ABC):
     relied_on = False  # a search has pruned by that word
     notes: Sequence[str] = ()
 
+    @property
+    def declared(self) -> Sequence[RowGroup]:
+        """The rows as the user wrote them, of which lazy ones may not be priced."""
+        return self.groups
+
     @abstractmethod
     def evaluate(self, prices: Floats) -> Reply:
         """Call every oracle once."""

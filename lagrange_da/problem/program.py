@@ -19,6 +19,7 @@ from lagrange_da.oracles.native import Native
 from lagrange_da.problem.parts import Part, answer_all, batched, laid_out, table_of
 
 PASSES = 10  # of the blocks' and the rows' implications over each other
+ADDED = 2**30  # beyond the number of any relaxed row. Lazy rows have those up to twice this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +110,18 @@ class Program:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "table"}
 
-    def answer(self, prices: Floats, scratch: tuple[Floats, Floats, Ints] | None = None) -> Answers:
+    def answer(
+        self,
+        prices: Floats,
+        scratch: tuple[Floats, Floats, Ints] | None = None,
+        shift: Floats | None = None,
+    ) -> Answers:
+        """shift: by rank, what further rows add to the priced costs."""
         size = self.size
         costs, x, index = scratch or (np.empty(size), np.zeros(size), np.empty(size, np.int64))
         price(self.matrix, self.cost, prices, costs)
+        if shift is not None:
+            costs += shift[self.ranks]
         shortfall, extra = answer_all(self.table, costs, x)
         chosen = index[: nonzeros(x, index)]
         return Answers(self.ranks[chosen], x[chosen], shortfall, extra)
@@ -178,14 +187,15 @@ class Program:
             raise InputError(f"the rows have {more.shape[1]} columns, but {self.size} are needed")
         sides = [flat(side, "a limit", more.shape[0], infinite=True) for side in (lower, upper)]
         slack = FIT * (abs(more) @ np.ones(self.size))
-        # Beyond any number that a relaxed row can have, and beyond those added before.
-        numbers = max(self.rows.max(initial=0), 2**31) + 1 + np.arange(more.shape[0])
-        return replace(
-            self,
-            matrix=Columns.of(sp.vstack([self.sparse(), more], format="csc")),
-            limits=np.hstack([self.limits, [*sides, slack]]),
-            rows=np.append(self.rows, numbers),
-        )
+        numbers = max(self.rows.max(initial=0), 2 * ADDED) + 1 + np.arange(more.shape[0])
+        return self.with_numbered_rows(more, np.array([*sides, slack]), numbers)
+
+    def with_numbered_rows(self, matrix: Any, limits: Floats, numbers: Ints) -> "Program":
+        rows = np.append(self.rows, numbers)
+        whole, order = sp.vstack([self.sparse(), matrix], format="csc"), np.argsort(rows)
+        whole.indices = np.argsort(order)[whole.indices]
+        limits = np.hstack([self.limits, limits]).take(order, axis=1)
+        return replace(self, matrix=Columns.of(whole), limits=limits, rows=rows[order])
 
     def restrict(self, lower: ArrayLike, upper: ArrayLike) -> "Program | None":
         """The program of the variables that these bounds, and all that they imply, leave free.

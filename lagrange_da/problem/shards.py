@@ -49,8 +49,8 @@ class Shard:
         self.program, size = program, program.size
         self._scratch = np.empty(size), np.zeros(size), np.empty(size, np.int64)
 
-    def answer(self, prices: Floats) -> Answers:
-        return self.program.answer(prices, self._scratch)
+    def answer(self, prices: Floats, shift: Floats | None = None) -> Answers:
+        return self.program.answer(prices, self._scratch, shift)
 
 
 class LocalShards:
@@ -67,11 +67,13 @@ class LocalShards:
         self.shards = [blocks.cut(p).shard() for p in pieces] if pieces[1:] else [Shard(whole)]
         self._pool = ThreadPoolExecutor(max(count - 1, 1))
 
-    def answer(self, prices: Floats) -> list[Answers]:
+    def answer(self, prices: Floats, shift: Floats | None = None) -> list[Answers]:
         """Every shard's answers, in order."""
         first, *rest = self.shards
-        others = [self._pool.submit(copy_context().run, shard.answer, prices) for shard in rest]
-        return [first.answer(prices)] + [other.result() for other in others]
+        others = [
+            self._pool.submit(copy_context().run, each.answer, prices, shift) for each in rest
+        ]
+        return [first.answer(prices, shift)] + [other.result() for other in others]
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -10,10 +10,11 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, sign_of
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowValues
 from lagrange_da.dual.verdicts import relative_gap
 from lagrange_da.model.expression import Block, Expression
-from lagrange_da.report.layout import Layout
+from lagrange_da.model.layout import Layout
 
 
 class Record(NamedTuple):
@@ -60,6 +61,8 @@ class Result:
     notes: what the log said about this run.
     rule: the name of the rule that moved the prices; for the default, "bundle" or "restarted".
     direction: of an unbounded problem: `solution` plus any whole multiple of it is a solution too.
+    generated: the rows of `relax_lazily` that have a price, which are the last of `multipliers`:
+        `(matrix, lower, upper)` over the model's vector, where a block's first copy stands for all.
     """
 
     status: str
@@ -86,6 +89,7 @@ class Result:
     credit: list[dict[str, Any]] = field(default_factory=list)  # the rows of `searches`
     repeatable: bool = False  # it had no time limit
     rule: str | None = None
+    generated: Rows | None = None
 
     @property
     def gap(self) -> float | None:

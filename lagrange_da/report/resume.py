@@ -11,7 +11,7 @@ from lagrange_da.core.arrays import Floats, floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Labels, Role, arranged, is_labelled, split, turned
 from lagrange_da.core.points import Solution
-from lagrange_da.core.rows import RowGroup, RowValues
+from lagrange_da.core.rows import RowGroup, RowValues, count_of
 from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.problem.instance import Instance
 from lagrange_da.report.plain import plain_key, plain_keys
@@ -83,14 +83,16 @@ def rechecked(problem: Instance, shown: Any) -> Solution:
 
 def resume(problem: Instance, start: Any) -> tuple[Floats | None, Solution | None, list[str]]:
     """From `solve`'s `start`: prices and a checked solution, where it has any, and notes."""
+    groups, size, solution = problem.declared, count_of(problem.declared), None
     if isinstance(start, str | PathLike):
         start = Result.load(start)
     if not isinstance(start, Result):
-        start = in_row_order(start, problem.groups)
-        return None if start is None else floats(start, "start", problem.lower.shape), None, []
-    size, solution = len(problem.lower), None
-    prices, count = matched(start.multipliers, problem.groups, size)
+        start = in_row_order(start, groups)
+        return None if start is None else floats(start, "start", (size,)), None, []
+    prices, count = matched(start.multipliers, groups, size)
     notes = [f"Start: {count:,} of {size:,} rows have a price from the earlier run."]
+    if start.generated is not None:
+        notes.append("Start: its generated rows are dropped, as they may not hold for this data.")
     if start.status == "infeasible":  # Its prices are a ray, far from any optimum.
         return None, None, ["Start: the earlier run was infeasible, so its prices are not used."]
     if start.sense != ("min" if problem.sign > 0 else "max"):

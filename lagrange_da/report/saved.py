@@ -8,15 +8,17 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from lagrange_da.core.arrays import MAX_ROWS
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowGroup, RowValues
 from lagrange_da.formats.numbers import read_bytes
 from lagrange_da.report.plain import loaded_key, plain_keys, plain_scalar, plain_solution
 from lagrange_da.report.result import Record, Result, finite
 
-FORMAT = 1
+FORMAT = 2  # which adds "generated"; a run without such rows is written in format 1
 SAMPLES = 100  # of each of three kinds, from a longer history
 MAX_AXES = 32  # of a group of rows
 STATUSES = ("optimal", "feasible", "infeasible", "unbounded", "unknown")
@@ -35,7 +37,7 @@ def to_dict(result: Result) -> dict[str, Any]:
     # Two runs that can be repeated differ only in `seconds` and in those of the history.
     untimed: dict[str, Any] = {"seconds": None} if result.repeatable else {}
     return {
-        "format": FORMAT,
+        "format": 1 if result.generated is None else FORMAT,
         **{name: _field(getattr(result, name)) for name in names.split()},
         "rule": result.rule,
         "root_exact": bool(result.root_exact),
@@ -49,7 +51,20 @@ def to_dict(result: Result) -> dict[str, Any]:
             {"name": str(g.name), "shape": [*map(int, g.shape)], "keys": plain_keys(g.keys)}
             for g in result.multipliers.groups
         ],
+        **({} if result.generated is None else {"generated": _plain_rows(result.generated)}),
         "history": [[int(record.round), *map(finite, record[1:])] for record in history],
+    }
+
+
+def _plain_rows(rows: Rows) -> dict[str, Any]:
+    matrix = rows.matrix
+    spans = map(slice, matrix.indptr, matrix.indptr[1:])
+    return {
+        "size": matrix.shape[1],
+        "rows": [
+            [finite(low), finite(high), matrix.indices[span].tolist(), matrix.data[span].tolist()]
+            for low, high, span in zip(rows.lower, rows.upper, spans, strict=True)
+        ],
     }
 
 
@@ -123,6 +138,26 @@ def _search(row: Any) -> bool:
     return False
 
 
+def _generated(given: Any, most: int) -> Rows:
+    def sound(row: Any) -> bool:
+        match row:
+            case [low, high, columns, values] if _each(_count)(columns) and _each(_number)(values):
+                inside = len(columns) == len(values) and max(columns, default=0) < given["size"]
+                return inside and _optional(low) and _optional(high)
+        return False
+
+    match given:
+        case {"size": size, "rows": rows} if (
+            _count(size) and _each(sound)(rows) and 0 < len(rows) <= most
+        ):
+            lower, upper, columns, values = zip(*rows, strict=True)
+            arrays = np.concatenate(values) * 1.0, np.concatenate(columns).astype(int)
+            matrix = sp.csr_array((*arrays, np.cumsum([0, *map(len, columns)])), (len(rows), size))
+            sides = ((lower, -np.inf), (upper, np.inf))
+            return Rows(matrix, *(np.nan_to_num(np.array(s, float), nan=far) for s, far in sides))
+    raise ValueError("'generated' must hold a size, and limits, columns and values for each row")
+
+
 def _result(run: dict[str, Any]) -> Result:
     def field(name: str, fits: Callable[[Any], bool], wanted: str, *default: Any) -> Any:
         if name not in run and not default:
@@ -170,4 +205,5 @@ def _result(run: dict[str, Any]) -> Result:
         rule=field("rule", lambda value: isinstance(value, str | None), "a text or null", None),
         root_exact=flag("root_exact", True),
         stated_gap=field("gap", _optional, "a finite number or null", None),
+        generated=_generated(run["generated"], len(prices)) if "generated" in run else None,
     )

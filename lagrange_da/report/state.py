@@ -8,7 +8,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.rows import RowValues
 from lagrange_da.dual.loop import Dual
 from lagrange_da.model.expression import Expression
-from lagrange_da.report.layout import Layout
+from lagrange_da.model.layout import Layout
 from lagrange_da.report.result import Record, finite
 
 
@@ -26,6 +26,7 @@ class State:
         self._dual, self._layout, self._reply = dual, layout, dual.reply
         problem, verdicts, point = dual.problem, dual.verdicts, dual.reply.point
         self.round, self.seconds, self._prices = dual.rounds, seconds, dual.called
+        self._groups = problem.groups
         self.dual = finite(problem.sign * dual.value)
         self.bound = finite(problem.sign * verdicts.bound)
         self.objective = finite(problem.sign * verdicts.objective)
@@ -41,7 +42,7 @@ class State:
     @cached_property
     def prices(self) -> RowValues:
         """Shape (rows,), in objective per unit of usage; also indexed by name and key."""
-        return RowValues(self._prices, self._dual.problem.groups)
+        return RowValues(self._prices, self._groups)
 
     @cached_property
     def answer(self) -> Any:

@@ -14,6 +14,7 @@ from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.verdicts import MEET
+from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.model.model import Model
 from lagrange_da.model.prepare import prepare
 from lagrange_da.model.relaxation import Relaxation
@@ -34,7 +35,8 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True)
 class Verification:
-    """`checks` by name: "claims", "solution", "root_bound" and "bound". Print it to read them."""
+    """`checks` by name: "claims", "solution", "root_bound" and "bound", and "generated" if the
+    run has such rows. Print it to read them."""
 
     checks: dict[str, Check]
 
@@ -71,9 +73,12 @@ def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) ->
     claims = Check(FAILED, wrong) if wrong else Check(OK, "the run's numbers agree")
     endless = priced.ray is not None and objective < math.inf
     bound = _bound(priced.sign, result, dual, -math.inf if endless else objective)
-    return Verification(
-        {"claims": claims, "solution": solution, "root_bound": root, "bound": bound}
-    )
+    checks = {"claims": claims, "solution": solution, "root_bound": root, "bound": bound}
+    if result.generated is not None:
+        count = len(result.generated.lower)
+        trust = f"the bounds rest on {count:,} generated rows, whose validity is taken on trust"
+        checks["generated"] = Check(OPEN, trust)
+    return Verification(checks)
 
 
 def _beyond(a: float, b: float, share: float = MEET) -> bool:
@@ -123,8 +128,17 @@ def _solution(problem: Instance, run: Result) -> tuple[Check, float]:
 def _root_bound(problem: Instance, run: Result) -> tuple[Check, Dual | None]:
     """The check, and the round at the run's multipliers if they are prices for these rows."""
     size, sign = len(problem.lower), problem.sign
-    prices, count = matched(run.multipliers, problem.groups, size)
-    if not count == size == len(run.multipliers):
+    prices, count = matched(run.multipliers, problem.declared, size)
+    more = 0 if run.generated is None else len(run.generated.lower)
+    if run.generated is not None:
+        if (
+            not isinstance(problem, LazyInstance)
+            or run.generated.matrix.shape[1] != problem.model.size
+        ):
+            return Check(FAILED, "the run has generated rows that this problem cannot have"), None
+        problem.assume(run.generated)
+        prices = np.append(prices, run.multipliers[-more:])
+    if not count == size == len(run.multipliers) - more:
         counts = f"{len(run.multipliers):,} multipliers fit {count:,} of the {size:,} relaxed rows"
         return Check(FAILED, f"the run's {counts}; use the options that it was solved with"), None
     dual = Dual(problem, lambda round: round.prices, prices.clip(-2 * MAX_PRICE, 2 * MAX_PRICE))

@@ -9,6 +9,7 @@ from typing import Any
 from lagrange_da.core.errors import unknown
 from lagrange_da.mip.decomposed import Decomposed
 from lagrange_da.model.instance import ModelInstance
+from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.search.context import Search, Work
 from lagrange_da.search.exact.branching import backtrack
 from lagrange_da.search.exact.cores import cores
@@ -81,19 +82,22 @@ def plan(
     if "recombine" in wanted:
         problem.recent = deque(maxlen=SETTINGS.remembered)
     threads = threads if all(oracle.thread_safe for oracle in oracles) else 1
+    if lazy := isinstance(problem, LazyInstance):
+        threads = threads if timed else 1  # Rows found side by side come in no fixed order.
+        wanted = [each for each in wanted if each != "scenarios"] or ["recombine", "dives", "tree"]
     whole_too = "highs" in wanted or (not listed and _suits_highs(problem))
     wanted = [each for each in wanted if each != "highs"]
     workers = _shared_out(Counter(wanted), threads)
     if not listed and wanted not in (["scenarios"], ["master"]):
         workers[0][:0] = [_task(name, 1) for name in _openers(problem)]
-        if pieces := independent(problem):
+        if not lazy and (pieces := independent(problem)):
             notes.append(
                 f"The model has {len(pieces):,} independent parts, which are searched apart"
             )
             apart = partial(parts, pieces=pieces, planner=lambda part: plan(part, 1)[0][0])
             workers[0].append(Task("parts", apart, SETTINGS.favoured))
     if whole_too:
-        start, aside = partial(whole_model, alone=not wanted), timed and threads > 1
+        start, aside = partial(whole_model, alone=not wanted), timed and threads > 1 and not lazy
         workers[-1].append(Task("highs", start, SETTINGS.follower, early=True, aside=aside))
     if "tree" not in wanted and ({"cores", "scenarios", "master"} & {*wanted} or not wanted):
         # These may end without a proof, if only because HiGHS cannot always be believed.
@@ -128,8 +132,9 @@ def _openers(problem: ModelInstance) -> list[str]:
     suited = {
         "consensus": len(agreeing(summed)[0]) > 0 and max(problem.copies) == 1,
         "propagation": _slow(problem) and _written(problem),
-        "repair": (problem.lower < problem.upper).any() or (summed.mixed and len(problem.lower)),
+        "repair": (problem.lower < problem.upper).any() or summed.mixed and len(problem.lower) > 0,
     }
+    suited["repair"] |= isinstance(problem, LazyInstance)
     return [name for name, fits in suited.items() if fits]
 
 

@@ -199,10 +199,13 @@ class Scheduler(Between):
         window = s.windows[self._problem.work >= s.heavy]
         return dual.rounds >= s.rounds or dual.gain(window) <= s.gain * level
 
+    def _new_guide(self) -> Guide:
+        return Guide(self._dual.rounds, self._dual.best_prices, self._dual.average())
+
     def _slice(self, seconds: float) -> None:
         dual = self._dual
         if self._guide is None or dual.rounds > SETTINGS.renewal * self._guide.round:
-            self._guide = Guide(dual.rounds, dual.best_prices, dual.average())
+            self._guide = self._new_guide()
         end = min(now() + seconds, self._deadline)
         apart = [self._apart] if self._apart and not self._apart.done() else []
         workers = [[(t, (n, k)) for k, t in enumerate(w)] for n, w in enumerate(self._workers)]
@@ -247,9 +250,12 @@ class Scheduler(Between):
         search.bounds.learn(verdicts)
         return True
 
+    def _search(self, task: Task, guide: Guide, seed: Any) -> Search:
+        return Search(self._problem, guide, seed)
+
     def _open(self, task: Task, guide: Guide, place: tuple[int, int]) -> Search:
         self._problem.relied_on = True
-        search = Search(self._problem, guide, (self._seed, *place))
+        search = self._search(task, guide, (self._seed, *place))
         search.bounds.learn(self._dual.verdicts)
         task.search, task.steps = search, task.start(search)
         if not isinstance(task.steps, Iterator):

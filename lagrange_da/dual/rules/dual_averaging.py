@@ -11,7 +11,7 @@ from lagrange_da.averaging.textbook import Averaging
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.points import Point, blend
-from lagrange_da.core.rule import Round
+from lagrange_da.core.rule import Change, Round, moved
 from lagrange_da.dual.rules.untuned import untuned
 
 
@@ -72,19 +72,27 @@ class DualAveraging:
         """One run's function from a round to the next prices."""
         if self.regularizer is None:
             return untuned(lower, upper, self.weights)
-        update = Averaging(self.regularizer, cut(self.domain, lower, upper))
-        return _Textbook(update, self._schedule())
+        return _Textbook(self.regularizer, self.domain, self._schedule(), lower, upper)
 
 
 class _Textbook:
-    def __init__(self, update: Averaging, eta: Schedule) -> None:
-        self._update, self._eta, self._rounds = update, eta, 0
+    _mean: Point
+
+    def __init__(
+        self, regularizer: Regularizer, domain: Any, eta: Schedule, lower: Floats, upper: Floats
+    ) -> None:
+        self._regularizer, self._domain, self._eta, self._rounds = regularizer, domain, eta, 0
+        self._update = Averaging(regularizer, cut(domain, lower, upper))
+
+    def change_rows(self, change: Change) -> None:
+        total, region = self._update.total, cut(self._domain, change.lower, change.upper)
+        self._update = Averaging(self._regularizer, region)
+        self._update.total = moved(total, change.earlier)
+        self._mean = change.revise([self._mean])[0][0]
 
     def __call__(self, round: Round) -> Floats:
         self._rounds = t = self._rounds + 1
-        self._mean: Point = (
-            blend([self._mean, round.point], [1 - 1 / t, 1 / t]) if t > 1 else round.point
-        )
+        self._mean = blend([self._mean, round.point], [1 - 1 / t, 1 / t]) if t > 1 else round.point
         return self._update.update(-round.violation, self._eta(t))
 
     def average(self) -> Point:

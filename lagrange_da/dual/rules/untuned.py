@@ -9,7 +9,7 @@ from lagrange_da.averaging import restarted
 from lagrange_da.averaging.bundle import USUAL_SLOTS, Bundle
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.points import Point, blend
-from lagrange_da.core.rule import Round
+from lagrange_da.core.rule import Change, Round, moved
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,11 @@ class _Guarded:
         self._value, self._best = -np.inf, np.where(misled, self._origin, self._best)
         return self._best
 
+    def change_rows(self, change: Change) -> None:
+        self._limits, earlier = (change.lower, change.upper), change.earlier
+        self._first, self._best = moved(self._first, earlier), moved(self._best, earlier)
+        self._origin = moved(self._origin, earlier)
+
     def _begin(self) -> None:
         """Forget all rounds so far."""
         raise NotImplementedError
@@ -80,8 +85,19 @@ class _Restarted(_Guarded):
         self._state = restarted.cold(self._first)
 
     def _advance(self, round: Round) -> Floats:
+        if round.value >= self._value:
+            self._point = round.point  # the answer at the best prices
         restarted.advance(self._state, round.prices, round.violation, round.value, *self._limits)
         return round.prices
+
+    def change_rows(self, change: Change) -> None:
+        super().change_rows(change)
+        (self._point,), (violation,) = change.revise([self._point])
+        self._state = restarted.with_rows(self._state, change.earlier, violation)
+
+
+def _slots(rows: int) -> int:
+    return min(2 * rows + 8, rows + 40) if rows <= SETTINGS.exact_rows else USUAL_SLOTS
 
 
 class _Weighed(_Guarded):
@@ -111,12 +127,28 @@ class _Weighed(_Guarded):
             # In units of the objective. It grows or shrinks geometrically, so any guess will do.
             radius = (1e-3 * abs(round.value) or 1.0) / np.sqrt(len(scale) + 1)
             eta = radius / max(float(np.linalg.norm(scale * round.violation)), 1)
-            exact = len(scale) <= SETTINGS.exact_rows
-            slots = min(2 * len(scale) + 8, len(scale) + 40) if exact else USUAL_SLOTS
-            self._bundle = Bundle(slots, *self._limits, scale, eta)
+            self._bundle = Bundle(_slots(len(scale)), *self._limits, scale, eta)
             self._points: dict[int, Point] = {}  # by slot
         elif met.any():
             self._bundle.rescale(scale / np.exp(np.log(scale / self._bundle.scale)[met].mean()))
+
+    def change_rows(self, change: Change) -> None:
+        """The answers in the bundle say how large a new row's violations are."""
+        super().change_rows(change)
+        new, self._typical = change.earlier < 0, moved(self._typical, change.earlier)
+        (*points, self._last), violations = change.revise([*self._points.values(), self._last])
+        self._points = dict(enumerate(points))
+        if not self._rounds:
+            return
+        self._first[new] = self._typical[new] = np.abs(violations[:, new]).mean(axis=0)
+        size, scale = (
+            np.sqrt(self._typical * self._first),
+            moved(self._bundle.scale, change.earlier),
+        )
+        known = ~new & (size > 0)
+        unit = np.exp(np.log((scale * size)[known]).mean()) if known.any() else 1.0
+        scale[new] = unit / np.where(size > 0, size, size.max() or 1.0)[new]
+        self._bundle.change_rows(change, violations[:-1], scale, _slots(len(scale)))
 
     def average(self) -> Point:
         weights = self._bundle.weights[: len(self._points)]

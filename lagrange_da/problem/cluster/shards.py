@@ -51,7 +51,7 @@ class RemoteShards:
         self._answers: dict[range, Answered] = {}  # of this round
         self._losses = np.zeros(len(blocks.numbers), int)  # in this round
 
-    def answer(self, prices: Floats) -> list[Answers]:
+    def answer(self, prices: Floats, shift: Floats | None = None) -> list[Answers]:
         """Every piece's answers, in order; or no answer, if the run's time is up before then."""
         self._begin_round()
         staffed, waited = time.monotonic(), False
@@ -65,7 +65,7 @@ class RemoteShards:
                 raise ConnectionError(f"the cluster has had no worker for {PATIENCE:g} s")
             elif self._demand is None:  # An adaptive cluster starts a worker for it.
                 self._demand = self._client.submit(int, pure=False)
-            self._ask(prices)
+            self._ask(prices, shift)
             needed = [link for link in self._links.values() if self._placement.of(link)]
             if replies := [link.reply for link in needed if link.reply is not None]:
                 wait(replies, POLL)
@@ -121,7 +121,7 @@ class RemoteShards:
                 link.send(Request(), self._round)
         self._met |= bool(addresses)
 
-    def _ask(self, prices: Floats) -> None:
+    def _ask(self, prices: Floats, shift: Floats | None) -> None:
         """Send each free worker its open questions, with the blocks that it lacks for them."""
         able = self._able()
         orphans = [piece for piece in self._placement.orphans if piece not in self._answers]
@@ -134,7 +134,8 @@ class RemoteShards:
                 has = link.request.kept
                 new = [piece for piece in kept if not any(covers(old, piece) for old in has)]
                 parcels = [self._pickled(piece) for piece in new]
-                link.send(Request(parcels, kept, asked, prices, seconds_left()), self._round)
+                request = Request(parcels, kept, asked, prices, seconds_left(), shift)
+                link.send(request, self._round)
 
     def _pickled(self, piece: range) -> bytes:
         import cloudpickle

@@ -29,6 +29,7 @@ class Request(NamedTuple):
     asked: Sequence[range] = ()
     prices: Floats = np.zeros(0)
     seconds: float = 0.0
+    shift: Floats | None = None  # of the priced costs, by lazy rows
 
 
 # For one piece: its answers, and by position those of users' oracles with their payloads.
@@ -55,8 +56,8 @@ def _keep(key: str, request: Request) -> bool:
     return True
 
 
-def _answer(shard: Shard, prices: Floats) -> Answered:
-    answers = shard.answer(prices)
+def _answer(shard: Shard, request: Request) -> Answered:
+    answers = shard.answer(request.prices, request.shift)
     program = shard.program
     users = ((oracle, span) for oracle, span, _ in program.parts if isinstance(oracle, Checked))
     return answers, [(program.ranks[s.start], o.latest) for o, s in users if o.latest and o.size]
@@ -68,7 +69,7 @@ def _serve(key: str, request: Request) -> list[Answered] | Exception | None:
         return None
     shards = [_held[key][piece][1] for piece in request.asked]
     try:
-        return [_answer(shard, request.prices) for shard in shards]
+        return [_answer(shard, request) for shard in shards]
     except Exception as error:  # The oracle's own, which must not be taken for a lost worker.
         return error
 

@@ -46,7 +46,7 @@ def sub_mips(search: Search) -> Work:
     while len(whole):
         if search.round > taken:
             root, taken = search.root(), SETTINGS.renewal * search.round
-            rise = root.rises(0.0)[whole]
+            rise = root.rises(0.0)[whole].clip(max=1e100)
             ease = 1 / (1 + rise / (np.quantile(rise, 0.2) + 1e-100))
             yield 5 * root.work
         found = search.x is not None

@@ -1,0 +1,124 @@
+"""Searches on a model whose rows come later: nodes take in rows, and outdated tasks start anew."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lagrange_da.core.arrays import Floats
+from lagrange_da.dual.node import Node
+from lagrange_da.model.lazy import LazyInstance
+from lagrange_da.problem.program import Program
+from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.scheduler import Scheduler, Task
+
+
+@dataclass(frozen=True)
+class Settings:
+    node_passes: int = 2  # in which a node takes in more rows, and is priced again
+    settle_passes: int = 100  # the same for a program that has nothing left to branch on
+    novelty: float = 0.25  # the share of new rows without a price, that outdates a running task
+    least: float = 0.01  # seconds of its share that it has had by then, and all its earlier ones
+
+
+SETTINGS = Settings()
+
+
+class LazySearch(Search):
+    """Its guide has a price for each eager row, and then one for each row of the pool."""
+
+    instance: LazyInstance
+    _refused: Floats | None = None  # the model's vector, last
+
+    @property
+    def prices(self) -> Floats:
+        eager, known = self.instance.eager_count, self.guide.prices
+        pooled = np.minimum(eager + self.instance.priced, len(known))
+        return np.append(known, 0.0)[np.append(np.arange(eager), pooled)]
+
+    def offer_point(self, program: Program, x: Floats) -> bool:
+        if not (fits := super().offer_point(program, x)):
+            self._refused = program.lift(x)
+        return fits
+
+    def child(
+        self, parent: Node, program: Program, rounds: int = 40, cutoff: float = math.inf
+    ) -> Node:
+        node = super().child(parent, program, rounds, cutoff)
+        for _ in range(SETTINGS.node_passes):
+            if node.bound > min(cutoff, self.bounds.cutoff):
+                break
+            points = [program.lift(x) for x in (node.average, node.found) if x is not None]
+            if (more := self.instance.with_broken_rows(node.program, points)) is None:
+                break
+            again = super().child(node._replace(radius=parent.radius), more, rounds, cutoff)
+            node = again._replace(work=node.work + again.work)
+        return node
+
+    def _settle(self, program: Program, near: Node | None, base: Floats | None) -> float:
+        bound = -math.inf
+        for _ in range(SETTINGS.settle_passes):
+            self._refused = None
+            bound = max(bound, super()._settle(program, near, base))
+            if self._refused is None or bound > self.bounds.cutoff or self.over:
+                break
+            if (more := self.instance.with_broken_rows(program, [self._refused])) is None:
+                break
+            program = more
+        return bound
+
+
+class LazyScheduler(Scheduler):
+    """A task works on the rows of its start. Its runs at least double, so restarts cost little."""
+
+    def __init__(self, problem: LazyInstance, *rest: Any) -> None:
+        super().__init__(problem, *rest)
+        self._live, self._guided = problem, problem.priced
+        self._snapshot: LazyInstance | None = None
+        self._started: dict[Task, float] = {}  # what a task had spent before its present run
+
+    @property
+    def idle(self) -> bool:
+        return super().idle and not any(map(self._outdated, self._tasks))
+
+    def _new_guide(self) -> Guide:
+        guide, live = super()._new_guide(), self._live
+        eager, self._guided = live.eager_count, live.priced
+        prices = np.zeros(eager + len(live.pool))
+        prices[np.append(np.arange(eager), eager + live.priced)] = guide.prices
+        return guide._replace(prices=prices)
+
+    def _slice(self, seconds: float) -> None:
+        if self._guided is not self._live.priced:
+            self._guide = None
+        super()._slice(seconds)
+
+    def _outdated(self, task: Task) -> bool:
+        if not isinstance(task.search, LazySearch):
+            return False
+        live, known = self._live, task.search.instance.priced
+        if len(live.pool) == len(known) or not len(new := np.setdiff1d(live.wanted(), known)):
+            return False
+        if task.ended or task.asleep:
+            return True
+        priced = live.priced[self._dual.best_prices[live.eager_count :] != 0]
+        worthwhile = np.isin(priced, new).any() or len(new) > SETTINGS.novelty * len(known)
+        return bool(worthwhile and task.spent >= 2 * self._started[task] + SETTINGS.least)
+
+    def _brief(self, task: Task, place: tuple[int, int]) -> bool:
+        if task.search is not None and self._outdated(task):
+            if isinstance(task.steps, Generator):
+                task.steps.close()
+            self._collect()
+            earlier, task.ended, task.asleep = task.search, False, None
+            search = self._open(task, earlier.guide, place)
+            search.credit, search.rng = earlier.credit, earlier.rng
+        return super()._brief(task, place)
+
+    def _search(self, task: Task, guide: Guide, seed: Any) -> Search:
+        if self._snapshot is None or not np.array_equal(self._snapshot.priced, self._live.wanted()):
+            self._snapshot = self._live.snapshot()
+        self._started[task] = task.spent
+        return LazySearch(self._snapshot, self._guide or guide, seed)
