@@ -33,6 +33,7 @@ _PUBLIC = {
     "dual.node": "Node",
     "oracles.knapsack": "Knapsack",
     "oracles.shortest_path": "ShortestPath",
+    "oracles.spanning_tree": "SpanningTree",
     "search.context": "Search",
     "report.result": "Result",
     "report.state": "State",
@@ -82,6 +83,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.oracles.lot_sizing import LotSizing as LotSizing
     from lagrange_da.oracles.mip import Mip as Mip
     from lagrange_da.oracles.shortest_path import ShortestPath as ShortestPath
+    from lagrange_da.oracles.spanning_tree import SpanningTree as SpanningTree
     from lagrange_da.problem.program import Program as Program
     from lagrange_da.report.result import Result as Result
     from lagrange_da.report.state import State as State

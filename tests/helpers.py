@@ -3,6 +3,7 @@
 import itertools
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -127,3 +128,18 @@ def assignment_model(seed, agents=5, jobs=40):
     ]
     model.relax(sum(x) == 1, name="once")
     return model, x
+
+
+def trees(graph, root=None):
+    """Every spanning tree of a networkx multigraph, or every 1-tree, as rows over its edges."""
+    edges, others = list(graph.edges), [v for v in graph if v != root]
+
+    def fits(chosen):
+        rest = nx.MultiGraph()
+        rest.add_nodes_from(others)
+        rest.add_edges_from(edge for edge in chosen if root not in edge[:2])
+        at_root = sum(edge[:2].count(root) == 1 for edge in chosen)
+        return at_root == 2 * (root is not None) and nx.is_tree(rest)
+
+    picks = filter(fits, itertools.combinations(edges, len(graph) - (root is None)))
+    return np.array([[edge in each for edge in edges] for each in picks]).reshape(-1, len(edges))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
-from helpers import Listed, RestrictableListed, compiled_listed, packings, subsets
+from helpers import Listed, RestrictableListed, compiled_listed, packings, subsets, trees
 
 import lagrange_da as ld
 from lagrange_da import families
@@ -66,6 +66,12 @@ def path(rng):
     return oracle, np.array([[key in route for key in oracle.keys] for route in routes])
 
 
+def spanning_tree(rng):
+    graph = nx.MultiGraph([(0, 1), (1, 2), (2, 3), (3, 0), *rng.integers(4, size=(2, 2)).tolist()])
+    root = rng.choice([None, 0, 2])
+    return ld.SpanningTree(graph, root=root), trees(graph, root)
+
+
 def listed(rng):
     points = subsets(4)[rng.choice(16, 6, replace=False)]
     return (RestrictableListed if rng.random() < 0.9 else Listed)(points), points
@@ -99,12 +105,13 @@ ORACLES = [
     choice,
     assignment,
     path,
+    spanning_tree,
     listed,
     subclass,
     gated,
     compiled,
 ]
-SHARES = np.array([4, 2, 4, 4, 3, 3, 2, 0.5, 3, 3]) / 28.5  # Python oracles take most of the time.
+SHARES = np.array([4, 2, 4, 4, 3, 3, 2, 2, 0.5, 3, 3]) / 30.5  # Python oracles take the most time.
 
 
 def costs(rng, size, style):

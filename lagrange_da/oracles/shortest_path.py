@@ -9,17 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import (
-    MAX_VARIABLES,
-    Floats,
-    Ints,
-    indices,
-    whole_number,
-    within_limit,
-)
-from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import as_keys
+from lagrange_da.core.arrays import Floats, Ints, within_limit
+from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Answer, Rows
+from lagrange_da.oracles.graphs import MAX_NODES, as_graph
 from lagrange_da.oracles.native import IS_SILENT, Native, Restricted, is_native
 from lagrange_da.oracles.path_distances import Network, shortest, tree
 from lagrange_da.oracles.path_structure import (
@@ -28,8 +21,6 @@ from lagrange_da.oracles.path_structure import (
     lay_out,
     limit_degrees,
 )
-
-MAX_NODES = 2 * MAX_VARIABLES
 
 
 class ShortestPath(Native):
@@ -54,21 +45,10 @@ class ShortestPath(Native):
         if hasattr(graph, "is_directed"):
             if directed not in (None, graph.is_directed()):
                 raise InputError(f"directed={directed} contradicts a {type(graph).__name__}")
-            self._names, self.keys = list(graph), as_keys(graph.edges, len(graph.edges))
-            number = {name: v for v, name in enumerate(self._names)}
-            for end in (source, target):
-                if end not in graph:
-                    raise unknown("node", end, number)
-            source, target, directed = number[source], number[target], graph.is_directed()
-            graph = [[number[edge[side]] for edge in graph.edges] for side in (0, 1)]
-        try:
-            tail, head = graph
-        except (TypeError, ValueError):
-            raise InputError("a graph must be from networkx, or a pair (tail, head)") from None
-        tail, head = indices(tail, "tail"), indices(head, "head")
-        if len(tail) != len(head):
-            raise InputError(f"there are {len(tail)} tails, but {len(head)} heads")
-        ends = whole_number(source, "source"), whole_number(target, "target")
+            self._names, directed = list(graph), graph.is_directed()
+        given = as_graph(graph)
+        tail, head, self.keys = given.tail, given.head, given.keys
+        ends = given.number(source, "source"), given.number(target, "target")
         self._hold(tail, head, directed is None or bool(directed), len(tail), *ends)
 
     def _hold(
@@ -76,7 +56,6 @@ class ShortestPath(Native):
     ) -> "ShortestPath":
         """The edges beyond the first `size` are forced."""
         nodes = int(max(tail.max(initial=source), head.max(initial=target))) + 1
-        within_limit(len(tail), MAX_VARIABLES, "edges")
         within_limit(nodes, MAX_NODES, "nodes")
         self.tail, self.head, self.directed, self.size = tail, head, directed, size
         self.source, self.target, self._nodes = source, target, nodes
