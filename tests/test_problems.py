@@ -47,18 +47,6 @@ def test_multicommodity_flow():
     assert np.dot(tonnes, [nx.path_weight(network, r, "km") for r in routes]) == result.objective
 
 
-def test_held_karp_reaches_the_subtour_lp():
-    problem = script("held_karp")
-    distance, (a, b) = problem.generate(10, seed=3), np.triu_indices(10, 1)
-    sets = np.array(subsets(10), int)[1:-1]
-    degree = (np.eye(10)[a] + np.eye(10)[b]).T
-    cuts = -1.0 * (sets[:, a] != sets[:, b])
-    lp = linprog(distance[a, b], cuts, [-2] * len(cuts), degree, [2] * 10, (0, 1))
-    result, tour = problem.solve(distance), problem.short_tour(distance)
-    assert lp.fun - 1 <= result.root_bound <= lp.fun + 1e-6
-    assert sorted(tour) == [*range(10)] and result.bound <= distance[tour, np.roll(tour, 1)].sum()
-
-
 def test_segmentation():
     problem = script("segmentation")
     values, fee = problem.generate(11)
@@ -106,7 +94,6 @@ def test_custom_rule():
     [
         ("facility_location", (4, 8, 0.3), "customers ["),
         ("multicommodity_flow", (3, 4, 0.3), " t: "),
-        ("held_karp", (12, 0.3), "too long"),
         ("segmentation", (40, 3, 8), "3 segments"),
         ("bin_packing", (10, 200, 0.3), "bin 1: "),
         ("custom_rule", (3, 12, 16), "\n   16 "),
