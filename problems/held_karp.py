@@ -22,7 +22,6 @@ NEIGHBOURS = 8  # of a city, for the moves
 CANDIDATES = 5  # edges that each city adds to the sparse graph in each stage
 STAGES = (1, 2, 4)  # of the ascent on that graph: their shares of its time,
 ROUNDS = 3  # and their rounds for each share and city
-PAIRS = 1e8  # of cities, that can be scanned in a second
 STRETCH = 50  # cities in each of the two stretches that a kick swaps, at most
 KICKS = 100  # between two yields,
 BUDGET = 5000  # which also come after looking at so many cities
@@ -252,7 +251,7 @@ class Tours(ld.Model):
             improve(distance, prices, near, tour, place, awake, no_kicks, 0)
         heads = [np.roll(tour, 1)[place]]
         for stage, share in enumerate(STAGES):
-            if stage and n * n < PAIRS * seconds:
+            if stage:
                 link, near = one_tree(distance, prices, 0 * link), self.near(prices, CANDIDATES)
             heads += [link, *near.T[:CANDIDATES]]
             pairs = np.unique(np.minimum(self.cities, heads) * n + np.maximum(self.cities, heads))
@@ -380,13 +379,13 @@ def solve(distance, **options):
     return ld.solve(Tours(distance), **options)
 
 
-def main(cities=80, seconds=10, path=None):
+def main(cities=80, seconds=3, path=None):
     result = ld.solve(read(path) if path else Tours(generate(cities)), time_limit=seconds)
     print(result, f"\nThe tour: {result.solution}")
 
 
 if __name__ == "__main__":
     try:
-        main(path=sys.argv[1] if sys.argv[1:] else None)
+        main(seconds=10, path=sys.argv[1]) if sys.argv[1:] else main()
     except (ld.InputError, OSError) as error:
         sys.exit(f"error: {error}")
