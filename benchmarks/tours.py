@@ -35,6 +35,7 @@ def cp_sat(model, seconds):
     lengths = [distance[u][v] for u, v, _ in arcs]
     cp.minimize(cp_model.LinearExpr.weighted_sum([used for *_, used in arcs], lengths))
     solver.parameters.max_time_in_seconds, solver.parameters.num_workers = seconds, THREADS
+    solver.parameters.subsolvers.append("max_lp")  # Its default on two threads has no subtour cuts.
     found = solver.solve(cp) in (cp_model.OPTIMAL, cp_model.FEASIBLE)
     return solver.objective_value if found else None, solver.best_objective_bound, solver.wall_time
 
