@@ -4,6 +4,7 @@ python benchmarks/lazy.py [DATA]
 """
 
 import csv
+import re
 import sys
 import time
 from pathlib import Path
@@ -65,14 +66,18 @@ def many_rows():
 def cuts(data):
     print("| instance | cuts | root's gap closed | gap without | gap with |")
     with open(data / "reference.csv") as file:
-        listed = [r for r in csv.DictReader(file) if r["family"] in FAMILIES and r["benchmark"] == "yes"]
+        listed = [r for r in csv.DictReader(file) if r["family"] in FAMILIES]
     for row in listed:
-        if row["family"] == "gap" and not row["file"].endswith("100"):
+        if not re.search(r"ap3.[2-5]0|mknapcb[17]|[cde]05100", row["file"]) or row[
+            "instance"
+        ] not in ("", "1"):
             continue
         kind = "covers" if row["family"] == "knapsack" else "cliques"
         plain, cut = (FAMILIES[row["family"]].read(data / row["file"]) for _ in range(2))
         cut.relax_lazily(kind)
-        first, second = (ld.solve(m, bound_only=True, time_limit=3).root_bound for m in (plain, cut))
+        first, second = (
+            ld.solve(m, bound_only=True, time_limit=3).root_bound for m in (plain, cut)
+        )
         closed = (second - first) / (float(row["best"]) - first)
         ends = [ld.solve(model, time_limit=SECONDS) for model in (plain, cut)]
         gaps = " | ".join(f"{end.gap:.2%} in {end.seconds:.1f} s" for end in ends)

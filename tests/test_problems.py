@@ -10,6 +10,8 @@ import pytest
 from helpers import ROOT, subsets
 from scipy.optimize import linprog, milp
 
+import lagrange_da as ld
+
 
 def script(name):
     return SimpleNamespace(**runpy.run_path(str(ROOT / "problems" / f"{name}.py")))
@@ -89,9 +91,34 @@ def test_custom_rule():
     assert 0.9 * best <= last.bound <= best
 
 
+def test_line_limits():
+    problem = script("line_limits")
+    grid = problem.generate(30, seed=1)
+    model, output = problem.build(grid)
+    result, eye = ld.solve(model), np.eye(10)
+    factors = (grid.factors[:, None] + grid.shift[..., None] * grid.factors).reshape(-1, 10)
+    base = (grid.base[:, None] + grid.shift * grid.base).ravel()
+    limit = grid.limit.repeat(len(grid.limit))
+    rows = [
+        (np.hstack([0 * factors, factors]), -limit - base, limit - base),
+        (np.repeat([0, 1], 10), grid.demand, grid.demand),
+        (np.hstack([-grid.most * eye, eye]), -np.inf, 0),
+        (np.hstack([-grid.least * eye, eye]), 0, np.inf),
+    ]
+    domain = {
+        "integrality": np.repeat([1, 0], 10),
+        "bounds": (0, np.append(eye[0] * 0 + 1, grid.most)),
+    }
+    best = milp(np.append(grid.fixed, grid.rate), constraints=rows, **domain).fun
+    assert result.status == "optimal" and result.objective == pytest.approx(best, rel=1e-4)
+    assert (np.abs(factors @ result.value(output) + base) <= limit + 1e-5).all()
+    assert len(result.multipliers["lines"])
+
+
 @pytest.mark.parametrize(
     ("name", "size", "shown"),
     [
+        ("line_limits", (12, 5), "plants run"),
         ("facility_location", (4, 8, 0.3), "customers ["),
         ("multicommodity_flow", (3, 4, 0.3), " t: "),
         ("segmentation", (40, 3, 8), "3 segments"),

@@ -107,6 +107,9 @@ def with_rows(state: State, earlier: Ints, slope: Floats) -> State:
     """
     vectors, numbers, new = moved(state.vectors, earlier), state.numbers.copy(), earlier < 0
     vectors[SLOPE, new] = slope[new]
+    if numbers[PHASE] == RUNNING and slope[new].any():  # A row may be only just broken.
+        vectors[FIRST, new] = np.maximum(np.abs(slope[new]), np.abs(slope[new]).mean())
+        vectors[METRIC, new] = 1 / vectors[FIRST, new] ** 2
     numbers[RESCALE] = numbers[AGE] = numbers[AGE] * (1 - new.mean())
     return State(state.settings, vectors, numbers)
 

@@ -36,7 +36,8 @@ class Round(NamedTuple):
 
 
 class Change(NamedTuple):
-    """Rows have joined or left, as our own rules are told. Any other is started anew.
+    """Rows have joined or left, as a rule with a method `change_rows` is told. Any other that has
+    `start` is started anew, at the best prices.
 
     earlier: each row's number so far, or -1 if it is new. lower, upper: the sign limits.
     revise: from earlier answers to the same with their usage now, and their violations.

@@ -97,13 +97,13 @@ class Dual:
             self._witnesses.forget()
         if hasattr(self._rule, "change_rows") and (own >= 0).any():
             self._rule.change_rows(Change(own, *self._box, revise))
-            if self._mean is not None:
-                mean = revise([self.average()])[0][0]
-                self._mean = mean.objective, mean.usage, self._mean[2]
-        else:
+        elif self._rule is not self.rule:  # Its state is of the old rows.
             self._last = revise([self.average()])[0][0]
             self.rule, self._mean, self._answers = None, None, 0
             self._start(self.problem.work)
+            self.steer(self.best_prices)
+        if self._mean is not None:
+            self._mean = self._mean[0], revise([self.average()])[0][0].usage, self._mean[2]
 
     def _start(self, work: float | None) -> None:
         """Start the rule that suits rounds of this much work, unless that has been done."""

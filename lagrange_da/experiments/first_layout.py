@@ -29,7 +29,8 @@ TUPLES = {
     "Pairs": "start variable column columns",
     "Network": "start head edge order source target",
     "RowGroup": "name start shape keys",
-    "Mip": "sense constant cost lower upper integer matrix row_lower row_upper names row_names",
+    "MipArrays": "sense constant cost lower upper integer matrix row_lower row_upper names "
+    "row_names",
 }
 FAMILY_ATTRIBUTES = (
     "cost load capacity forbidden matrix graph tail head source target use limit lower upper "
@@ -113,7 +114,7 @@ class Layout:
                 state[name if name in users else then[name.lstrip("_")]] = value
         if "Decomposed" in lineage(model):
             state["_digits"] = _styled(state["_digits"], 1, np.int64)
-            state["mip"], self.switchable = _kind("Mip")(*state["mip"][:-1]), True
+            state["mip"], self.switchable = _kind("MipArrays")(*state["mip"][:-1]), True
             if not self._switch:
                 state["mip"] = state["mip"]._replace(matrix=_as_read(state["mip"].matrix))
         if "ConstrainedPath" in lineage(model):

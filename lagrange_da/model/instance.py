@@ -17,7 +17,7 @@ from lagrange_da.core.arrays import MAX_COST, Floats, Ints, floats, is_whole, si
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.oracle import Rows
-from lagrange_da.core.points import Point, Reply, Solution
+from lagrange_da.core.points import Answers, Point, Reply, Solution
 from lagrange_da.core.rows import RowGroup, count_of
 from lagrange_da.core.tolerance import RowTolerance
 from lagrange_da.model.expression import Constraint
@@ -81,12 +81,13 @@ class ModelInstance(Instance):
 
     def _relaxed(self) -> tuple[list[RowGroup], Rows]:
         """The rows that are priced from the start."""
-        return [*self.declared], self._stacked([c for _, c in self.model.relaxed_rows.values()])
+        matrix, *sides = self.stacked([rows for _, rows in self.model.relaxed_rows.values()])
+        return [*self.declared], Rows(matrix, *np.array(sides))
 
-    def _stacked(self, constraints: Sequence[Constraint], layout: Any = sp.csc_array) -> Rows:
+    def stacked(self, constraints: Sequence[Constraint], layout: Any = sp.csc_array) -> Rows:
         """Rows over the variables of a point, in this kind of sparse matrix."""
-        lower = np.concatenate([np.zeros(0), *(each.lower for each in constraints)])
-        upper = np.concatenate([np.zeros(0), *(each.upper for each in constraints)])
+        sides = [(each.lower, each.upper) for each in constraints] or [(np.zeros(0),) * 2]
+        lower, upper = map(np.concatenate, zip(*sides, strict=True)) if sides[1:] else sides[0]
         shape, first = (len(lower), self.size), 0
         rows, columns, values = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)], [np.zeros(0)]
         for constraint in constraints:
@@ -136,7 +137,7 @@ class ModelInstance(Instance):
         cost = summed.cost[counted]
         self.finest = float(np.abs(cost).min(initial=1))
         worst = np.where(cost > 0, summed.upper[counted], summed.lower[counted])
-        self.dearest = summed.constant + float(cost @ (worst * self._count[counted]))
+        self.dearest = summed.constant + float(cost @ (worst * self.times[counted]))
         if math.isfinite(self.dearest):
             self.ceiling = self.dearest if self.linear else max(2 * self.dearest, BEYOND)
 
@@ -175,7 +176,8 @@ class ModelInstance(Instance):
         return self._starts.searchsorted(columns, "right") - 1
 
     @cached_property
-    def _count(self) -> Any:
+    def times(self) -> Any:
+        """For each entry of a point, the copies that it sums."""
         return np.repeat(self.copies, np.diff(self._starts))
 
     @cached_property
@@ -214,7 +216,7 @@ class ModelInstance(Instance):
     def spread(self, point: Point) -> Floats:
         """A point as the model's vector, shared equally among copies."""
         x = point.dense(self.size)
-        return (x if self.size == self._length else x / self._count)[self.source]
+        return (x if self.size == self._length else x / self.times)[self.source]
 
     def direction(self) -> Any:
         """The ray in the user's form, all on the first copy of each block."""
@@ -236,8 +238,12 @@ class ModelInstance(Instance):
 
     def ask(self, prices: Floats) -> Reply:
         """Call every oracle once, on all threads or workers. Searches may do so too."""
+        return self.summed.reply(self.answers(prices))
+
+    def answers(self, prices: Floats, shift: Floats | None = None) -> list[Answers]:
+        """shift: what further rows add to the priced costs."""
         with self._asking:
-            return self.summed.reply(self._shards.answer(prices))
+            return self._shards.answer(prices, shift)
 
     def spread_over(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list:
         """A function of each item, on the executor's workers or on threads."""

@@ -65,7 +65,7 @@ class LazyInstance(ModelInstance):
         self.pool, self._functions, self._cuts = self._shared.pool, {}, {}
         for name, separate in model.separators.items():
             if isinstance(separate, str):
-                bounds = self._count * self.summed.lower, self._count * self.summed.upper
+                bounds = self.times * self.summed.lower, self.times * self.summed.upper
                 self._cuts[self._names.index(name)] = CUTS[separate](self.summed, *bounds)
             else:
                 self._functions[self._names.index(name)] = separate
@@ -73,15 +73,15 @@ class LazyInstance(ModelInstance):
         self.price(NO_ROWS)
 
     def _relaxed(self) -> tuple[list[RowGroup], Rows]:
-        groups, eager, places = list[RowGroup](), [self._stacked([], sp.csr_array)], [NO_ROWS]
+        groups, eager, places = list[RowGroup](), [self.stacked([], sp.csr_array)], [NO_ROWS]
         for source, (name, (group, given)) in enumerate(self.model.relaxed_rows.items()):
             rows, place = (
-                self._stacked([given], sp.csr_array),
+                self.stacked([given], sp.csr_array),
                 np.arange(group.start, group.span.stop),
             )
             if (mask := self._masks.get(name)) is not None:
-                lazy = rows if mask.all() else subset(rows, np.flatnonzero(mask))
-                self._written.append((source, lazy, place[mask]))
+                lazy = (rows, place) if mask.all() else (subset(rows, mask), place[mask])
+                self._written.append((source, *lazy))
                 kept = np.flatnonzero(~mask)
                 rows, place = subset(rows, kept), place[kept]
                 keys = group.keys and [group.keys[i] for i in kept]
@@ -96,7 +96,7 @@ class LazyInstance(ModelInstance):
     def _improving_ray(self, summed: Program) -> Floats | None:
         ray = super()._improving_ray(summed)
         if ray is not None and self._written:
-            every = self._stacked([rows for _, rows in self.model.relaxed_rows.values()])
+            every = self.stacked([rows for _, rows in self.model.relaxed_rows.values()])
             ray = improving_ray(summed.parts, summed.cost, *every)
         if ray is not None and any(map(callable, self.model.separators.values())):
             raise InputError(
@@ -132,8 +132,7 @@ class LazyInstance(ModelInstance):
         eager, shift = self.eager_count, None
         if (own := prices[eager:].nonzero()[0]).size:
             use(self._by_row, self._zeros, own, prices[eager + own], shift := np.empty(self.size))
-        with self._asking:
-            reply = self._eager.reply(self._shards.answer(prices[:eager], shift))
+        reply = self._eager.reply(self.answers(prices[:eager], shift))
         if (point := reply.point) is None:
             return reply
         usage = np.append(point.usage, self._usage(point))
@@ -169,11 +168,11 @@ class LazyInstance(ModelInstance):
         """From prices at a time when these rows were `priced`: a price per declared row, then
         those of the generated rows that have one; and these rows, over the model's vector."""
         rows, own, declared = self.pool.rows.take(priced), prices[self.eager_count :], self.declared
-        values = np.zeros(count_of(declared))
-        values[self._places_of_eager] = prices[: self.eager_count]
-        values[rows.place[rows.place >= 0]] = own[rows.place >= 0]
-        kept = np.flatnonzero((rows.place < 0) & (own != 0))
-        shown = RowValues(np.append(values, own[kept]), self._grouped(declared, rows.source[kept]))
+        kept, written = np.flatnonzero((rows.place < 0) & (own != 0)), rows.place >= 0
+        shown = np.zeros(count_of(declared) + len(kept)).view(RowValues)  # Few of it are touched.
+        shown[self._places_of_eager] = prices[: self.eager_count]
+        shown[rows.place[written]], shown[count_of(declared) :] = own[written], own[kept]
+        shown.groups = self._grouped(declared, rows.source[kept])
         if not len(kept):
             return shown, None
         matrix, lower, upper = subset(rows, kept)
@@ -210,7 +209,7 @@ class LazyInstance(ModelInstance):
         """What a user's function returns for a point."""
         name, vector = (
             f"the function of the lazy rows {self._names[source]!r}",
-            (x / self._count)[self.source],
+            (x / self.times)[self.source],
         )
         try:
             given = self._functions[source](lambda each: self._layout.evaluate(each, vector))
@@ -227,7 +226,7 @@ class LazyInstance(ModelInstance):
             if not rows.expression.coefficients.keys() <= self.model.block_starts.keys():
                 raise OracleError(f"{name} returned rows that use a block of another model")
             check_limits(rows.lower, rows.upper, name)
-        return self._stacked(listed, sp.csr_array)
+        return self.stacked(listed, sp.csr_array)
 
     def _hold_to_incumbent(self, numbers: Ints, name: str) -> None:
         if (best := self._shared.best) is not None:

@@ -37,11 +37,13 @@ def excess(rows: Rows | Pooled, x: Floats) -> Floats:
     return np.maximum(used - rows.upper, np.subtract(rows.lower, used, out=used), out=used)
 
 
-def subset(rows: Rows | Pooled, numbers: Ints) -> Rows:
+def subset(rows: Rows | Pooled, numbers: Ints | Flags) -> Rows:
     return Rows(rows.matrix[numbers], rows.lower[numbers], rows.upper[numbers])
 
 
-def farthest(rows: Rows | Pooled, beyond: Floats, chosen: Flags, most: int, share: float = 0) -> Ints:
+def farthest(
+    rows: Rows | Pooled, beyond: Floats, chosen: Flags, most: int, share: float = 0
+) -> Ints:
     """Up to so many of the chosen rows, the one that is farthest from the point first, and none
     at under this share of its distance."""
     numbers = np.flatnonzero(chosen)

@@ -81,7 +81,7 @@ class LazyScheduler(Scheduler):
 
     @property
     def idle(self) -> bool:
-        return super().idle and not any(map(self._outdated, self._tasks))
+        return super().idle and not any(map(self._outdated, self.tasks))
 
     def _new_guide(self) -> Guide:
         guide, live = super()._new_guide(), self._live
@@ -103,7 +103,7 @@ class LazyScheduler(Scheduler):
             return False
         if task.ended or task.asleep:
             return True
-        priced = live.priced[self._dual.best_prices[live.eager_count :] != 0]
+        priced = live.priced[self.dual.best_prices[live.eager_count :] != 0]
         worthwhile = np.isin(priced, new).any() or len(new) > SETTINGS.novelty * len(known)
         return bool(worthwhile and task.spent >= 2 * self._started[task] + SETTINGS.least)
 
@@ -111,9 +111,9 @@ class LazyScheduler(Scheduler):
         if task.search is not None and self._outdated(task):
             if isinstance(task.steps, Generator):
                 task.steps.close()
-            self._collect()
+            self.collect()
             earlier, task.ended, task.asleep = task.search, False, None
-            search = self._open(task, earlier.guide, place)
+            search = self.open(task, earlier.guide, place)
             search.credit, search.rng = earlier.credit, earlier.rng
         return super()._brief(task, place)
 

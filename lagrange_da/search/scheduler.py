@@ -100,8 +100,8 @@ class Scheduler(Between):
         seed: int,
         deadline: float,
     ) -> None:
-        self._problem, self._dual = problem, dual
-        self._tasks = [task for worker in workers for task in worker]
+        self._problem, self.dual = problem, dual
+        self.tasks = [task for worker in workers for task in worker]
         self._workers = [[task for task in worker if not task.aside] for worker in workers]
         self._seed, self._deadline = seed, deadline
         self._timed = deadline < math.inf
@@ -110,24 +110,24 @@ class Scheduler(Between):
         self._running: dict[int, Future] = {}
         self._guide: Guide | None = None
         self._owed = 0.0  # seconds, to the searches
-        self._settled = self._urgent = any(task.urgent for task in self._tasks)
+        self._settled = self._urgent = any(task.urgent for task in self.tasks)
         self._closed = False
         self._warm = math.inf  # the round in which the warm-up ended
-        self._aside = next((task for task in self._tasks if task.aside), None)
+        self._aside = next((task for task in self.tasks if task.aside), None)
         self._apart: Future | None = None
 
     def start(self) -> None:
         """Set off the task that needs no prices, if there is one."""
         if (task := self._aside) is not None:
             nothing = Point(0.0, np.zeros(0), np.zeros(0, np.int64), np.zeros(0))
-            self._open(task, Guide(0, self._dual.prices, nothing), (len(self._workers), 0))
+            self.open(task, Guide(0, self.dual.prices, nothing), (len(self._workers), 0))
             self._apart = self._pool.submit(copy_context().run, self._run_apart, task)
 
     def _run_apart(self, task: Task) -> None:
         search, began = task.search, now()
         assert search is not None and task.steps is not None
         for _ in task.steps:
-            search.bounds.learn(self._dual.verdicts)
+            search.bounds.learn(self.dual.verdicts)
             search.credit.seconds = now() - began
             if search.over:
                 break
@@ -144,18 +144,18 @@ class Scheduler(Between):
     @property
     def idle(self) -> bool:
         """Whether every task has ended, or waits for prices that will be no better."""
-        done = self._dual.converged or self._dual.stalled
-        return all(t.ended or (done and t.asleep is self._guide is not None) for t in self._tasks)
+        done = self.dual.converged or self.dual.stalled
+        return all(t.ended or (done and t.asleep is self._guide is not None) for t in self.tasks)
 
     def step(self) -> None:
         """After a round, give the searches the time that they are owed."""
-        dual, s = self._dual, SETTINGS
+        dual, s = self.dual, SETTINGS
         done = dual.converged or dual.stalled
         self._settled = self._settled or done or self._levelled()
         if self._apart is not None:
             if self._apart.done():
                 self._apart.result()
-            self._collect()
+            self.collect()
         if self.idle or not dual.answered or dual.verdicts.final or seconds_left() <= 0:
             return
         spent = now() - self._mark if self._timed else self._problem.work / WORK_PER_SECOND
@@ -178,7 +178,7 @@ class Scheduler(Between):
         end, length = min(now() + seconds, self._deadline), SETTINGS.slice
         self._slice(min(seconds, length) if self._timed else seconds)
         while self._timed and self._settled and now() < end - length / 4:
-            if self.idle or self._dual.verdicts.final or seconds_left() <= 0 or self._spare:
+            if self.idle or self.dual.verdicts.final or seconds_left() <= 0 or self._spare:
                 break
             self._slice(min(end - now(), length))
         self._owed = min(end - now(), 0.0) if self._timed else 0.0
@@ -186,13 +186,13 @@ class Scheduler(Between):
     @property
     def _spare(self) -> bool:
         """Whether the first worker has nothing to do, so that the rounds may as well go on."""
-        dual, tasks = self._dual, self._workers[0]
+        dual, tasks = self.dual, self._workers[0]
         resting = all(task.ended or task.asleep for task in tasks) and self._apart is None
         return resting and not (dual.converged or dual.stalled)
 
     def _levelled(self) -> bool:
         """Whether the bound now rises too slowly to deserve all of the time."""
-        dual, s = self._dual, SETTINGS
+        dual, s = self.dual, SETTINGS
         if self._past(s.time_share):
             return True
         level = abs(dual.verdicts.root_bound) if dual.verdicts.root_bound > -math.inf else 0.0
@@ -200,10 +200,10 @@ class Scheduler(Between):
         return dual.rounds >= s.rounds or dual.gain(window) <= s.gain * level
 
     def _new_guide(self) -> Guide:
-        return Guide(self._dual.rounds, self._dual.best_prices, self._dual.average())
+        return Guide(self.dual.rounds, self.dual.best_prices, self.dual.average())
 
     def _slice(self, seconds: float) -> None:
-        dual = self._dual
+        dual = self.dual
         if self._guide is None or dual.rounds > SETTINGS.renewal * self._guide.round:
             self._guide = self._new_guide()
         end = min(now() + seconds, self._deadline)
@@ -228,24 +228,24 @@ class Scheduler(Between):
             if future.done():
                 del self._running[number]
                 future.result()
-        self._collect()
+        self.collect()
 
     def _brief(self, task: Task, place: tuple[int, int]) -> bool:
         """Bring a task up to date; False if it is not to run now."""
-        verdicts, guide = self._dual.verdicts, self._guide
+        verdicts, guide = self.dual.verdicts, self._guide
         assert guide is not None
-        stuck = verdicts.incumbent is None and self._dual.rounds > self._warm + SETTINGS.burst // 2
+        stuck = verdicts.incumbent is None and self.dual.rounds > self._warm + SETTINGS.burst // 2
         if task.ended or task.asleep is guide or not (self._settled or task.early or stuck):
             return False
         window, gain = SETTINGS.nearly
         waits = task.patient and task.search is None and not self._settled
-        if waits and self._dual.gain(window) > gain * abs(verdicts.root_bound):
+        if waits and self.dual.gain(window) > gain * abs(verdicts.root_bound):
             return False
         if task.reserve and not all(
-            other.ended or other.reserve or other.asleep for other in self._tasks
+            other.ended or other.reserve or other.asleep for other in self.tasks
         ):
             return False
-        search = task.search or self._open(task, guide, place)
+        search = task.search or self.open(task, guide, place)
         search.guide, task.asleep = guide, None
         search.bounds.learn(verdicts)
         return True
@@ -253,10 +253,10 @@ class Scheduler(Between):
     def _search(self, task: Task, guide: Guide, seed: Any) -> Search:
         return Search(self._problem, guide, seed)
 
-    def _open(self, task: Task, guide: Guide, place: tuple[int, int]) -> Search:
+    def open(self, task: Task, guide: Guide, place: tuple[int, int]) -> Search:
         self._problem.relied_on = True
         search = self._search(task, guide, (self._seed, *place))
-        search.bounds.learn(self._dual.verdicts)
+        search.bounds.learn(self.dual.verdicts)
         task.search, task.steps = search, task.start(search)
         if not isinstance(task.steps, Iterator):
             raise InputError(f"the search {task.name!r} must be a generator: it never yields")
@@ -292,9 +292,9 @@ class Scheduler(Between):
             seconds -= used
             task.spent += used / task.share
 
-    def _collect(self) -> None:
-        verdicts = self._dual.verdicts
-        searches = [(task.name, task.search) for task in self._tasks if task.search]
+    def collect(self) -> None:
+        verdicts = self.dual.verdicts
+        searches = [(task.name, task.search) for task in self.tasks if task.search]
         # A proof from the side waits for the prices to settle: users want those too.
         early = self._aside.search if self._aside and not (self._settled or self._closed) else None
         verdicts.collect([(name, s.bounds) for name, s in searches if s is not early])
@@ -308,11 +308,11 @@ class Scheduler(Between):
     def close(self) -> None:
         """Stop the workers, and take in what they found last."""
         self._closed = True
-        for task in self._tasks:
+        for task in self.tasks:
             if task.search is not None:
                 task.search.cancelled = True
         self._pool.shutdown()
-        for task in self._tasks:
+        for task in self.tasks:
             if isinstance(task.steps, Generator):
                 task.steps.close()
-        self._collect()
+        self.collect()

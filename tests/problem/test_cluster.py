@@ -97,3 +97,13 @@ def test_a_worker_that_joins_gets_its_share(client, tmp_path):
 def test_what_is_no_client_is_refused():
     with pytest.raises(ld.InputError, match="Client"):
         ld.solve(plants()[0], executor="127.0.0.1")
+
+
+def test_lazy_rows_reach_the_workers(client):
+    model, x = plants()
+    model.relax_lazily(lambda value: x[0] + 2 * x[1] <= 8)
+    here, there = (
+        ld.solve(model, bound_only=True, max_rounds=20, executor=e) for e in (None, client)
+    )
+    assert [r.dual for r in there.history] == pytest.approx([r.dual for r in here.history])
+    assert there.multipliers["lazy_0"][0] > 0

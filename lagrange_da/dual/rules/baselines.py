@@ -12,7 +12,7 @@ from lagrange_da.averaging.textbook import Descent, Reach
 from lagrange_da.core.arrays import Floats, floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.points import Point, blend
-from lagrange_da.core.rule import Round
+from lagrange_da.core.rule import Change, Round, moved
 
 GUESS = 0.05  # the share of the dual value by which it is first expected to rise
 
@@ -162,6 +162,9 @@ class _Polyak:
         rise = self._factor * (self._level(round, self._best) - round.value)
         return _toward(round.prices, round.violation, rise, self._signs)
 
+    def change_rows(self, change: Change) -> None:
+        self._signs = Region(Bounds(), change.lower, change.upper)
+
 
 class _Volume:
     def __init__(self, signs: Region, level: _Level) -> None:
@@ -183,6 +186,11 @@ class _Volume:
             self._reviewed = self._best
         rise = self._factor * (self._level(round, self._best) - self._best)
         return _toward(self._centre, self._direction, rise, self._signs)
+
+    def change_rows(self, change: Change) -> None:
+        self._signs = Region(Bounds(), change.lower, change.upper)
+        (self._mean,), (self._direction,) = change.revise([self._mean])
+        self._centre = moved(self._centre, change.earlier)
 
     def _mix(self, round: Round) -> None:
         """Give the new answer the share, within limits, that makes the direction shortest."""
