@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from lagrange_da.cli.options import Dec, Relax, Sense
 from lagrange_da.core.errors import InputError
 from lagrange_da.families import CLASSES
 from lagrange_da.formats.files import check_writable, is_stream
@@ -27,9 +28,7 @@ class Instance:
     instance: Annotated[
         int | None, Option(metavar="K", help="Which of a file's instances, from 1.")
     ] = None
-    sense: Annotated[
-        str | None, Option(metavar="min|max", help="Minimise or maximise the objective.")
-    ] = None
+    sense: Sense = None
     cost: Annotated[
         str | None, Option(metavar="COLUMN", help="A table's column of costs or profits.")
     ] = None
@@ -74,13 +73,8 @@ class Instance:
     metric: Annotated[
         str | None, Option(metavar="NAME", help="euclidean, manhattan or great-circle.")
     ] = None
-    dec: Annotated[
-        Path | None, Option(metavar="FILE", help="A mip's blocks, as a GCG .dec file.")
-    ] = None
-    relax: Annotated[
-        list[str] | None,
-        Option(metavar="PATTERN", help="A mip's rows to relax, such as 'demand_*'. Repeatable."),
-    ] = None
+    dec: Dec = None
+    relax: Relax = None
 
     def load(self) -> Any:
         """Read the problem, with those options that were given."""

@@ -15,6 +15,7 @@ from lagrange_da.cli import generate
 from lagrange_da.cli.compare import compare
 from lagrange_da.cli.experiment import experiment
 from lagrange_da.cli.inputs import Instance, image, reads_instance, spare
+from lagrange_da.cli.inspect import inspect
 from lagrange_da.cli.options import Gap, Json, Output, Plot, Scheduler, Seed
 from lagrange_da.cli.outputs import on_cluster, write_solution
 from lagrange_da.cli.prices import frontier, respond
@@ -130,6 +131,7 @@ def _print_result(problem: Any, result: Any, as_json: bool) -> None:
     print(summary(result, chosen), flush=True)
 
 
+app.command()(inspect)
 app.command()(compare)
 app.command()(experiment)
 app.command()(verify)

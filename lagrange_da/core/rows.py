@@ -22,12 +22,15 @@ class RowGroup(NamedTuple):
     def span(self) -> slice:
         return slice(self.start, self.start + int(np.prod(self.shape)))
 
+    def label(self, row: int) -> str:
+        if not self.shape:
+            return self.name
+        key = self.keys[row] if self.keys else ",".join(map(str, np.unravel_index(row, self.shape)))
+        return f"{self.name}[{key}]"
+
     def labels(self) -> list[str]:
         """One text for each row."""
-        if not self.shape:
-            return [self.name]
-        keys = self.keys or [",".join(map(str, index)) for index in np.ndindex(self.shape)]
-        return [f"{self.name}[{key}]" for key in keys]
+        return [*map(self.label, range(self.span.stop - self.start))]
 
 
 def count_of(groups: Sequence[RowGroup]) -> int:

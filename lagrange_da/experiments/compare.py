@@ -7,6 +7,8 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.dual.rules.names import RULES, as_rule
@@ -95,7 +97,7 @@ def compare(
     settled: dict[str, Any] = {**options, "seed": seed, "bound_only": True, "threads": 1}
     if start is None:  # A model's own start may depend on the clock, so it is found once.
         with closing(Solver(problem, **settled)) as first:
-            start = first.dual.prices
+            start = np.asarray(first.result().multipliers)
     for method, rule in rules.items():
         solver = Solver(problem, rule=rule, start=start, **settled)
         while solver.stop is None:

@@ -6,8 +6,10 @@ from lagrange_da.core.deadline import ending_at
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.node import Node
 from lagrange_da.model.instance import ModelInstance
+from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.search.context import Guide, Search, Work
 from lagrange_da.search.heuristics.dive import Pace, dive
+from lagrange_da.search.lazy import LazySearch, for_the_pool
 
 PACE = Pace(0.1, 60, 200)  # The last steps fix one variable each.
 
@@ -23,6 +25,8 @@ def repair(dual: Dual, seed: int, end: float) -> None:
         return
     guide = Guide(dual.rounds, dual.best_prices, dual.average())
     search = Search(problem, guide, seed)
+    if isinstance(problem, LazyInstance):
+        search = LazySearch(problem.snapshot(), for_the_pool(guide, problem), seed)
     search.bounds.learn(verdicts)
     with ending_at(end):
         for _ in dive(search, search.root(), PACE, _one_by_one):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import Flags, Floats, Ints, allowance, floats
+from lagrange_da.core.arrays import Flags, Floats, Ints, allowance, floats, is_whole
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.oracle import Rows
 from lagrange_da.formats.mip import MipArrays
@@ -16,6 +16,7 @@ from lagrange_da.mip.detection import components, detect, lazy_rows
 from lagrange_da.mip.fit import Fit
 from lagrange_da.mip.implied import TOLERANCE, RowFit, finite_bounds
 from lagrange_da.mip.linking import Copied, with_copies
+from lagrange_da.mip.own_oracles import Given, own_fits
 from lagrange_da.mip.recognition import recognise
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.model import Model, check_rows
@@ -30,16 +31,25 @@ class Decomposed(Model):
 
     relaxed: per row of the MIP, whether it is priced; None has that detected.
     part: as in `Cut`. The rows that equate the copies of linking variables are "copies".
+    oracles: the user's own for some blocks, each with the names of its variables.
     """
 
-    def __init__(self, mip: MipArrays, relaxed: Flags | None, part: Ints | None = None) -> None:
+    def __init__(
+        self,
+        mip: MipArrays,
+        relaxed: Flags | None,
+        part: Ints | None = None,
+        oracles: Given | None = None,
+    ) -> None:
         super().__init__(mip.sense, constant=mip.constant)
         self.mip, self._number = mip, {name: j for j, name in enumerate(mip.names)}
         self._fit = RowFit(mip)
         how = "detected" if relaxed is None else "as asked"
         if relaxed is None and (cut := detect(mip)) is not None:
             relaxed, part = cut
-        self._whole, self._cut = relaxed is None, (relaxed, part)
+        if oracles and relaxed is None:
+            raise InputError("no blocks were detected for the oracles; say which rows to relax")
+        self._whole, self._cut, self._oracles = relaxed is None, (relaxed, part), oracles or ()
         if relaxed is None:
             relaxed = ~single_rows(mip.matrix)
             self.notes.append(
@@ -59,15 +69,15 @@ class Decomposed(Model):
         self._own_groups = len(self.relaxed_rows)
         if not self._whole:
             names = [mip.row_names[i] for i in self._linking]
-            listed = f": {_listed(names)}" if names else ""
-            self.notes.insert(0, f"Relaxed {len(names)} of {len(relaxed)} rows ({how}){listed}")
+            some = f": {listed(names)}" if names else ""
+            self.notes.insert(0, f"Relaxed {len(names)} of {len(relaxed)} rows ({how}){some}")
         if lazy := int(self.lazy_masks.get("linking", np.zeros(0)).sum()):
             self.notes.append(f"{lazy:,} rows of the file's lazy sections are priced once broken")
-        if shared := [mip.names[j] for j in np.flatnonzero(self._copies > 1)]:
+        if shared := self.linking_variables:
             self.notes.append(
                 f"{len(shared)} linking variable{'s' * (len(shared) > 1)}, in "
                 f"{self._copies[self._copies > 1].sum()} copies that relaxed rows hold equal: "
-                f"{_listed(shared)}"
+                f"{listed(shared)}"
             )
 
     def _build(self, copied: Copied, row_block: Ints, column_block: Ints) -> None:
@@ -75,7 +85,14 @@ class Decomposed(Model):
         equalities, keys, shared = copied.equalities()
         linking = mip.matrix[self._linking]
         linking = sp.csc_array(sp.vstack([linking, equalities]) if keys else linking)
-        fits = _fit_blocks(mip, linking, row_block, column_block, shared)
+        fits = own_fits(copied, row_block, column_block, self._oracles) if self._oracles else []
+        taken = np.zeros(len(mip.cost), bool)
+        for _, (columns,) in fits:
+            taken[columns] = True
+        if fits:  # They may not say that they have no extra costs.
+            whole = is_whole(np.append(self.mip.cost, self.constant))
+            self.integer_objective = whole and bool(mip.integer[mip.cost != 0].all())
+        fits += _fit_blocks(mip, linking, row_block, column_block, shared, taken)
         self._offset, terms, pieces, kinds = np.zeros(len(mip.cost)), {}, [], Counter[str]()
         for fit, members in sorted(fits, key=lambda each: type(each[0].oracle).__name__):
             first, spread = members[0], fit.matrix()
@@ -88,6 +105,7 @@ class Decomposed(Model):
             for columns in members:
                 self._offset[columns] = fit.offset
                 pieces.append((columns, fit))
+        self.kinds = kinds  # of the blocks' oracles, counted
         self._digits, self._remainders = _side_by_side(pieces, len(mip.cost))
         self.constant += float(mip.cost @ self._offset)
         self._relax_file_rows(
@@ -121,10 +139,21 @@ class Decomposed(Model):
         if not self.as_read or moving[:, count:].any():
             raise InputError("only a row of the file can be varied, and only if none was added")
         sides[:, self._linking] = np.where(moving[:, :count], limit, sides[:, self._linking])
-        return Decomposed(self.mip._replace(row_lower=sides[0], row_upper=sides[1]), *self._cut)
+        return Decomposed(
+            self.mip._replace(row_lower=sides[0], row_upper=sides[1]), *self._cut, self._oracles
+        )
 
     def searches(self) -> Sequence[str]:
         return ("highs",) if self._whole else ()
+
+    @property
+    def split(self) -> bool:
+        """Whether a decomposition was given or found."""
+        return not self._whole
+
+    @property
+    def linking_variables(self) -> list[str]:
+        return [self.mip.names[j] for j in np.flatnonzero(self._copies > 1)]
 
     @property
     def as_read(self) -> bool:
@@ -188,12 +217,12 @@ class Decomposed(Model):
         return float(mip.cost @ x) + mip.constant
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(names if len(names) < 5 else [*names[:3], "...", names[-1]])
 
 
 def _fit_blocks(
-    mip: MipArrays, linking: Any, row_block: Ints, column_block: Ints, shared: Flags
+    mip: MipArrays, linking: Any, row_block: Ints, column_block: Ints, shared: Flags, taken: Flags
 ) -> list[tuple[Fit, list[Ints]]]:
     """Each distinct block's oracle, and the columns of each of its copies."""
     count = column_block.max() + 1
@@ -209,6 +238,8 @@ def _fit_blocks(
     for k in range(count):
         span, height = slice(*column_cuts[k : k + 2]), slice(*row_cuts[k : k + 2])
         columns, own = by_column[span], by_row[height]
+        if taken[columns[0]]:
+            continue
         part = matrix[height, span].sorted_indices()
         rows, links = Rows(part, mip.row_lower[own], mip.row_upper[own]), linking[:, columns]
         variables: list[Any] = [trait[columns] for trait in traits]
@@ -217,7 +248,7 @@ def _fit_blocks(
         if key not in distinct:
             distinct[key] = recognise(rows, *variables), []
         distinct[key][1].append(columns)
-    loose = np.flatnonzero(column_block < 0)
+    loose = np.flatnonzero((column_block < 0) & ~taken)
     if loose.size:
         nothing = Rows(sp.csr_array((0, loose.size)), np.zeros(0), np.zeros(0))
         variables = [trait[loose] for trait in traits]

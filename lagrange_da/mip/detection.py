@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, compress
+from itertools import chain, combinations, compress
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ class Settings:
     classes: int = 8  # the commonest of each way to class the rows; their unions grow as the cube
     united: int = 3  # the most classes in a candidate, since few kinds of rows link blocks
     useful: float = 0.3  # the least score of a decomposition; below it a MIP solver does better
+    poor: float = -0.5  # the least of one that is worth a trial
     large: float = 0.34  # a block with more of the variables is hardly easier than the whole
     large_penalty: float = 2  # per share beyond that
     linking_penalty: float = 0.5  # per share of the rows relaxed, each of which needs a price
@@ -99,7 +100,12 @@ def with_lazy_links(mip: MipArrays, relaxed: Flags) -> Flags:
 
 
 def detect(mip: MipArrays) -> Cut | None:
-    """The best candidate, or None if none is useful.
+    """The best candidate, or None if none is useful."""
+    return next(iter(candidates(mip, 1, SETTINGS.useful)), None)
+
+
+def candidates(mip: MipArrays, count: int, least: float = SETTINGS.poor) -> list[Cut]:
+    """Up to so many that score above `least`, the best first.
 
     A good one leaves most variables in blocks that are small and that an LP would not solve,
     since only those make the bound stronger than the LP's; and it relaxes few rows. Rows of one
@@ -117,21 +123,18 @@ def detect(mip: MipArrays) -> Cut | None:
     row = np.repeat(np.arange(mip.matrix.shape[0]), np.diff(mip.matrix.indptr))
     weighty = np.bincount(row, np.abs(mip.matrix.data) != 1, mip.matrix.shape[0]) > 0
     whole = np.bincount(row, mip.integer[mip.matrix.indices], mip.matrix.shape[0]) > 0
-    score, rows = _linking_rows(mip, row, weighty, whole)
-    least = score if rows is None else score + SETTINGS.column_margin
-    relaxed, part = lazy, np.full(len(real), COMMON)
-    if (parts := _linking_variables(mip, row, weighty, whole, least)) is not None:
+    found = []
+    for score, rows in _linking_rows(mip, row, weighty, whole, count, least, bool(lazy.any())):
+        relaxed = lazy.copy()
+        relaxed[real] = rows
+        found.append((score + SETTINGS.column_margin, Cut(relaxed)))
+    bar = found[-1][0] if len(found) == count else least
+    score, parts = _linking_variables(mip, row, weighty, whole, bar)
+    if parts is not None:
+        part = np.full(len(real), COMMON)
         part[real] = parts
-        return Cut(relaxed, part)
-    if rows is None:
-        apart = (
-            lazy.any()
-            and _score(*components(mip.matrix, ~real[real]), len(mip.names), weighty, whole)
-            > SETTINGS.useful
-        )
-        return Cut(lazy) if apart else None
-    relaxed[real] = rows
-    return Cut(relaxed)
+        found.append((score, Cut(lazy, part)))
+    return [cut for _, cut in sorted(found, key=lambda each: -each[0])[:count]]
 
 
 def _score(row_block: Ints, column_block: Ints, size: int, weighty: Flags, whole: Flags) -> float:
@@ -149,13 +152,14 @@ def _score(row_block: Ints, column_block: Ints, size: int, weighty: Flags, whole
 
 
 def _linking_rows(
-    mip: MipArrays, row: Ints, weighty: Flags, whole: Flags
-) -> tuple[float, Flags | None]:
-    """The best rows to relax, if any are useful, after their score."""
-    matrix = mip.matrix
-    tried, best, chosen = set[bytes](), SETTINGS.useful, None
-    for relaxed in _candidates(mip, row, weighty):
-        if relaxed.tobytes() in tried or relaxed.all() or not relaxed.any():
+    mip: MipArrays, row: Ints, weighty: Flags, whole: Flags, count: int, bar: float, none: bool
+) -> list[tuple[float, Flags]]:
+    """The best rows to relax, after their scores. none: to relax no row is a candidate too."""
+    matrix, tried, best = mip.matrix, set[bytes](), list[tuple[float, Flags]]()
+    for relaxed in chain(
+        [np.zeros(len(whole), bool)] * int(none), _sets_of_rows(mip, row, weighty)
+    ):
+        if relaxed.tobytes() in tried or relaxed.all() or not (none or relaxed.any()):
             continue
         spent = len(tried) * (matrix.nnz + SETTINGS.overhead)
         if spent > SETTINGS.budget and len(tried) > SETTINGS.least_tries:
@@ -163,23 +167,25 @@ def _linking_rows(
         tried.add(relaxed.tobytes())
         row_block, column_block = components(matrix, relaxed)
         score = _score(row_block, column_block, len(column_block), weighty, whole)
-        if score <= best:
+        if score <= bar:
             continue
         linking = relaxed & ~_within_a_block(matrix, column_block)
         score -= SETTINGS.linking_penalty * linking.mean()
-        if score > best:
-            best, chosen = score, linking
-    return best, chosen
+        if score > bar and not any(np.array_equal(linking, other) for _, other in best):
+            best = sorted([*best, (score, linking)], key=lambda each: -each[0])[:count]
+            bar = best[-1][0] if len(best) == count else bar
+    return best
 
 
 def _linking_variables(
     mip: MipArrays, row: Ints, weighty: Flags, whole: Flags, best: float
-) -> Ints | None:
-    """The part of each row, if it scores above `best` to copy a few variables and relax no row."""
+) -> tuple[float, Ints | None]:
+    """The score and the part of each row, if it scores above `best` to copy a few variables and
+    relax no row."""
     matrix, tried, chosen = mip.matrix, set[bytes](), None
     height, size = matrix.shape
     if best >= 1 or not matrix.nnz:
-        return None
+        return best, None
     for linking in _column_candidates(mip):
         if not 0 < linking.sum() <= SETTINGS.few * size or linking.tobytes() in tried:
             continue
@@ -200,7 +206,7 @@ def _linking_variables(
         score -= SETTINGS.linking_penalty * equalities / height
         if score > best and equalities:
             best, chosen = score, np.where(part < 0, COMMON, part)
-    return chosen
+    return best, chosen
 
 
 def _column_candidates(mip: MipArrays) -> Iterator[Flags]:
@@ -211,11 +217,12 @@ def _column_candidates(mip: MipArrays) -> Iterator[Flags]:
     cuts, gaps = lengths[1:][able], (lengths[1:] / lengths[:-1])[able]
     for cut in cuts[np.argsort(-gaps, kind="stable")][: SETTINGS.column_tries // 2]:
         yield length >= cut
-    for keys in (_stems(mip.names), mip.integer.tolist()):
+    for keys in (stems(mip.names), mip.integer.tolist()):
         yield from (each & (length > 1) for each in _classes(keys))
 
 
-def _stems(names: list[str]) -> list[str]:
+def stems(names: list[str]) -> list[str]:
+    """Each name up to its first digit or bracket."""
     return AFTER_STEM.sub("", "\0".join(names)).split("\0")[: len(names)]
 
 
@@ -227,15 +234,15 @@ def _within_a_block(matrix: Any, column_block: Ints) -> Flags:
     return within
 
 
-def _candidates(mip: MipArrays, row: Ints, weighty: Flags) -> Iterator[Flags]:
+def _sets_of_rows(mip: MipArrays, row: Ints, weighty: Flags) -> Iterator[Flags]:
     """Unions of classes of rows, by name and by form; and the longest rows."""
     length = np.diff(mip.matrix.indptr)
     mixed = np.bincount(row, ~mip.integer[mip.matrix.indices], len(length)) > 0
     signed = np.bincount(row, mip.matrix.data < 0, len(length)) > 0
     traits = np.isfinite(mip.row_lower), np.isfinite(mip.row_upper), weighty, mixed, signed
     form = np.array(traits).T @ 2 ** np.arange(len(traits))
-    stems = _stems(mip.row_names)
-    ways = [_classes(keys) for keys in (stems, (form + 32 * length).tolist(), form.tolist())]
+    keyed = stems(mip.row_names), (form + 32 * length).tolist(), form.tolist()
+    ways = [_classes(keys) for keys in keyed]
     for cut in np.unique(length)[::-1][: SETTINGS.lengths]:
         yield length >= cut
     for count in range(1, SETTINGS.united + 1):

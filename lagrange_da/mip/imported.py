@@ -17,6 +17,7 @@ from lagrange_da.formats.ortools import read_ortools
 from lagrange_da.formats.smps import is_smps, read_smps
 from lagrange_da.mip.decomposed import Decomposed
 from lagrange_da.mip.detection import with_lazy_links
+from lagrange_da.mip.own_oracles import Given
 from lagrange_da.mip.scenarios import extensive_form, from_smps, joined, weights_of
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.model import Model
@@ -27,29 +28,35 @@ BRACKETS = str.maketrans("[]()", "____")  # as PuLP writes them
 
 
 def from_file(
-    path: FilePath, relax: Patterns, dec: FilePath | None, sense: str | None
+    path: FilePath,
+    relax: Patterns,
+    dec: FilePath | None,
+    sense: str | None,
+    oracles: Given | None = None,
 ) -> Decomposed:
     """See `Model.read`."""
     if relax is not None and dec is not None:
         raise InputError("relax and dec both say which rows to relax; give one of them")
     if is_smps(path):
-        if relax is not None or dec is not None:
-            raise InputError("in SMPS the scenarios' agreement is relaxed; leave out relax and dec")
+        if relax is not None or dec is not None or oracles:
+            raise InputError(
+                "in SMPS the scenarios' agreement is relaxed; leave out relax and dec, and oracles"
+            )
         return from_smps(read_smps(path), sense)
     mip = read_mip(path)
     relaxed, part = (matching(relax, mip.row_names), None) if dec is None else read_dec(dec, mip)
     if relaxed is not None and dec is None:
         relaxed = with_lazy_links(mip, relaxed)
-    model = Decomposed(mip if sense is None else mip._replace(sense=sense), relaxed, part)
+    model = Decomposed(mip if sense is None else mip._replace(sense=sense), relaxed, part, oracles)
     if model.sense != mip.sense:
         model.notes.append(f"The sense is {sense}, as asked; the file alone means {mip.sense}.")
     return model
 
 
-def from_ortools(model: Any, relax: Patterns) -> Decomposed:
+def from_ortools(model: Any, relax: Patterns, oracles: Given | None = None) -> Decomposed:
     """See `Model.from_ortools`."""
     mip = read_ortools(model)
-    return Decomposed(mip, matching(relax, mip.row_names))
+    return Decomposed(mip, matching(relax, mip.row_names), oracles=oracles)
 
 
 def from_scenarios(given: Any, probabilities: Any, shared: Any) -> Model:

@@ -1,5 +1,6 @@
 """Where each block lies in a model's vector, so that expressions can be read from it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,17 @@ class Layout:
     """The blocks' places. It holds no oracle, so a result can be pickled whatever they are."""
 
     def __init__(self, blocks: list[Block] | None = None) -> None:
-        self._places: dict[Any, tuple[int, ...]] = {}
+        self._places: dict[Any, tuple] = {}
         start = 0
         for block in blocks or ():
-            self._places[block.token] = (start, block.copies, block.size)
+            self._places[block.token] = (
+                start,
+                block.copies,
+                block.size,
+                block.name,
+                block.shape,
+                block.axis_labels,
+            )
             start += block.copies * block.size
 
     def _place(self, token: Any) -> tuple[int, ...]:
@@ -35,6 +43,11 @@ class Layout:
         for token, matrix in expression.coefficients.items():
             total += matrix @ self._rows(token, x).sum(axis=0)
         return total.reshape(expression.shape)[()]
+
+    def blocks(self, x: Floats) -> Iterator[tuple[str, tuple[int, ...], Any, Floats]]:
+        """Each block's name, shape and labels, and a row of values for each of its copies."""
+        for token, (*_, name, shape, axes) in self._places.items():
+            yield name, shape, axes, self._rows(token, x)
 
     def copies(self, block: Block, x: Floats) -> Floats:
         return self._rows(getattr(block, "token", None), x).reshape(-1, *block.shape).copy()

@@ -69,23 +69,31 @@ class Model:
         relax: str | Sequence[str] | None = None,
         dec: str | PathLike[str] | None = None,
         sense: str | None = None,
+        oracles: Sequence[tuple[Any, Any]] | None = None,
     ) -> "Model":
         """From an MPS, LP or SMPS file. A solution is `{name: value}` for the nonzero variables.
 
         relax: the names of the rows to price, as patterns such as "demand_*" or "cap[*]".
         dec: a GCG `.dec` file that says so instead. With neither, the rows are detected.
         sense: replaces the file's own, for an MPS file that does not state it.
+        oracles: pairs of an oracle and, in its order, the names of all variables of a block that
+            it is to solve. Each is first tried against the block's rows.
         """
         from lagrange_da.mip.imported import from_file
 
-        return from_file(path, relax, dec, sense)
+        return from_file(path, relax, dec, sense, oracles)
 
     @staticmethod
-    def from_ortools(model: Any, *, relax: str | Sequence[str] | None = None) -> "Model":
+    def from_ortools(
+        model: Any,
+        *,
+        relax: str | Sequence[str] | None = None,
+        oracles: Sequence[tuple[Any, Any]] | None = None,
+    ) -> "Model":
         """Like `read`, from a linear pywraplp, model_builder, MathOpt or CP-SAT model."""
         from lagrange_da.mip.imported import from_ortools
 
-        return from_ortools(model, relax)
+        return from_ortools(model, relax, oracles)
 
     @staticmethod
     def from_scenarios(

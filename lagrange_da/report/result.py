@@ -151,6 +151,25 @@ class Result:
             return self._average
         return self._layout.evaluate(expression, self._average)
 
+    def solution_table(self) -> Any:
+        """The solution as a DataFrame. For a model's vector it has `block`, `copy`, `key` and
+        `value` of each nonzero; for an imported model, `variable` and `value`. A family's `chosen`
+        gives the rows of your own table."""
+        from lagrange_da.report.frames import solution_table
+
+        return solution_table(self, self._layout, self._x)
+
+    def price_table(self) -> Any:
+        """A DataFrame of the relaxed `rows`, each one's `key`, `multiplier` and `shadow_price`."""
+        from lagrange_da.report.frames import price_table
+
+        return price_table(self)
+
+    def _repr_html_(self) -> str:
+        from lagrange_da.report.frames import html
+
+        return html(self)
+
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
         """Draw both bounds and the gap over time. Returns the figure, and saves it to `path`."""
         from lagrange_da.report.plots import plot_run

@@ -1,8 +1,10 @@
 """A result in words."""
 
+import math
 from typing import Any
 
 from lagrange_da.core.rows import RowValues
+from lagrange_da.mip.decomposed import listed
 from lagrange_da.report.result import Result
 from lagrange_da.report.text import number, percent, printable
 
@@ -10,17 +12,20 @@ ROWS_SHOWN = 12
 CHOSEN_SHOWN = 20
 
 
-def summary(result: Result, chosen: tuple[int, list[str]] | None = None) -> str:
-    """The verdict, both bounds, what the rows are worth, and the number and names of what was
-    `chosen`."""
-    lines = [
+def headline(result: Result) -> list[tuple[str, str]]:
+    return [
         ("status", f"{result.status} (stop: {result.stop})"),
         ("objective", f"{number(result.objective)} ({result.sense})"),
         ("bound", f"{number(result.bound)} (from the prices alone: {number(result.root_bound)})"),
         ("gap", percent(result.gap)),
         ("effort", f"{result.rounds:,} rounds, {result.nodes:,} nodes, {result.seconds:.2f} s"),
     ]
-    text = [f"{name:<10} {value}" for name, value in lines]
+
+
+def summary(result: Result, chosen: tuple[int, list[str]] | None = None) -> str:
+    """The verdict, both bounds, what the rows are worth, and the number and names of what was
+    `chosen`."""
+    text = [f"{name:<10} {value}" for name, value in headline(result)]
     if isinstance(result.direction, dict):
         steps = [f"{_one_line(name)} {step:+.6g}" for name, step in result.direction.items()]
         more = ", ..." * (len(steps) > CHOSEN_SHOWN)
@@ -62,12 +67,35 @@ def response(answer: Any) -> str:
     return "\n".join(text + [f"  {_one_line(label):<24} {number(used)}" for label, used in pairs])
 
 
-def _labels(values: RowValues) -> list[Any]:
-    return [
-        ": ".join(map(str, label)) if isinstance(label, tuple) else label
-        for group in values.groups
-        for label in (group.name in ("limits", "linking") and group.keys) or group.labels()
-    ]
+def decompositions(table: Any) -> str:
+    """The table of `ld.decompositions`, and its advice."""
+    text = []
+    for k, row in enumerate(table.itertuples(), 1):
+        shared = f", {row.linking_variables:,} linking variables" * (row.linking_variables > 0)
+        bounds = (number(each if math.isfinite(each) else None) for each in row[-2:])
+        text += [
+            f"{k}. relax {_one_line(listed(row.relax)) or 'nothing'} ({row.rows:,} rows{shared})",
+            f"   blocks  {row.oracles}",
+            f"   round   {1000 * row.seconds_a_round:,.2f} ms",
+            "   bound   {} after {rounds:,} rounds; the LP's is {}".format(
+                *bounds, rounds=row.rounds
+            ),
+        ]
+    return "\n".join([*text, table.attrs["advice"]])
+
+
+def row_label(values: RowValues, row: int) -> str:
+    group = next((each for each in values.groups if row < each.span.stop), None)
+    if group is None:
+        return f"row {row}"
+    if group.keys and group.name in ("limits", "linking"):
+        key = group.keys[row - group.start]
+        return ": ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+    return group.label(row - group.start)
+
+
+def _labels(values: RowValues) -> list[str]:
+    return [row_label(values, row) for row in range(len(values))]
 
 
 def _one_line(name: object) -> str:

@@ -70,6 +70,14 @@ class LazySearch(Search):
         return bound
 
 
+def for_the_pool(guide: Guide, problem: LazyInstance) -> Guide:
+    """A guide of the rounds, as a `LazySearch` takes it."""
+    eager = problem.eager_count
+    prices = np.zeros(eager + len(problem.pool))
+    prices[np.append(np.arange(eager), eager + problem.priced)] = guide.prices
+    return guide._replace(prices=prices)
+
+
 class LazyScheduler(Scheduler):
     """A task works on the rows of its start. Its runs at least double, so restarts cost little."""
 
@@ -84,11 +92,8 @@ class LazyScheduler(Scheduler):
         return super().idle and not any(map(self._outdated, self.tasks))
 
     def _new_guide(self) -> Guide:
-        guide, live = super()._new_guide(), self._live
-        eager, self._guided = live.eager_count, live.priced
-        prices = np.zeros(eager + len(live.pool))
-        prices[np.append(np.arange(eager), eager + live.priced)] = guide.prices
-        return guide._replace(prices=prices)
+        self._guided = self._live.priced
+        return for_the_pool(super()._new_guide(), self._live)
 
     def _slice(self, seconds: float) -> None:
         if self._guided is not self._live.priced:

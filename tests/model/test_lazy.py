@@ -250,3 +250,10 @@ def test_a_family_and_a_frontier_keep_to_lazy_rows():
     problem.relax_lazily(lambda value: problem.blocks[0][:2].sum() <= 1)
     assert ld.solve(problem).objective == 8
     assert ld.frontier(problem, 0, [1, 2, 3]).objective.tolist() == [5, 8, 8]
+
+
+def test_rules_are_compared_on_lazy_rows():
+    model, x, matrix, limit, _ = packing()
+    model.relax(matrix @ x <= limit, lazy=True)
+    for result in ld.compare(model, ["bundle", "polyak"], max_rounds=60).values():
+        assert (matrix @ result.solution <= limit).all() and result.objective > 0.6 * result.bound

@@ -1,0 +1,85 @@
+"""A result for a notebook: its solution and prices as DataFrames, and a summary in HTML."""
+
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lagrange_da.core.arrays import Floats
+from lagrange_da.core.errors import InputError
+from lagrange_da.model.layout import Layout
+from lagrange_da.report.result import Result
+from lagrange_da.report.summary import ROWS_SHOWN, headline, row_label
+from lagrange_da.report.text import number
+
+
+def _keys(shape: tuple[int, ...], axes: Any, places: Any) -> list[Any]:
+    """For entries of an array: a label or an index on each axis, and a tuple if it has several."""
+    if not shape:
+        return [None] * len(places)
+    indices = np.unravel_index(places, shape)
+    named = [
+        [own[i] for i in at] if own else at.tolist() for own, at in zip(axes, indices, strict=True)
+    ]
+    return named[0] if len(shape) == 1 else [*zip(*named, strict=True)]
+
+
+def price_table(result: Result) -> Any:
+    names, keys = list[str](), list[Any]()
+    for group in result.multipliers.groups:
+        places = np.arange(group.span.stop - group.start)
+        names += [group.name] * len(places)
+        keys += group.keys or _keys(group.shape, [None] * len(group.shape), places)
+    prices = {"multiplier": result.multipliers, "shadow_price": result.shadow_prices}
+    named = {"rows": names, "key": keys} if names else {"rows": None, "key": None}
+    return pd.DataFrame({**named, **{name: np.asarray(each) for name, each in prices.items()}})
+
+
+def solution_table(result: Result, layout: Layout, x: Floats | None) -> Any:
+    match solution := result.solution:
+        case None:
+            raise InputError(f"there is no solution (status {result.status})")
+        case np.ndarray() if (
+            x is not None and np.array_equal(solution, x) and x.dtype == solution.dtype
+        ):
+            rows = [
+                (name, copy, key, value)
+                for name, shape, axes, copies in layout.blocks(x)
+                for copy, own in enumerate(copies)
+                for key, value in zip(
+                    _keys(shape, axes, own.nonzero()[0]), own[own != 0], strict=True
+                )
+            ]
+            return pd.DataFrame(rows, columns=["block", "copy", "key", "value"])
+        case {"open": _, "served": served}:
+            return pd.DataFrame(served, columns=["customer", "site", "share"])
+        case dict():
+            return pd.DataFrame(solution.items(), columns=["variable", "value"])
+    return pd.DataFrame({"value": list(solution) if np.iterable(solution) else [solution]})
+
+
+def _table(rows: list[tuple], heads: tuple[str, ...] = ()) -> str:
+    """The class keeps a notebook from reading users' text between dollar signs as a formula."""
+
+    def line(tag: str, cells: tuple) -> str:
+        opening = f'<{tag} style="text-align: left">'
+        return "<tr>" + "".join(f"{opening}{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+    body = line("th", heads) * bool(heads) + "".join(line("td", row) for row in rows)
+    return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'
+
+
+def html(result: Result) -> str:
+    parts = [_table([*headline(result), *(("note", note) for note in result.notes)])]
+    if result.root_bound is not None and result.status != "infeasible":
+        worth = np.asarray(result.shadow_prices)
+        priced = np.flatnonzero(worth)
+        largest = priced[np.argsort(-np.abs(worth[priced]), kind="stable")[:ROWS_SHOWN]]
+        rows = [(row_label(result.multipliers, i), number(worth[i], 6)) for i in largest]
+        heads = f"row ({len(rows)} of {len(priced):,} with a price)", "shadow price"
+        parts += [_table(rows, heads)] * bool(rows)
+    found = [each for each in result.credit if each["solutions"] or each["bounds"]]
+    rows = [(each["search"], each["solutions"], each["bounds"]) for each in found]
+    parts += [_table(rows, ("search", "better solutions", "better bounds"))] * bool(rows)
+    return "\n".join(parts)
