@@ -29,8 +29,8 @@ def decompositions(
 ) -> Any:
     """Try the best few ways to split a file or an imported model, for some seconds each.
 
-    Returns a DataFrame with a row for each, the strongest bound first: what to `relax`, as a list of
-    patterns or names; the numbers of those `rows`, of `linking_variables` and of `blocks`; their
+    Returns a DataFrame with a row for each, the strongest bound first: what to `relax`, as a list
+    of patterns or names; the numbers of those `rows`, of `linking_variables` and of `blocks`; their
     `oracles`; `seconds_a_round`; and after so many `rounds` the `bound`, beside the `lp_bound`.
     A model's own decomposition is among them. `table.attrs["advice"]` says what follows.
     """

@@ -256,4 +256,5 @@ def test_rules_are_compared_on_lazy_rows():
     model, x, matrix, limit, _ = packing()
     model.relax(matrix @ x <= limit, lazy=True)
     for result in ld.compare(model, ["bundle", "polyak"], max_rounds=60).values():
-        assert (matrix @ result.solution <= limit).all() and result.objective > 0.6 * result.bound
+        assert (matrix @ result.solution <= limit).all()
+        assert result.objective > result.history[-1].objective  # by the dive at the end
