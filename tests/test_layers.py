@@ -18,7 +18,7 @@ LAYERS = [
     "search report",
     "solver",
     "families learn",
-    "experiments",
+    "experiments bridges",
     "cli",
     "__main__",
 ]

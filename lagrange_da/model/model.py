@@ -88,6 +88,24 @@ class Model:
         return from_ortools(model, relax)
 
     @staticmethod
+    def from_pyomo(model: Any, relax: Any = None, *, oracles: Any = None) -> "Model":
+        """Like `read`, from a linear Pyomo model, whose `Block`s guide the decomposition.
+
+        relax: constraints, whole or indexed, or patterns on their names.
+        oracles: `(oracle, variables)` pairs, each of which gives a block your own oracle.
+        """
+        from lagrange_da.mip.in_memory import from_library
+
+        return from_library("pyomo", model, relax, oracles)[0]
+
+    @staticmethod
+    def from_pulp(problem: Any, relax: Any = None, *, oracles: Any = None) -> "Model":
+        """Like `from_pyomo`, from a PuLP problem."""
+        from lagrange_da.mip.in_memory import from_library
+
+        return from_library("pulp", problem, relax, oracles)[0]
+
+    @staticmethod
     def from_scenarios(
         models: "Sequence[Model] | Mapping[Hashable, Model]",
         probabilities: ArrayLike | None = None,

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 from lagrange_da.report.result import Record
 from lagrange_da.report.text import number, percent, printable
@@ -14,8 +14,9 @@ COLUMNS = "{:>8} {:>8} {:>16} {:>16} {:>11}  {}"
 class Progress:
     """Keeps a line whenever the gap has shrunk, at most twice a second, and else every 5 s."""
 
-    def __init__(self, notes: Sequence[str] = ()) -> None:
-        self._notes, self._live = notes, sys.stderr.isatty()
+    def __init__(self, notes: Sequence[str] = (), stream: TextIO | None = None) -> None:
+        self._stream = stream or sys.stderr
+        self._notes, self._live = notes, self._stream.isatty()
         self._kept: Record | None = None
         self._drawn = -math.inf
 
@@ -31,7 +32,7 @@ class Progress:
         self._write("")
 
     def _write(self, text: str) -> None:
-        print("\r\x1b[K" * self._live + text, end="", file=sys.stderr, flush=True)
+        print("\r\x1b[K" * self._live + text, end="", file=self._stream, flush=True)
 
     def show(self, record: Record, final: bool = False, finder: str | None = None) -> None:
         """Take in the latest round, and the name of what found its best solution."""
