@@ -59,13 +59,10 @@ def by_pulp(problem, ours, seconds):
     return problem.objective.value()
 
 
-def least_time(function, *arguments):
-    times = []
-    for _ in range(5):
-        began = time.process_time()
-        function(*arguments)
-        times.append(time.process_time() - began)
-    return min(times)
+def seconds_of(function, argument):
+    began = time.process_time()
+    function(argument)
+    return time.process_time() - began
 
 
 def main(data, seconds="10"):
@@ -79,15 +76,16 @@ def main(data, seconds="10"):
         for library, (build, convert, write, solve) in libraries.items():
             model = build(*numbers)
             with tempfile.TemporaryDirectory() as folder:
-                writing = least_time(getattr(model, write), f"{folder}/model.lp")
-            converting = least_time(convert, model)
+                calls = (convert, model), (getattr(model, write), f"{folder}/model.lp")
+                times = [[seconds_of(*call) for call in calls] for _ in range(7)]
+            converting, writing = map(min, zip(*times, strict=True))
             print(f"{name}, {library}: converted in {converting:.3f} s, LP file in {writing:.3f} s")
             for ours in (True, False) if float(seconds) else ():
                 model, began = build(*numbers), time.perf_counter()
                 value = solve(model, ours, float(seconds))
                 print(
                     f"  {'lagrange_da' if ours else 'HiGHS':12}{value:8.0f}, "
-                    f"{value / record - 1:.3%} above the record, {time.perf_counter() - began:.1f} s"
+                    f"{value / record - 1:.3%} above, {time.perf_counter() - began:.1f} s"
                 )
 
 

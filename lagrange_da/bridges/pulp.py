@@ -62,24 +62,21 @@ class LagrangeDA(pulp.LpSolver):
             "warm": "varValue" if options.pop("warmStart", False) else None,
         }
         self.result = None
-        outcome = run("pulp", lp, options, **settings)
+        outcome = run("pulp", lp, options, wanted=lp.variables(), **settings)
         self.result = lp.solverModel = outcome.result
-        _load(lp, outcome)
+        _load(lp.sense, outcome)
         unproved = NOT_FOUND if outcome.values is None else FOUND
         lp.assignStatus(*PROVED.get(outcome.ending, unproved))
         return lp.status
 
 
-def _load(lp: Any, outcome: Outcome) -> None:
+def _load(sense: int, outcome: Outcome) -> None:
     """With the signs of `pulp.HiGHS`, whose `pi` of a maximum are those of the negated costs."""
     read, values = outcome.read, outcome.values
-    for variable in lp.variables():
+    for variable in read.variables:
         variable.dj = variable.varValue = None
-        if values is not None:  # This holds for those in no row.
-            low, high = variable.lowBound, variable.upBound
-            variable.varValue = float(low if low and low > 0 else high if high and high < 0 else 0)
     for i, row in enumerate(read.constraints):
-        row.pi = lp.sense * outcome.prices[i] + 0.0 if i in outcome.prices else None
+        row.pi = sense * outcome.prices[i] + 0.0 if i in outcome.prices else None
         row.slack = None
     if values is not None:
         for variable, value in zip(read.variables, values.tolist(), strict=False):

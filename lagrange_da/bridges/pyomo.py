@@ -120,7 +120,9 @@ def _results(model: Any, outcome: Outcome) -> Any:
     problem.number_of_objectives = int(objective_of(model) is not None)
     problem.number_of_constraints, problem.number_of_nonzeros = len(mip.row_names), mip.matrix.nnz
     problem.number_of_variables, problem.number_of_integer_variables = count, whole
-    problem.number_of_binary_variables = int((mip.integer & (mip.lower >= 0) & (mip.upper <= 1)).sum())
+    problem.number_of_binary_variables = int(
+        (mip.integer & (mip.lower >= 0) & (mip.upper <= 1)).sum()
+    )
     problem.number_of_continuous_variables = count - whole
     return results
 

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -49,7 +49,9 @@ def translated(options: Mapping[str, Any], aliases: Mapping[str, str]) -> dict[s
     known = [*OPTIONS, *aliases]
     for name in (name for name in options if name not in known):
         _, asks, close = str(unknown("option", name, known)).partition(" Did you mean")
-        raise InputError(f"there is no option {name!r}; there are: {', '.join(known)}.{asks}{close}")
+        raise InputError(
+            f"there is no option {name!r}; there are: {', '.join(known)}.{asks}{close}"
+        )
     return {aliases.get(name, name): value for name, value in options.items() if value is not None}
 
 
@@ -62,6 +64,7 @@ def run(
     log_path: Any,
     warm: str | None,
     integer: bool = True,
+    wanted: Sequence[Any] = (),
 ) -> Outcome:
     """Solve with `translated` options. warm: the attribute that holds a variable's start."""
     rest = {"max_rounds": ENDLESS, **options}
@@ -73,7 +76,7 @@ def run(
         raise InputError(f"callback must be a function of the state, not {callback!r}")
     if rest.get("threads") == 0:  # Other solvers take this as "choose for me".
         del rest["threads"]
-    model, read = from_library(library, source, relax, oracles, integer)
+    model, read = from_library(library, source, relax, oracles, integer, wanted)
     if warm is not None:
         given = [getattr(variable, warm) for variable in read.variables]
         rest["start"] = _with_values(rest.get("start"), model.mip, given)
@@ -116,7 +119,9 @@ def _with_values(start: Any, mip: MipArrays, given: list[float | None]) -> Any:
     solution = dict(zip(mip.names, values, strict=True))
     if start is None:
         no_prices = RowValues(np.zeros(0), ())
-        return Result("feasible", None, mip.sense, None, None, None, 0, 0, 0, no_prices, solution, [])
+        return Result(
+            "feasible", None, mip.sense, None, None, None, 0, 0, 0, no_prices, solution, []
+        )
     if not isinstance(start, Result):
         raise InputError("beside a warm start, start must be an earlier Result")
     return replace(start, solution=solution)
@@ -137,5 +142,7 @@ def _prices(result: Result, mip: MipArrays) -> dict[int, float]:
         number[str(key)]: price
         for group in prices.groups
         if group.name == "linking"
-        for key, price in zip(group.keys or (), np.asarray(prices)[group.span].tolist(), strict=True)
+        for key, price in zip(
+            group.keys or (), np.asarray(prices)[group.span].tolist(), strict=True
+        )
     }

@@ -160,19 +160,25 @@ def _domains(variables: list[Any]) -> tuple[Floats, Floats, Flags]:
 
 def _names(members: list[Any], kind: type) -> list[str]:
     """Each one's `name`, which Pyomo would spell anew from the model's top for every member."""
-    names, stems, spelled = [], dict[int, str](), lru_cache(None, typed=True)(name_repr)
-    for member in members:
-        parent, index = member.parent_component(), member.index()
-        if (stem := stems.get(id(parent))) is None:
-            if parent is None:
-                raise InputError(f"{SOURCE} uses a variable that has been deleted from it")
-            if parent.ctype is not kind:
-                raise unsupported(_place(parent), f"{parent.ctype.__name__} components")
-            stem = stems[id(parent)] = parent.name
-        if type(index) is tuple and len(index) > 1:
-            names.append(f"{stem}[{','.join(map(spelled, index))}]")
+    parents, indices = [m.parent_component() for m in members], [m.index() for m in members]
+    stems, spelled = {}, lru_cache(None, typed=True)(name_repr)
+    for key, parent in dict(zip(map(id, parents), parents, strict=True)).items():
+        if parent is None or parent.parent_block() is None:
+            raise InputError(f"{SOURCE} uses a variable that is in no model, as after a deletion")
+        if parent.ctype is not kind:
+            raise unsupported(_place(parent), f"{parent.ctype.__name__} components")
+        stems[key] = parent.name
+    names = []
+    for member, key, index in zip(members, map(id, parents), indices, strict=True):
+        size = len(index) if type(index) is tuple else 0
+        if size == 2:
+            names.append(f"{stems[key]}[{spelled(index[0])},{spelled(index[1])}]")
+        elif size > 2:
+            names.append(f"{stems[key]}[{','.join(map(spelled, index))}]")
+        elif type(index) in (int, str):
+            names.append(f"{stems[key]}[{spelled(index)}]")
         else:
-            names.append(f"{stem}[{spelled(index)}]" if type(index) in (int, str) else member.name)
+            names.append(member.name)
     return names
 
 

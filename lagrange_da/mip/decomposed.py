@@ -32,7 +32,9 @@ class Decomposed(Model):
     part: as in `Cut`. The rows that equate the copies of linking variables are "copies".
     """
 
-    def __init__(self, mip: MipArrays, relaxed: Flags | None, part: Ints | None = None, oracles: Any = ()) -> None:
+    def __init__(
+        self, mip: MipArrays, relaxed: Flags | None, part: Ints | None = None, oracles: Any = ()
+    ) -> None:
         super().__init__(mip.sense, constant=mip.constant)
         self.mip, self._number = mip, {name: j for j, name in enumerate(mip.names)}
         self._fit = RowFit(mip)

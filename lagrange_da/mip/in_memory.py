@@ -1,7 +1,7 @@
 """Pyomo's and PuLP's models, decomposed as the user's own objects say."""
 
 import importlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,21 @@ LEAST_SPLIT = 0.25  # the share of the variables that must be in blocks other th
 
 
 def from_library(
-    library: str, source: Any, relax: Any = None, oracles: Any = None, integer: bool = True
+    library: str,
+    source: Any,
+    relax: Any = None,
+    oracles: Any = None,
+    integer: bool = True,
+    wanted: Sequence[Any] = (),
 ) -> tuple[Decomposed, Read]:
-    """The model of a "pyomo" or "pulp" source, and what was read. `integer=False` gives its LP."""
+    """The model of a "pyomo" or "pulp" source, and what was read.
+
+    integer: False gives its LP. wanted: variables that get a column even if no row has them.
+    """
     reader = importlib.import_module(f"lagrange_da.formats.{library}")
     pairs = _pairs(oracles, reader.VARIABLE)
-    read = reader.read(source, [v for _, own in pairs for v in own if not isinstance(v, str)])
+    owned = [v for _, own in pairs for v in own if not isinstance(v, str)]
+    read = reader.read(source, [*wanted, *owned])
     mip = read.mip if integer else read.mip._replace(integer=np.zeros_like(read.mip.integer))
     relaxed = None if relax is None else _chosen(relax, read, reader.CONSTRAINT)
     if pairs:
@@ -42,16 +51,18 @@ def from_library(
 
 def _members(given: Any, kind: type, wanted: str) -> Iterator[Any]:
     """The names and the objects of this kind, out of any nest of containers."""
-    indexed = hasattr(given, "is_indexed") and given.is_indexed() is True
+    own = type(given)  # A Pyomo slice claims to have every attribute, so its class is asked.
+    component = hasattr(own, "is_indexed")
     if isinstance(given, str | kind):
         yield given
-    elif isinstance(given, Iterable) and (indexed or not hasattr(given, "ctype")):
-        inner = given.values() if indexed or isinstance(given, Mapping) else given  # type: ignore[attr-defined]
-        for each in given.to_numpy() if hasattr(given, "to_numpy") else inner:
+    elif given.is_indexed() if component else isinstance(given, Iterable):
+        if component or isinstance(given, Mapping):
+            given = given.values()
+        for each in given.to_numpy() if hasattr(own, "to_numpy") else given:
             yield from _members(each, kind, wanted)
     else:
         name = f" {given.name!r}" if hasattr(given, "name") else ""
-        raise InputError(f"{wanted}, not the {type(given).__name__}{name}")
+        raise InputError(f"{wanted}, not the {own.__name__}{name}")
 
 
 def _pairs(oracles: Any, kind: type) -> list[tuple[Any, list[Any]]]:
@@ -78,7 +89,7 @@ def _chosen(relax: Any, read: Read, kind: type) -> Flags:
             label = each.name or str(each)[:80]
             raise InputError(f"relax has {label!r}, which is no active constraint of this model")
     if patterns:
-        chosen |= matching(patterns, names)  # type: ignore[arg-type]
+        chosen |= matching(patterns, names)
     if not chosen.any():
         raise InputError("relax has no active constraint; leave it out to have the rows detected")
     return chosen

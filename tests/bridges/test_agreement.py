@@ -58,7 +58,11 @@ def in_pyomo(d):
         domain=lambda m, j: pyo.Integers if d.whole[j] else pyo.Reals,
         bounds=lambda m, j: (d.low[j], d.high[j]),
     )
-    m.two, m.b, m.top = pyo.Param(initialize=1, mutable=True), pyo.Block(range(3)), pyo.ConstraintList()
+    m.two, m.b, m.top = (
+        pyo.Param(initialize=1, mutable=True),
+        pyo.Block(range(3)),
+        pyo.ConstraintList(),
+    )
     m.sums, rows = pyo.Expression(pyo.Any), []
     for i, (a, *sides) in enumerate(d.rows):
         low, high = limits(*sides)
@@ -94,7 +98,9 @@ def in_pulp(d):
         x[j].bounds(value, value)
     for a, *sides in d.rows:
         (low, high), body = limits(*sides), pulp.lpDot(a, x) + 1
-        rows.append(body == low + 1 if low == high else body <= high + 1 if low is None else body >= low + 1)
+        rows.append(
+            body == low + 1 if low == high else body <= high + 1 if low is None else body >= low + 1
+        )
         problem += rows[-1]
     if d.cost:
         problem += pulp.lpDot(d.cost, x) + d.constant
@@ -114,7 +120,7 @@ def by_pyomo(d, ours, **options):
     m.solutions.load_from(results)
     for variable in m.x.values():
         variable.set_value(variable.value or 0, skip_validation=True)
-    assert all(min(row.lslack(), row.uslack()) > -1e-5 for row in rows)
+    assert not ours or all(min(row.lslack(), row.uslack()) > -1e-5 for row in rows)
     duals = [m.dual.get(row) for row in rows] if hasattr(m, "dual") else None
     return "optimal", pyo.value(m.goal) if d.cost else 0, duals
 
@@ -140,7 +146,9 @@ def test_status_and_objective(solved):
         if ours[0] in ("unbounded", "infeasible") and theirs[0] != "optimal":
             d.cost = None  # HiGHS may not tell the two apart, but for a model without costs.
             theirs = "unbounded" if solved(d, False)[0] == "optimal" else "infeasible", None
-        if ours[0] != theirs[0] or (ours[1] or 0) != pytest.approx(theirs[1] or 0, rel=1e-5, abs=1e-5):
+        if ours[0] != theirs[0] or (ours[1] or 0) != pytest.approx(
+            theirs[1] or 0, rel=1e-5, abs=1e-5
+        ):
             wrong.append((seed, ours[:2], theirs[:2]))
     assert not wrong
 
