@@ -50,6 +50,8 @@ def read(model: Any, wanted: Sequence[Any] = ()) -> Read:
             raise unsupported(_place(at), str(error)) from None
         except NO_VALUE as error:
             raise InputError(f"{_place(at)}: {error}") from error
+        except AttributeError as error:
+            raise InputError(f"{_place(at)}: it uses an Expression that is not set") from error
         every = [*terms.variables, *wanted]
         coefficients = terms.coefficients + [0] * len(wanted)
         variables, matrix = as_matrix(every, coefficients, [*terms.ends, len(every)])

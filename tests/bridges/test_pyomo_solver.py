@@ -144,6 +144,7 @@ def test_an_oracles_variables_become_names(m, monkeypatch):
         lambda m: pyo.Constraint(expr=m.unset * m.x[0, 0] <= 1),
         lambda m: pyo.Constraint(expr=m.unset * (m.x[0, 0] + 1) <= 1),
         lambda m: pyo.Constraint(expr=m.x[0, 0] <= m.unset),
+        lambda m: pyo.Constraint(expr=m.x[0, 0] + m.blank <= 1),
         lambda m: pyo.Objective(expr=m.x[0, 0]),
         lambda m: pyo.SOSConstraint(var=m.x, sos=1),
         lambda m: pyo.LogicalConstraint(expr=m.truth),
@@ -152,6 +153,7 @@ def test_an_oracles_variables_become_names(m, monkeypatch):
 )
 def test_what_is_refused_is_named(m, make):
     m.unset, m.truth = pyo.Param(mutable=True), pyo.BooleanVar()
+    m.blank = pyo.Expression()
     m.culprit = make(m)
     with pytest.raises(ld.InputError, match="culprit"):
         ld.Model.from_pyomo(m)
