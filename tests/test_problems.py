@@ -91,6 +91,18 @@ def test_custom_rule():
     assert 0.9 * best <= last.bound <= best
 
 
+def test_own_block():
+    problem = script("own_block")
+    cost, load, room, most = problem.generate(3, 8, seed=2)
+    plans = np.eye(3)[[*itertools.product(range(3), repeat=8)]].transpose(0, 2, 1)
+    fits = (((plans * load).sum(axis=2) <= room) & (plans.sum(axis=2) <= most)).all(axis=1)
+    m = problem.build(cost, load, room, most)
+    model = ld.Model.from_pyomo(m, relax=m.once, oracles=problem.own_oracles(m, load, room, most))
+    result = ld.solve(model)
+    assert (result.status, model.kinds) == ("optimal", {"own oracle": 3})
+    assert result.objective == (plans * cost).sum(axis=(1, 2))[fits].min()
+
+
 def test_line_limits():
     problem = script("line_limits")
     grid = problem.generate(30, seed=1)
