@@ -48,6 +48,12 @@ class Node(NamedTuple):
             return np.zeros(self.program.size)
         return rises(self.program, self.costs, self.x, limit)
 
+    def within(self, part: Program) -> "Node":
+        """The same for a restriction of the program, without pricing that."""
+        inside = self.program.places(part)
+        vectors = {name: getattr(self, name)[inside] for name in ("x", "costs", "average")}
+        return self._replace(program=part, prices=self.prices_for(part), **vectors)
+
     def prices_for(self, child: Program) -> Floats:
         """The prices of a program that was made from this one; zero on rows that were added."""
         rows = self.program.rows

@@ -285,9 +285,9 @@ class Model:
         """What runs between the rounds: built-in searches by name, and functions of a `Search`.
 
         The names are "dives", "tree", "cores", "recombine", "repair", "propagation", "consensus",
-        "sub_mips", "master", "scenarios" and "highs". The first search gets most of the time, and a
-        later one that is listed twice gets most of a second thread. With none listed, they are
-        chosen to suit the blocks.
+        "beliefs", "sub_mips", "master", "scenarios" and "highs". The first search gets most of the
+        time, and a later one that is listed twice gets most of a second thread. With none listed,
+        they are chosen to suit the blocks.
         """
         return ()
 

@@ -19,6 +19,7 @@ from lagrange_da.search.completion import Completer
 
 Work = Generator[float, None, Any]  # a search, which yields the work done since it last yielded
 WAIT = math.inf  # yielded by a search that has nothing to do until there are new prices
+PAUSE = -1.0  # and by one that waits a moment for another thread
 Finisher = Callable[["Search", Node, int], Work]  # searches some nodes; returns if it was complete
 
 

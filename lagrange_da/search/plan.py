@@ -13,9 +13,11 @@ from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.search.context import Search, Work
 from lagrange_da.search.exact.branching import backtrack
 from lagrange_da.search.exact.cores import cores
+from lagrange_da.search.exact.crew import Crew
 from lagrange_da.search.exact.highs import whole_model
 from lagrange_da.search.exact.scenarios import scenario_decomposition, scenarios_of
 from lagrange_da.search.exact.tree import tree
+from lagrange_da.search.heuristics.beliefs import beliefs, knapsacks_of
 from lagrange_da.search.heuristics.consensus import agreeing, consensus
 from lagrange_da.search.heuristics.large_neighbourhood import large_neighbourhood_search
 from lagrange_da.search.heuristics.master_dives import master_dives, suits
@@ -28,6 +30,7 @@ from lagrange_da.search.scheduler import Task
 
 BUILT_IN: dict[str, Callable[[Search], Work]] = {
     "dives": partial(large_neighbourhood_search, finish=backtrack),
+    "beliefs": beliefs,
     "tree": tree,
     "cores": cores,
     "recombine": price_and_branch,
@@ -54,6 +57,7 @@ class Settings:
     follower: float = 0.5  # of each other search, where there is one thread
     guest: float = 0.5  # of the leading search on the second thread
     favoured: float = 8  # there, of a search that is listed twice
+    assisting: float = 0.25  # of the tree, on the threads where it is not listed
     displaced: float = 0.4  # on the first thread, of those that a favoured one leaves no room
 
 
@@ -75,7 +79,7 @@ def plan(
         if problem.summed.branchable.any():
             notes[-1] += " on it"
         else:
-            wanted = [each for each in wanted if each not in ("dives", "tree")]
+            wanted = [each for each in wanted if each not in ("dives", "beliefs", "tree")]
     oracles = [part.oracle for part in problem.summed.parts]
     if all(oracle.separable for oracle in oracles):
         wanted = [each for each in wanted if each != "recombine"]
@@ -88,6 +92,8 @@ def plan(
     whole_too = "highs" in wanted or (not listed and _suits_highs(problem))
     wanted = [each for each in wanted if each != "highs"]
     workers = _shared_out(Counter(wanted), threads)
+    if timed and not lazy and "tree" in wanted:
+        _with_crew(workers, threads)
     if not listed and wanted not in (["scenarios"], ["master"]):
         workers[0][:0] = [_task(name, 1) for name in _openers(problem)]
         if not lazy and (pieces := independent(problem)):
@@ -165,6 +171,19 @@ def _shared_out(listed: Counter, threads: int) -> list[list[Task]]:
     return [[_task(lead, 1), *first], [*second, _task(lead, SETTINGS.guest)], *rest]
 
 
+def _with_crew(workers: list[list[Task]], threads: int) -> None:
+    """Let the tree have a share of every thread. Which thread gets which branch is up to the
+    clock, so that is only for runs with a time limit."""
+    crew = Crew(threads)
+    workers += [[] for _ in range(threads - len(workers))]
+    leader, *others = [task for worker in workers for task in worker if task.name == "tree"]
+    leader.start = partial(tree, crew=crew)
+    for task in others:
+        task.start = crew.assist
+    for worker in (each for each in workers if not any(task.name == "tree" for task in each)):
+        worker.append(Task("tree", crew.assist, SETTINGS.assisting))
+
+
 def _usual(problem: ModelInstance) -> list[str]:
     """Dives and the tree call the oracles most, and cannot tell identical blocks apart."""
     oracles, copies = [part.oracle for part in problem.summed.parts], max(problem.copies)
@@ -179,6 +198,8 @@ def _usual(problem: ModelInstance) -> list[str]:
         return ["recombine", *exact, "dives", "tree"]
     if len(problem.oracles) > 1 and _slow(problem):
         return ["recombine", *exact] if exact else ["recombine", "dives", "tree"]
+    if knapsacks_of(problem.summed) is not None:
+        return ["beliefs", "tree", "dives"]
     mixing = ["master"] * suits(problem.summed)
     if exact and problem.summed.mixed:
         return ["sub_mips", *mixing, "tree", "cores", *["dives"] * (not mixing)]

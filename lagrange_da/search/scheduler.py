@@ -1,6 +1,7 @@
 """Sharing the time between the rounds among the searches, and the searches among the threads."""
 
 import math
+import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
@@ -14,13 +15,14 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point
 from lagrange_da.dual.loop import Dual
-from lagrange_da.search.context import WAIT, Guide, Search, Work
+from lagrange_da.search.context import PAUSE, WAIT, Guide, Search, Work
 
 
 @dataclass(frozen=True)
 class Settings:
     slice: float = 0.08  # seconds between two exchanges of what the workers have found
     least: float = 0.004  # seconds; a shorter slice is all overhead
+    pause: float = 1e-4  # seconds, of a thread whose one task waits for another thread
     warm_up: int = 40  # rounds before the first search,
     warm_up_share: float = 0.05  # or this share of the time
     burst: int = 8  # rounds after those, in which a first solution matters most
@@ -273,6 +275,9 @@ class Scheduler(Between):
                 if done == WAIT:
                     task.asleep = search.guide
                     tasks.remove(task)
+                    break
+                if done == PAUSE:
+                    tasks.remove(task) if len(tasks) > 1 else time.sleep(SETTINGS.pause)
                     break
                 work += 1000 if done is None else done
                 if now() >= end if self._timed else work >= seconds * WORK_PER_SECOND:

@@ -23,7 +23,13 @@ from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.labels import Aligner
 from lagrange_da.families.base import Family
 from lagrange_da.families.gap.files import GapFiles
-from lagrange_da.families.sealed import check_added_rows, padded, refuse_to_write_additions, seal
+from lagrange_da.families.sealed import (
+    check_added_rows,
+    has_additions,
+    padded,
+    refuse_to_write_additions,
+    seal,
+)
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.oracles.knapsack import Knapsack
@@ -141,7 +147,8 @@ class GeneralizedAssignment(Family):
         return float(self.cost[pairs].sum())
 
     def searches(self) -> tuple[str, ...]:
-        return "dives", "tree"  # The knapsacks' bound is far stronger than an exact solver's.
+        """No `cores`: the knapsacks' bound is far stronger than an exact solver's."""
+        return ("dives", "tree") if has_additions(self) else ("beliefs", "tree", "dives")
 
     def initial_prices(self, seconds: float) -> Floats | None:
         """Price the capacities first: a job is then worth about its cheapest priced cost."""

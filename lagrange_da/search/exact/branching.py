@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from lagrange_da.core.jit import kernel
 from lagrange_da.dual.node import NODE_WORK, Node
 from lagrange_da.search.context import Search, Work
 from lagrange_da.search.exact import dense
+from lagrange_da.search.exact.crew import Crew
 from lagrange_da.search.exact.stack import Stack
 
 LARGEST = 300_000  # variables in a node that is split; a tree over more would only fill the memory
@@ -28,10 +30,13 @@ class Settings:
 SETTINGS = Settings()
 
 
-def explore(search: Search, top: Node, budget: float, target: float = math.inf) -> Work:
+def explore(
+    search: Search, top: Node, budget: float, target: float = math.inf, crew: Crew | None = None
+) -> Work:
     """Search at most `budget` nodes below `top` for solutions that beat the best and `target`.
 
-    Returns the least bound of what is left unsearched, which is infinite if nothing is.
+    Returns the least bound of what is left unsearched, which is infinite if nothing is; what it
+    has given to a `crew` does not count.
     """
     stack = Stack(top)
     node: Node | None = top
@@ -43,7 +48,7 @@ def explore(search: Search, top: Node, budget: float, target: float = math.inf) 
             cutoff = min(search.bounds.cutoff, target)
         if node is not None and node.bound <= cutoff:
             if budget == math.inf and dense.suits(node.program):
-                yield from dense.exhaust(search, node, target)
+                yield from dense.exhaust(search, node, target, crew)
             elif not (below := children(node, cutoff)):
                 # All that is left is continuous, or the oracles proved nothing.
                 unsettled = min(unsettled, max(node.bound, search.settle(node.program, node)))
@@ -57,12 +62,26 @@ def explore(search: Search, top: Node, budget: float, target: float = math.inf) 
         if not stack or budget <= 0:
             left = min(unsettled, stack.bound)
             return left if left <= cutoff else math.inf
-        parent, lower, upper = stack.pop()
-        program, node = parent.program.restrict(lower, upper), None
+        if crew is not None and crew.wants and len(stack) > 1:
+            crew.give(partial(_take_over, branch=stack.pop_oldest(), target=target, crew=crew))
         budget -= 1
-        if program is not None:
-            node = search.child(parent, program, min(SETTINGS.rounds, 2 + 2 * program.size), cutoff)
-        yield NODE_WORK + parent.program.size + (node.work if node else 0)
+        node = yield from _priced(search, *stack.pop(), cutoff)
+
+
+def _priced(search: Search, parent: Node, lower: Floats, upper: Floats, cutoff: float) -> Work:
+    """Returns the node of a branch, or None if it plainly has no solution."""
+    program, node = parent.program.restrict(lower, upper), None
+    if program is not None:
+        node = search.child(parent, program, min(SETTINGS.rounds, 2 + 2 * program.size), cutoff)
+    yield NODE_WORK + parent.program.size + (node.work if node else 0)
+    return node
+
+
+def _take_over(
+    search: Search, branch: tuple[Node, Floats, Floats], target: float, crew: Crew
+) -> Work:
+    node = yield from _priced(search, *branch, target)
+    return math.inf if node is None else (yield from explore(search, node, math.inf, target, crew))
 
 
 def _nearly_whole(node: Node) -> bool:

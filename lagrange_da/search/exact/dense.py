@@ -1,5 +1,8 @@
 """Finishing a node of free 0/1 variables and few rows in compiled code."""
 
+import math
+from functools import partial
+
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
@@ -7,6 +10,7 @@ from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Search, Work
 from lagrange_da.search.exact import dense_kernels as kernels
+from lagrange_da.search.exact.crew import Crew
 from lagrange_da.search.exact.dense_kernels import Dense, Scratch, Trail
 
 MAX_ROWS, MAX_SIZE = 40, 2000
@@ -23,7 +27,7 @@ def suits(program: Program) -> bool:
     )
 
 
-def exhaust(search: Search, node: Node, target: float) -> Work:
+def exhaust(search: Search, node: Node, target: float, crew: Crew | None = None) -> Work:
     """Search the whole node for solutions that beat the best and `target`.
 
     It is first split by how many variables are 1, which lifts the bound far more than a variable.
@@ -32,20 +36,49 @@ def exhaust(search: Search, node: Node, target: float) -> Work:
     exact = [(count + more,) * 2 for more in (0, 1, -1, 2, -2)]
     for fewest, most in [*exact, (count + 3, program.size), (0, count - 3)]:
         data = _dense(program, fewest, most)
-        if (data.low > data.high).any():
-            continue
-        trail, scratch = _start(data)
-        size, rows = data.column.shape
-        work, outcome = 10 + rows * (rows + min(size, 60)) / 2, kernels.PAUSED  # of a node
-        while outcome != kernels.FINISHED:
-            cutoff = min(search.bounds.cutoff, target) - program.constant
-            trail.counts[kernels.NODES] = 0
-            outcome = kernels.descend(data, trail, scratch, cutoff, int(STRETCH / work) + 1)
-            if outcome == kernels.FOUND:
-                search.offer_point(program, trail.x[: program.size].copy())
-            nodes = int(trail.counts[kernels.NODES])
-            search.credit.nodes += nodes
-            yield nodes * work + 1000
+        if (data.low <= data.high).all():
+            yield from _descend(search, program, data, _trail(data), target, crew)
+
+
+def _descend(
+    search: Search, program: Program, data: Dense, trail: Trail, target: float, crew: Crew | None
+) -> Work:
+    size, rows = data.column.shape
+    by_variable = np.zeros(size), np.zeros(size), np.zeros(size, bool), np.zeros(size + 1, np.int64)
+    scratch = Scratch(*by_variable, np.zeros(rows), np.zeros(rows), np.zeros(rows))
+    work, outcome = 10 + rows * (rows + min(size, 60)) / 2, kernels.PAUSED  # of a node
+    while outcome != kernels.FINISHED:
+        if (
+            crew is not None
+            and crew.wants
+            and trail.counts[kernels.DEPTH] > trail.counts[kernels.TOP]
+        ):
+            other = _split_off(data, trail)
+            crew.give(
+                partial(_descend, program=program, data=data, trail=other, target=target, crew=crew)
+            )
+        cutoff = min(search.bounds.cutoff, target) - program.constant
+        trail.counts[kernels.NODES] = 0
+        outcome = kernels.descend(data, trail, scratch, cutoff, int(STRETCH / work) + 1)
+        if outcome == kernels.FOUND:
+            search.offer_point(program, trail.x[: program.size].copy())
+        nodes = int(trail.counts[kernels.NODES])
+        search.credit.nodes += nodes
+        yield nodes * work + 1000
+    return math.inf
+
+
+def _split_off(data: Dense, trail: Trail) -> Trail:
+    """A trail to the waiting branch that is nearest to the top; the given one will not go there."""
+    top, other = trail.counts[kernels.TOP], _trail(data)
+    for name, own, copy in zip(Trail._fields, trail, other, strict=True):
+        part = slice(top, top + 1) if name in ("inverse", "basis") else slice(None)
+        copy[part] = own[part]
+    trail.counts[kernels.TOP], j = top + 1, trail.split[top]
+    other.counts[kernels.DEPTH], other.counts[kernels.OFFERED] = top, 0
+    other.x[j] = 1 - other.x[j]
+    other.load[top] += other.x[j] * np.append(data.column[j], data.cost[j])
+    return other
 
 
 def _dense(program: Program, fewest: int, most: int) -> Dense:
@@ -66,7 +99,7 @@ def _dense(program: Program, fewest: int, most: int) -> Dense:
     )
 
 
-def _start(data: Dense) -> tuple[Trail, Scratch]:
+def _trail(data: Dense) -> Trail:
     """The top of the tree, with prices of zero."""
     size, rows = data.column.shape
     depths = size - rows + 1
@@ -79,8 +112,7 @@ def _start(data: Dense) -> tuple[Trail, Scratch]:
         np.arange(size),
         np.arange(size),
         data.low.copy(),
-        np.zeros(3, np.int64),
+        np.zeros(4, np.int64),
     )
     trail.inverse[0], trail.basis[0] = -np.eye(rows), np.arange(size - rows, size)
-    by_variable = np.zeros(size), np.zeros(size), np.zeros(size, bool), np.zeros(size + 1, np.int64)
-    return trail, Scratch(*by_variable, np.zeros(rows), np.zeros(rows), np.zeros(rows))
+    return trail

@@ -11,7 +11,7 @@ import numpy as np
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.jit import helper, kernel, vector_helper
 
-DEPTH, NODES, OFFERED = range(3)  # the entries of `Trail.counts`
+DEPTH, NODES, OFFERED, TOP = range(4)  # the entries of `Trail.counts`; it ends at the depth TOP
 PAUSED, FOUND, FINISHED = range(3)
 ERROR = 1e-12  # of a sum, relative to its terms
 TINY = 1e-9
@@ -236,7 +236,7 @@ def descend(data: Dense, trail: Trail, work: Scratch, cutoff: float, nodes: int)
                 for i in range(rows):
                     trail.inverse[depth + 1, r, i] = trail.inverse[depth, r, i]
             depth += 1
-        elif depth == 0:
+        elif depth == counts[TOP]:
             return FINISHED
         else:
             depth -= 1

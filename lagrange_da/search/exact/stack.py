@@ -33,8 +33,8 @@ class Stack:
         self._branches: list[Branch] = []
         self._bare = 0  # how many of the oldest have no `start`
 
-    def __bool__(self) -> bool:
-        return bool(self._branches)
+    def __len__(self) -> int:
+        return len(self._branches)
 
     @property
     def bound(self) -> float:
@@ -61,9 +61,15 @@ class Stack:
     def pop(self) -> tuple[Node, Floats, Floats]:
         """A node, and the bounds on its variables that make the newest branch."""
         branch = self._branches.pop()
-        self._path = link = branch.path
-        if branch.start is not None:
-            return branch.start
+        self._path = branch.path
+        return branch.start or self._made_again(branch.path)
+
+    def pop_oldest(self) -> tuple[Node, Floats, Floats]:
+        """The same for the branch that is nearest to the top, and so likely the largest."""
+        branch, self._bare = self._branches.pop(0), max(self._bare - 1, 0)
+        return branch.start or self._made_again(branch.path)
+
+    def _made_again(self, link: tuple) -> tuple[Node, Floats, Floats]:
         program = self._top.program
         lower, upper = program.lower.copy(), program.upper.copy()
         while link:

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from lagrange_da.search.context import Search, Work
 from lagrange_da.search.exact.branching import explore
+from lagrange_da.search.exact.crew import Crew
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,17 @@ class Settings:
 SETTINGS = Settings()
 
 
-def tree(search: Search) -> Work:
+def tree(search: Search, crew: Crew | None = None) -> Work:
     """Search whole trees for ever higher targets, since a low target fixes far more variables.
 
     The step grows while that is cheap, so that each pass is a few times the one before.
     """
+    crew = crew or Crew()
+    yield from _passes(search, crew)
+    crew.ended = True
+
+
+def _passes(search: Search, crew: Crew) -> Work:
     bounds, step, last = search.bounds, 0.0, 0
     while True:
         root = search.root()
@@ -39,12 +47,15 @@ def tree(search: Search) -> Work:
         # Beyond the dearest of all answers, a target would only cost more passes.
         if target + step / 2 > min(bounds.cutoff, search.instance.dearest):
             target = math.inf
-        before = search.credit.nodes
-        left = yield from explore(search, root, math.inf, target)
+        before, job = (
+            crew.nodes,
+            partial(explore, top=root, budget=math.inf, target=target, crew=crew),
+        )
+        left = yield from crew.finish(search, job)
         bounds.prove(left, min(target, bounds.cutoff))
         if left < math.inf or target >= bounds.cutoff:
             return
-        nodes = search.credit.nodes - before
+        nodes = crew.nodes - before
         step, last = step * _growth(nodes, last, bounds.whole), nodes
 
 

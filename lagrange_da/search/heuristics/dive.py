@@ -58,16 +58,7 @@ def core(root: Node, rise: Floats, breadth: float, keep: Floats | None = None) -
     if keep is not None:
         idle &= keep == program.lower
     rest = program.restrict(program.lower, np.where(idle, program.lower, program.upper))
-    if rest is None:
-        return root
-    inside = program.places(rest)
-    return root._replace(
-        program=rest,
-        prices=root.prices_for(rest),
-        x=root.x[inside],
-        costs=root.costs[inside],
-        average=root.average[inside],
-    )
+    return root if rest is None else root.within(rest)
 
 
 def dive(search: Search, node: Node, pace: Pace, finish: Finisher) -> Work:

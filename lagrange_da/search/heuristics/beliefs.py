@@ -1,0 +1,221 @@
+"""Dives led by belief propagation, for knapsacks among which each row chooses one variable.
+
+The averaged answer mixes a few packings of each knapsack. Beliefs weigh all of them, so they know
+which choices leave many ways to fill every knapsack to the brim. They are reinforced until few rows
+are in doubt (Braunstein and Zecchina), and the tree does those.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lagrange_da.core.arrays import Floats, Ints
+from lagrange_da.core.points import Solution
+from lagrange_da.dual.node import Node
+from lagrange_da.problem.program import Program
+from lagrange_da.search.context import Search, Work
+from lagrange_da.search.exact.branching import backtrack
+from lagrange_da.search.heuristics.belief_kernels import WINDOW, Graph, reinforce, sweep
+from lagrange_da.search.heuristics.dive import Pace, dive
+from lagrange_da.search.heuristics.large_neighbourhood import first_solution
+
+
+@dataclass(frozen=True)
+class Settings:
+    # A cost c counts with the odds exp(-coldness * c). The coldness is drawn anew for each attempt:
+    first: float = 10.0  # at first around so many times the knapsacks per unit of the gap,
+    step: float = 1.4  # in steps of this factor,
+    spread: float = 1.3  # with a deviation of so many steps,
+    drift: float = 0.3  # from a centre that goes this share of the way to each success
+    hottest: float = 12  # steps below the first, at which a program has plainly no choices left
+    reach: float = 12  # variables whose logarithmic odds are lower by more are left out
+    heaviest: int = 150  # larger or fractional weights are scaled to this, and rounded
+    tail: float = 1e-4  # the odds of missing a capacity,
+    fading: float = 10  # whose logarithm falls by this for each largest weight that it is missed by
+    settled: float = 1e-2  # the odds from which a variable is left out of its knapsack's table
+    loyalty: tuple = (0.5, 2.0)  # the logarithmic odds for the current solution's variables,
+    noise: float = 0.2  # and the noise on all
+    calm: int = 8  # sweeps before the beliefs are reinforced,
+    rate: float = 0.2  # at this rate,
+    hurry: float = 40  # which has doubled after so many more,
+    sweeps: int = 300  # up to this many,
+    doubt: float = 0.05  # or until the doubt for each knapsack is this small
+    free: tuple = (1.5, 4.0)  # rows for each knapsack that are then left to the tree,
+    honesty: float = 0.7  # by beliefs that are rid of this share of their reinforcement
+    pace: Pace = Pace(0.2, 40, 40)
+    newton: int = 20  # steps toward the capacities' prices
+    renewal: float = 1.5  # the cores follow the prices once the rounds have grown by this factor
+
+
+SETTINGS = Settings()
+
+
+def knapsacks_of(program: Program) -> tuple[Ints, Floats, Floats] | None:
+    """Each variable's knapsack and weight, and the capacities; None if the program is not of
+    0/1 knapsacks, with each variable in at most one row that wants one or at most one."""
+    start, _, coefficient = program.matrix
+    (low, high, _), binary = program.limits, program.branchable & (program.lower == 0)
+    plain = (coefficient == 1).all() and np.diff(start).max(initial=0) == 1
+    if not (plain and (binary & (program.upper <= 1)).all() and ((low == 1) | (high == 1)).all()):
+        return None
+    if (rows := program.formulation()) is None or (count := len(rows.lower) - len(low)) < 2:
+        return None
+    own = sp.csc_array(rows.matrix[:count])
+    single = (np.diff(own.indptr) == 1).all() and (np.diff(own.indices) >= 0).all()
+    if not (single and (own.data > 0).all() and (rows.lower[:count] <= 0).all()):
+        return None
+    return own.indices.astype(np.int64), own.data, rows.upper[:count]
+
+
+class _Choices:
+    """A program's variables, and after them one for each row that may choose none."""
+
+    def __init__(self, program: Program, knapsacks: tuple[Ints, Floats, Floats]) -> None:
+        self.block, self.weight, self.capacity = knapsacks
+        alone, rows = np.diff(program.matrix.start) == 0, len(program.rows)
+        row = np.cumsum(alone) + rows - 1
+        row[~alone] = program.matrix.row
+        optional = np.append(program.limits[0] < 1, alone[alone])
+        self.rows, self.row = len(optional), np.append(row, np.flatnonzero(optional))
+        self._cost = np.pad(program.cost, (0, optional.sum()))
+
+    def regrets(self, rates: Floats) -> Floats:
+        """With capacity priced at these rates, what each costs more than its row's cheapest."""
+        cost, least = self._cost.copy(), np.full(self.rows, np.inf)
+        cost[: len(self.block)] += rates[self.block] * self.weight
+        np.minimum.at(least, self.row, cost)
+        return cost - least[self.row]
+
+    def break_rates(self, costs: Floats) -> Floats:
+        """Per knapsack, the profit per weight of the first item that a greedy filling omits."""
+        order, count = np.lexsort((costs / self.weight, self.block)), len(self.capacity)
+        before = np.append(0, np.bincount(self.block, self.weight, count).cumsum())
+        over = self.weight[order].cumsum() > (before[:-1] + self.capacity)[self.block]
+        rates = np.zeros(count)
+        np.maximum.at(rates, self.block[over], (-costs / self.weight)[order[over]])
+        return rates
+
+    def balanced(self, rates: Floats, coldness: float) -> Floats:
+        """Rates at which rows that choose by their odds alone fill the knapsacks on average."""
+        most, count = 1 / (coldness * self.weight.mean()), len(rates)
+        for _ in range(SETTINGS.newton):
+            odds = np.exp(-coldness * self.regrets(rates))
+            chance = (odds / np.bincount(self.row, odds)[self.row])[: len(self.block)]
+            load = np.bincount(self.block, chance * self.weight, count)
+            variance = np.bincount(self.block, chance * (1 - chance) * self.weight**2, count)
+            step = (load - self.capacity) / (2 * coldness * variance + 1e-100)
+            rates = (rates + step.clip(-most, most)).clip(0)
+        return rates
+
+
+class _Core:
+    """The variables that have a chance at one coldness, as a node and as a graph."""
+
+    def __init__(self, node: Node, choices: _Choices, rates: Floats, coldness: float) -> None:
+        self.node, self._choices, s = node, choices, SETTINGS
+        weight, count = choices.weight, len(rates)
+        exact = weight.max() <= s.heaviest and not (weight % 1).any()
+        unit = 1.0 if exact else weight.max() / s.heaviest
+        whole, members = (
+            np.rint(weight / unit).astype(np.int64),
+            np.argsort(choices.row, kind="stable"),
+        )
+        self._graph = Graph(
+            choices.block.searchsorted(np.arange(count + 1)), whole,
+            (choices.capacity / unit).clip(0, 2**60).astype(np.int64), choices.row,
+            choices.row[members].searchsorted(np.arange(choices.rows + 1)), members,
+        )  # fmt: skip
+        self._odds = np.exp(-(coldness * choices.regrets(rates)).clip(max=2 * s.reach))
+        self._decay = np.exp(-coldness * unit * rates)
+        self._shape = np.array([s.tail, math.exp(-s.fading / whole.max()), s.settled])
+        rows, width = np.diff(self._graph.start).max() + 1, (2 * WINDOW + 2) * whole.max() + 1
+        self._table = np.zeros((rows, width), np.float32)
+
+    def attempt(self, search: Search, x: Floats) -> Work:
+        """Look for a solution that is somewhat like the model's vector `x`."""
+        s, rng, graph, program = SETTINGS, search.rng, self._graph, self.node.program
+        lean, count = s.noise * rng.normal(size=len(self._odds)), len(graph.capacity)
+        lean[: program.size] += rng.uniform(*s.loyalty) * program.select(x)
+        own = self._odds * np.exp(lean)
+        field, (message, belief) = own.copy(), np.ones((2, len(own)))
+        for turn in range(-s.calm, s.sweeps):
+            order = rng.permutation(count)
+            work = sweep(graph, order, field, message, self._decay, self._shape, self._table)
+            rate = s.rate * (1 + (turn / s.hurry) ** 2) * (turn > 0)
+            doubt = reinforce(graph, field, message, rate, belief)
+            yield work
+            if turn > 0 and doubt < s.doubt * count:
+                break
+        chosen = np.lexsort((-belief, graph.row))[graph.first[:-1]]
+        odds = field * (own / field) ** s.honesty * message
+        certainty = odds[chosen] / np.bincount(graph.row, odds)
+        sure = chosen[np.argsort(certainty)[int(rng.uniform(*s.free) * count) :]]
+        if (rest := self._with(sure)) is not None:
+            node = search.child(self.node, rest)
+            yield node.work
+            if node.bound <= search.bounds.cutoff:
+                yield from dive(search, node, s.pace, backtrack)
+
+    def _with(self, sure: Ints) -> Program | None:
+        """The program in which these are chosen, but for those of overfull knapsacks."""
+        choices, program = self._choices, self.node.program
+        idle, sure = sure[sure >= program.size], sure[sure < program.size]
+        load = np.bincount(choices.block[sure], choices.weight[sure], len(choices.capacity))
+        lower = np.zeros(program.size)
+        lower[sure[(load <= choices.capacity)[choices.block[sure]]]] = 1
+        return program.restrict(lower, ~np.isin(choices.row[: program.size], choices.row[idle]))
+
+
+def _core(search: Search, root: Node, choices: _Choices, coldness: float) -> _Core | None:
+    """It keeps the incumbent and the average, so that it has solutions and the root's bound."""
+    node, rates, x = root, choices.break_rates(root.costs), search.x
+    assert x is not None
+    for reach in (2 * SETTINGS.reach, SETTINGS.reach):  # The first rates are rough.
+        program = node.program
+        kept = coldness * choices.regrets(rates)[: program.size] < reach
+        rest = program.restrict(0, kept | (node.average > 0.02) | (program.select(x) > 0))
+        if rest is None or (knapsacks := knapsacks_of(rest)) is None:
+            return None
+        block, choices, node = (
+            choices.block[program.places(rest)],
+            _Choices(rest, knapsacks),
+            node.within(rest),
+        )
+        known, rates = rates[block], np.zeros(len(choices.capacity))
+        rates[choices.block] = known
+        rates = choices.balanced(rates, coldness)
+    return _Core(node, choices, rates, coldness)
+
+
+def beliefs(search: Search) -> Work:
+    """Walk from solution to solution, never to a worse one."""
+    if (knapsacks := knapsacks_of(search.program)) is None:
+        return
+    yield from first_solution(search, backtrack)
+    s, bounds, choices = SETTINGS, search.bounds, _Choices(search.program, knapsacks)
+    current: Any = bounds.incumbent
+    cores, priced, centre, first = dict[int, _Core | None](), 0, 0.0, 0.0
+    while True:
+        if search.round > s.renewal * priced:
+            root, priced, cores = search.root(), search.round, {}
+            gap = max(bounds.objective - root.bound, 1e-9 * abs(bounds.objective), 1e-100)
+            first = first or s.first * len(choices.capacity) / gap
+        level = round(centre + s.spread * search.rng.normal())
+        if level not in cores:
+            cores[level] = _core(search, root, choices, first * s.step**level)
+            yield 10 * root.work
+        if (core := cores[level]) is None:  # It is too cold to leave a choice.
+            if (centre := centre - s.drift) < -s.hottest:
+                return
+            continue
+        if bounds.objective < current.objective:
+            current = bounds.incumbent
+        trial = search.aiming_below(current.objective + bounds.whole, current)
+        bar: Solution | None = trial.bounds.incumbent
+        yield from core.attempt(trial, current.x)
+        if trial.bounds.incumbent is not bar:
+            current = trial.bounds.incumbent
+            centre += s.drift * (level - centre) * bounds.keep(current)
