@@ -13,7 +13,6 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import seconds_left
-from lagrange_da.core.rows import price_limits
 from lagrange_da.dual.node import Node, ascend
 from lagrange_da.oracles.highs import Loaded
 from lagrange_da.problem.instance import BEYOND
@@ -221,23 +220,19 @@ class Completer:
     ) -> Floats | None:
         """Column generation; returns the LP's prices, or None if there are none."""
         program, prices = mixture.program, None
-        matrix, signs = program.sparse().T, price_limits(*program.limits[:2])
         for _ in range(SETTINGS.passes):
             solved = mixture.solve(self._end - self.work) if seconds_left() > 0 else None
             self.work += SETTINGS.pass_work + mixture.work
             if solved is None:
                 return None
-            _, prices, worth = solved
-            prices = prices.clip(*signs)
-            true = program.cost + matrix @ prices
+            prices = solved.prices
             for share in (SETTINGS.smoothing, 0.0):
                 centre = share * centre + (1 - share) * prices
-                costs = _holding(program, program.cost + matrix @ centre, base, loose)
+                costs = _holding(program, mixture.costs_at(centre), base, loose)
                 if (answer := self._answer(mixture, costs)) is None:
                     return prices
                 x, extra = answer
-                size = mixture.total(np.abs(true * x)) + np.abs(extra) + np.abs(worth)
-                wanted = mixture.total(true * x) + extra < worth - 1e-9 * size
+                wanted = mixture.improving(x, extra, solved, 1e-9)
                 for oracle, span, _ in loose:
                     own = mixture.block[span]
                     if wanted[own].any() and not (

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.oracle import Rows
+from lagrange_da.core.rows import price_limits
 from lagrange_da.oracles.highs import Loaded, run_alone
 from lagrange_da.oracles.highs_proofs import power_of_two
 from lagrange_da.problem.program import Program
@@ -23,6 +24,14 @@ class Settings:
 
 
 SETTINGS = Settings()
+
+
+class Solved(NamedTuple):
+    """An LP's value, its prices within their signs, and each block's worth."""
+
+    value: float
+    prices: Floats
+    worth: Floats
 
 
 class Mixture:
@@ -46,6 +55,7 @@ class Mixture:
         groups, self.block[self.mixed] = np.unique(program.group[self.mixed], return_inverse=True)
         self.blocks, written = len(groups), np.flatnonzero(~self.mixed)
         matrix = program.sparse()
+        self._by_variable, self._signs = matrix.T, price_limits(*program.limits[:2])
         largest = np.zeros(rows)
         np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
         self._unit = np.where(largest > 0, power_of_two(1, largest), 1.0)
@@ -118,6 +128,20 @@ class Mixture:
                 extra[span] = own
         return x, self.total(extra)
 
+    def costs_at(self, prices: Floats) -> Floats:
+        """The program's priced costs."""
+        return self.program.cost + self._by_variable @ prices
+
+    def improving(
+        self, x: Floats, extra: Floats, lp: Solved, noise: float, neglect: float = 0.0
+    ) -> Flags:
+        """Per block, whether its answer would improve the LP by more than this share of its own
+        terms, and its part of that share of the LP's value."""
+        terms = self.costs_at(lp.prices) * x
+        size = self.total(np.abs(terms)) + np.abs(extra) + np.abs(lp.worth)
+        least = neglect * abs(lp.value) / max(self.blocks, 1) + noise * size
+        return self.total(terms) + extra < lp.worth - least
+
     def _columns(self) -> Any:
         self._vectors = [sp.hstack(self._vectors, format="csc")]
         return self._vectors[0]
@@ -171,9 +195,8 @@ class Mixture:
         self._lp.changeColsBounds(len(gone), (self._first + gone).astype(np.int32), zeros, zeros)
         return len(gone) > 0
 
-    def solve(self, work: float = math.inf) -> tuple[float, Floats, Floats] | None:
-        """The LP's value, its prices and each block's worth; None if HiGHS has failed, or would
-        need more than this work."""
+    def solve(self, work: float = math.inf) -> Solved | None:
+        """None if HiGHS has failed, or would need more than this work."""
         lp, rows = self._lp, len(self._unit)
         step = SETTINGS.pivot * (lp.getNumNz() + lp.getNumRow() ** 2 / 10) + 1
         lp.setOptionValue("simplex_iteration_limit", int(min(max(work / step, 0), 2**31 - 1)))
@@ -184,7 +207,8 @@ class Mixture:
             return None
         duals = np.array(lp.getSolution().row_dual) / self._scale
         value = lp.getObjectiveValue() / self._scale + self.program.constant
-        return value, -duals[:rows] * self._unit, duals[rows : rows + self.blocks]
+        prices = (-duals[:rows] * self._unit).clip(*self._signs)
+        return Solved(value, prices, duals[rows : rows + self.blocks])
 
     def _weights(self) -> tuple[Floats, Floats]:
         """The last LP's values, and among them the weights of the answers and moves."""

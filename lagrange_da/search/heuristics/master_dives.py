@@ -10,10 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
-from lagrange_da.core.rows import price_limits
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Search, Work
-from lagrange_da.search.mixture import Mixture
+from lagrange_da.search.mixture import Mixture, Solved
 
 
 @dataclass(frozen=True)
@@ -92,9 +91,8 @@ class _Master:
     def __init__(self, search: Search) -> None:
         self._search, program = search, search.program
         self.mixture = Mixture(program, search.prices, program.lower, mix_all=True)
-        self._matrix, self._signs = program.sparse().T, price_limits(*program.limits[:2])
         self._centre, self._extra = search.prices, np.zeros(self.mixture.blocks)
-        scale = abs(self._matrix).max(axis=0).toarray().ravel() + 1e-100
+        scale = abs(program.sparse().T).max(axis=0).toarray().ravel() + 1e-100
         typical = (np.abs(self._centre) * scale).mean() or np.abs(program.cost).mean() or 1.0
         self._first = SETTINGS.box * (
             np.abs(self._centre) + SETTINGS.small * typical / scale.clip(1e-9)
@@ -111,13 +109,13 @@ class _Master:
             yield from self._ask(prices * factor, free)
         return self.mixture.answers > 0
 
-    def _ask(self, prices: Floats, held: Floats, duals: tuple | None = None) -> Work:
-        """Add answers, or those that improve an LP of these duals and value; False if none.
+    def _ask(self, prices: Floats, held: Floats, lp: Solved | None = None) -> Work:
+        """Add answers, or those that improve this LP; False if none.
 
         The held values are enforced by costs, so that the blocks need not be made anew.
         """
         mixture, program = self.mixture, self._search.program
-        costs = program.cost + self._matrix @ prices
+        costs = mixture.costs_at(prices)
         lure = 2 * (mixture.total(np.abs(costs) * self._width) + self._extra) + 1
         answer = mixture.ask(costs + np.nan_to_num(1 - 2 * held) * lure[mixture.block])
         yield 2 * program.work
@@ -126,11 +124,8 @@ class _Master:
         x, extra = answer
         self._extra = np.maximum(self._extra, extra)
         wanted = mixture.total(np.abs(x - held) > 0.5) == 0
-        if duals is not None:
-            true = (program.cost + self._matrix @ duals[0]) * x
-            size = mixture.total(np.abs(true)) + np.abs(extra) + np.abs(duals[1])
-            least = SETTINGS.neglect * abs(duals[2]) / mixture.blocks + 1e-7 * size
-            wanted &= mixture.total(true) + extra < duals[1] - least
+        if lp is not None:
+            wanted &= mixture.improving(x, extra, lp, 1e-7, SETTINGS.neglect)
         return mixture.add_answers(x, extra, wanted)
 
     def _generate(self, held: Floats, passes: int) -> Work:
@@ -144,17 +139,16 @@ class _Master:
             yield SETTINGS.pass_work + mixture.work
             if solved is None:
                 return math.inf, False
-            (value, prices, worth), slacks = solved, mixture.slacks()
+            value, slacks = solved.value, mixture.slacks()
             if turn == SETTINGS.passes[2] or (
                 turn >= passes and not slacks.any() and value <= cutoff
             ):
                 break
-            prices = prices.clip(*self._signs)
             wider = slacks & (self._box < SETTINGS.widest)
             self._box[wider] *= SETTINGS.widening
             if wider.any() and turn >= passes and turn % every < every - 1:
                 continue
-            if not (yield from self._ask(prices, held, (prices, worth, value))):
+            if not (yield from self._ask(solved.prices, held, solved)):
                 if value > cutoff or not wider.any():
                     break
                 self._box[wider] *= SETTINGS.widening**2
