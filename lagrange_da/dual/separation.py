@@ -41,9 +41,7 @@ class Separation:
         self._due, self._pause = 1, SETTINGS.every
         self._affordable = 0.0  # the round from which the sources may be asked again
         self._cleared = False  # the rounds are done, and their last average has broken nothing
-        self._active = np.zeros(
-            len(problem.priced), int
-        )  # per priced row: its last round with a price
+        self._active = np.zeros(len(problem.priced), int)  # each one's last round with a price
         self._rests: dict[int, int] = {}  # how often a row of the pool has rested
         self._best: tuple[float, Floats, Ints] | None = None  # a proof, its prices and their rows
 
@@ -80,9 +78,9 @@ class Separation:
     def _ask_sources(self, x: Floats) -> None:
         """Only the clock knows what a user's function costs, so without one it counts as free."""
         problem, dual, began = self._problem, self._dual, now()
-        problem.separate(x)
+        problem.finder.separate(x)
         timed = seconds_left() < math.inf
-        work = (now() - began) * WORK_PER_SECOND if timed else problem.scan_work
+        work = (now() - began) * WORK_PER_SECOND if timed else problem.finder.scan_work
         rounds = work / ((problem.work or 0) + SETTINGS.round_work) / SETTINGS.share
         self._affordable = dual.rounds + rounds
 

@@ -1,49 +1,25 @@
-"""A model whose rows come later: which are priced now, and the check against all of them."""
+"""A model whose rows come later: which of them are priced now, and which a search knows."""
 
 import copy
-import threading
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import MAX_ENTRIES, Floats, Ints, within_limit
+from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns, price, use
-from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Point, Reply, Solution
-from lagrange_da.core.rows import RowGroup, RowValues, check_limits, count_of
-from lagrange_da.model.expression import Constraint
+from lagrange_da.core.rows import RowGroup, RowValues, count_of
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.layout import Layout
 from lagrange_da.model.model import Model
-from lagrange_da.problem.cuts import CUTS
-from lagrange_da.problem.pool import NO_ROWS, RowPool, broken, excess, subset
+from lagrange_da.model.row_finder import SETTINGS, RowFinder, Written
+from lagrange_da.problem.pool import NO_ROWS, excess, subset
 from lagrange_da.problem.program import ADDED, Program
 from lagrange_da.problem.rays import improving_ray
-
-
-@dataclass(frozen=True)
-class Settings:
-    watched: int = 1000  # rows that the pool takes from one source for an average,
-    refuting: int = 20  # and for a candidate
-    remembered: int = 2000  # of the latter, that a search starts with
-    plainly: float = 100  # times a row's slack, by which an incumbent contradicts its function
-
-
-SETTINGS = Settings()
-
-
-@dataclass
-class _Shared:
-    """What the rounds and all searches have in common. It is changed under the lock."""
-
-    pool: RowPool
-    lock: Any = field(default_factory=threading.RLock)
-    refuting: dict[int, None] = field(default_factory=dict)  # rows that candidates broke, in order
-    best: tuple[float, Floats] | None = None  # the best solution's objective and point
 
 
 class LazyInstance(ModelInstance):
@@ -57,28 +33,18 @@ class LazyInstance(ModelInstance):
 
     def __init__(self, model: Model, threads: int, executor: Any, eagerly: bool = False) -> None:
         self._masks = {} if eagerly else model.lazy_masks
-        self._names = [*model.relaxed_rows, *model.separators]
-        self._written: list[tuple[int, Rows, Ints]] = []  # source, rows and their places
+        self._written: list[Written] = []
         super().__init__(model, threads, executor)
         self._eager, self._eager_groups = self.summed, list(self.groups)
-        self._shared, self._layout = _Shared(RowPool(self.summed.integer)), Layout(model.blocks)
-        self.pool, self._functions, self._cuts = self._shared.pool, {}, {}
-        for name, separate in model.separators.items():
-            if isinstance(separate, str):
-                bounds = self.times * self.summed.lower, self.times * self.summed.upper
-                self._cuts[self._names.index(name)] = CUTS[separate](self.summed, *bounds)
-            else:
-                self._functions[self._names.index(name)] = separate
-        self.scan_work = sum(r.matrix.nnz / 8 + len(r.lower) for _, r, _ in self._written)
+        self.finder = RowFinder(self, self._written)
+        self.pool = self.finder.pool
         self.price(NO_ROWS)
 
     def _relaxed(self) -> tuple[list[RowGroup], Rows]:
         groups, eager, places = list[RowGroup](), [self.stacked([], sp.csr_array)], [NO_ROWS]
         for source, (name, (group, given)) in enumerate(self.model.relaxed_rows.items()):
-            rows, place = (
-                self.stacked([given], sp.csr_array),
-                np.arange(group.start, group.span.stop),
-            )
+            rows = self.stacked([given], sp.csr_array)
+            place = np.arange(group.start, group.span.stop)
             if (mask := self._masks.get(name)) is not None:
                 lazy = (rows, place) if mask.all() else (subset(rows, mask), place[mask])
                 self._written.append((source, *lazy))
@@ -116,11 +82,11 @@ class LazyInstance(ModelInstance):
 
     def _grouped(self, first: Sequence[RowGroup], source: Ints) -> list[RowGroup]:
         """After those groups, one for each function, and each written-out set, that is not yet."""
-        groups, start = list(first), count_of(first)
-        for k, count in enumerate(np.bincount(source, minlength=len(self._names)).tolist()):
-            known = any(group.name == self._names[k] for group in first)
+        groups, start, names = list(first), count_of(first), self.finder.names
+        for k, count in enumerate(np.bincount(source, minlength=len(names)).tolist()):
+            known = any(group.name == names[k] for group in first)
             if count or not known:
-                groups.append(RowGroup(self._names[k] + " (lazy)" * known, start, (count,)))
+                groups.append(RowGroup(names[k] + " (lazy)" * known, start, (count,)))
             start += count
         return groups
 
@@ -185,91 +151,23 @@ class LazyInstance(ModelInstance):
         given = generated.matrix
         arrays = given.data, self.source[given.indices], given.indptr
         matrix = sp.csr_array(arrays, (given.shape[0], self.size), copy=True)
-        self.price(self.pool.add(generated._replace(matrix=matrix), len(self._names) - 1))
-
-    def separate(self, x: Floats) -> None:
-        """Take the rows that an average breaks into the pool, from all sources."""
-        with self._shared.lock:
-            self._gather(x, SETTINGS.watched, {**self._functions, **self._cuts})
-
-    def _gather(self, x: Floats, most: int, sources: Iterable[int]) -> Ints:
-        numbers, integer = [NO_ROWS], self._eager.integer
-        for source, rows, places in self._written:
-            wrong = broken(rows, x, integer, most)
-            numbers.append(self.pool.add(subset(rows, wrong), source, places[wrong]))
-        for source in sources:
-            rows = self._cuts[source](x) if source in self._cuts else self._returned(source, x)
-            if len(wrong := broken(rows, x, integer, SETTINGS.watched)):
-                numbers.append(self.pool.add(subset(rows, wrong), source))
-                self._hold_to_incumbent(numbers[-1], self._names[source])
-        within_limit(self.pool.rows.matrix.nnz, MAX_ENTRIES, "coefficients in generated rows")
-        return np.concatenate(numbers)
-
-    def _returned(self, source: int, x: Floats) -> Rows:
-        """What a user's function returns for a point."""
-        name, vector = (
-            f"the function of the lazy rows {self._names[source]!r}",
-            (x / self.times)[self.source],
-        )
-        try:
-            given = self._functions[source](lambda each: self._layout.evaluate(each, vector))
-            several = isinstance(given, Iterable) and not isinstance(given, str | np.ndarray)
-            listed = [each for each in (given if several else [given]) if each is not None]
-        except Exception as error:
-            raise OracleError(f"{name} raised {type(error).__name__}: {error}") from error
-        for rows in listed:
-            if not isinstance(rows, Constraint):
-                raise OracleError(
-                    f"{name} must return comparisons of the model's variables, or None, and not "
-                    f"{type(rows).__name__}. `value` gives numbers: leave it out of the rows."
-                )
-            if not rows.expression.coefficients.keys() <= self.model.block_starts.keys():
-                raise OracleError(f"{name} returned rows that use a block of another model")
-            check_limits(rows.lower, rows.upper, name)
-        return self.stacked(listed, sp.csr_array)
-
-    def _hold_to_incumbent(self, numbers: Ints, name: str) -> None:
-        if (best := self._shared.best) is not None:
-            rows = self.pool.rows.take(numbers)
-            for beyond in (over := excess(rows, best[1]))[over > SETTINGS.plainly * rows.slack]:
-                raise OracleError(
-                    f"the function of the lazy rows {name!r} returned a row that the incumbent, of "
-                    f"objective {self.sign * best[0]:.10g}, breaks by {beyond:.6g}. Either that "
-                    "row cuts off true solutions, or the function let pass one that is none."
-                )
+        self.price(self.pool.add(generated._replace(matrix=matrix), len(self.finder.names) - 1))
 
     def _point(self, vector: Floats) -> Any:
         return np.bincount(self.source, vector, self.size)
 
     def meets_rows(self, vector: Floats) -> bool:
-        if not super().meets_rows(vector):
-            return False
-        wrong = broken(self.pool.rows, self._point(vector), self._eager.integer, SETTINGS.refuting)
-        return not self._refuted_by(wrong)
-
-    def _refuted_by(self, numbers: Ints) -> bool:
-        with self._shared.lock:
-            for number in numbers.tolist():
-                self._shared.refuting.pop(number, None)
-                self._shared.refuting[number] = None
-        return len(numbers) > 0
+        return super().meets_rows(vector) and self.finder.meets_pool(self._point(vector))
 
     def inspect(self, vector: Floats) -> Solution | None:
         if (solution := super().inspect(vector)) is None or solution.x is None:
             return None
-        shared, x = self._shared, self._point(solution.x)
-        with shared.lock:
-            if self._refuted_by(self._gather(x, SETTINGS.refuting, self._functions)):
-                return None
-            if shared.best is None or solution.objective < shared.best[0]:
-                shared.best = solution.objective, x
-        return solution
+        accepted = self.finder.accepts(self._point(solution.x), solution.objective)
+        return solution if accepted else None
 
     def wanted(self) -> Ints:
         """The rows of the pool that a search should know."""
-        with self._shared.lock:
-            refuting = np.array([*self._shared.refuting][-SETTINGS.remembered :], int)
-        numbers = np.union1d(self.priced, refuting)
+        numbers = np.union1d(self.priced, self.finder.refuting())
         return numbers[np.argsort(self.pool.rows.source[numbers], kind="stable")]
 
     def snapshot(self) -> "LazyInstance":
