@@ -2,6 +2,10 @@
 
 import ast
 import importlib.util
+import inspect
+import re
+import sys
+from functools import cache
 
 import pytest
 from helpers import ROOT
@@ -24,7 +28,7 @@ LAYERS = [
 ]
 JOINED = ("model", "mip")  # `Model.read` gives a decomposed MIP, which is a model
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
-MOST_PRIVATE_USES = 20
+MOST_PRIVATE_USES = 15
 PUBLIC = {"lagrange_da": ld, "lagrange_da.families": ld.families, "lagrange_da.learn": ld.learn}
 
 
@@ -74,9 +78,12 @@ def test_public_names_are_documented_and_known_to_type_checkers():
     assert all(getattr(ld, name).__doc__ for name in ld.__all__)
 
 
-def private_uses(source):
-    """Each `obj._name` for a name that this source does not define, and each import of one."""
-    nodes, own = list(ast.walk(ast.parse(source))), {"_replace", "_asdict", "_fields", "_make"}
+def private(names):
+    return [name for name in names if name.startswith("_") and not name.endswith("__")]
+
+
+def defined(nodes):
+    own = set()
     for node in nodes:
         match node:
             case (
@@ -86,9 +93,16 @@ def private_uses(source):
                 | ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name, ctx=ast.Store())
             ):
                 own.add(name)
+    return own
+
+
+def private_uses(source):
+    """Each `obj._name` for a name that this source does not define, and each import of one."""
+    nodes = list(ast.walk(ast.parse(source)))
+    own = defined(nodes) | {"_replace", "_asdict", "_fields", "_make"}
     used = [n.attr for n in nodes if isinstance(n, ast.Attribute) and n.attr not in own]
     used += [alias.name for n in nodes if isinstance(n, ast.ImportFrom) for alias in n.names]
-    return [name for name in used if name.startswith("_") and not name.endswith("__")]
+    return private(used)
 
 
 def inner_names(source):
@@ -119,6 +133,34 @@ def found(finder, folder):
 def test_few_private_members_are_used_from_other_modules():
     uses = found(private_uses, PACKAGE)
     assert len(uses) <= MOST_PRIVATE_USES, "\n".join(uses)
+
+
+@cache
+def private_members(kind):
+    """Those that a class's own body defines, or sets on `self`."""
+    nodes = ast.walk(ast.parse(inspect.getsource(sys.modules[kind.__module__])))
+    body = next(n for n in nodes if isinstance(n, ast.ClassDef) and n.name == kind.__name__)
+    return set(private(defined(ast.walk(body)))) - {"_"}
+
+
+@pytest.mark.parametrize("family", ld.families.CLASSES)
+def test_no_family_uses_a_private_name(family):
+    home, paths = f"lagrange_da.families.{family}", (PACKAGE / "families" / family).glob("*.py")
+    sources = {f"{home}.{path.stem}": path.read_text("utf-8") for path in paths}
+    assert private_uses(source := "\n".join(sources.values())) == []
+    for name in sources:
+        for _, kind in inspect.getmembers(importlib.import_module(name), inspect.isclass):
+            for parent in kind.__mro__ if kind.__module__ == name else ():
+                if (module := parent.__module__).startswith("lagrange_da") and home not in module:
+                    assert not private_members(kind) & private_members(parent), kind
+    listed = re.findall(r"`Search\.(\w+)`", (ROOT / "docs/reference.md").read_text("utf-8"))
+    used = re.findall(r"(?<!lagrange_da\.)search\.(\w+)", source)
+    assert set(used) <= {*listed, "rng", "bounds", "credit"}
+
+
+def test_what_the_families_share_uses_no_private_name():
+    paths = (PACKAGE / "families").glob("*.py")
+    assert [name for path in paths for name in private_uses(path.read_text("utf-8"))] == []
 
 
 @pytest.mark.parametrize("finder", [private_uses, inner_names])

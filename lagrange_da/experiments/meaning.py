@@ -79,7 +79,7 @@ def meaning(item: Any) -> State | None:
     if isinstance(item, np.ufunc):  # It has no `__reduce_ex__` that would tell two apart.
         return {"name": item.__name__}
     if "Implicit" in kinds and not item.outgrown:
-        data = item.sense, item.constant, item.integer_objective, item._contents()
+        data = item.sense, item.constant, item.integer_objective, item.family_contents()
     elif isinstance(item, Model):
         item.data_checksum()  # It refuses a family whose arrays no longer agree with its blocks.
         data = item.sense, item.constant, item.integer_objective, item.blocks, _rows(item)

@@ -28,7 +28,7 @@ class Family(Sealed):
 
         `instance` counts from 1; `sense` defaults to the family's usual one.
         """
-        cls._check_options(table)
+        check_read_options(cls, table)
         piped_table = is_stream(path) and any(value is not None for value in table.values())
         if piped_table or is_table(path):
             if instance not in (None, 1):
@@ -38,11 +38,6 @@ class Family(Sealed):
         for name in (name for name, value in table.items() if value is not None):
             raise InputError(f"the option {name!r} applies to CSV tables, and {path} is not one")
         return problem
-
-    @classmethod
-    def _check_options(cls, options: Mapping[str, Any]) -> None:
-        for name in sorted(options.keys() - cls.read_options):
-            raise InputError(f"the option {name!r} does not apply to {cls.kind}")
 
     @classmethod
     def from_table(
@@ -80,25 +75,30 @@ class Family(Sealed):
         """The table's rows that a solution chooses, as a DataFrame; without a table, indices."""
         import pandas as pd
 
-        picked = self._picked(solution)
+        picked = self.family_picked(solution)
         if self.origin is None:
-            return pd.DataFrame(self._columns(picked))
+            return pd.DataFrame(self.family_columns(picked))
         return self.origin.table.frame(self.origin.rows(picked))
 
     def write_chosen(self, solution: Any, path: FilePath) -> None:
         """Save the rows of `chosen` as CSV, spelt as in the table and safe for a spreadsheet."""
-        picked = self._picked(solution)
+        picked = self.family_picked(solution)
         if self.origin is None:
-            columns = self._columns(picked)
+            columns = self.family_columns(picked)
             write_table(path, list(columns), zip(*columns.values(), strict=True))
         else:
             self.origin.table.write(path, self.origin.rows(picked))
 
-    def _columns(self, picked: Any) -> dict[str, Any]:
+    def family_columns(self, picked: Any) -> dict[str, Any]:
         return self.family_files.columns(picked)
 
-    def _picked(self, solution: Any) -> Ints:
+    def family_picked(self, solution: Any) -> Ints:
         if solution is None:
             raise InputError("there is no solution, so no rows are chosen")
         self.check(solution)
         return indices(solution, "solution")
+
+
+def check_read_options(family: type[Family], options: Mapping[str, Any]) -> None:
+    for name in sorted(options.keys() - family.read_options):
+        raise InputError(f"the option {name!r} does not apply to {family.kind}")

@@ -9,7 +9,6 @@ from lagrange_da.families.sealed import (
     refuse_to_write_additions,
     seal,
 )
-from lagrange_da.problem.instance import Instance
 
 WRITTEN = {"blocks": list, "size": int, "relaxed_rows": dict, "block_starts": dict}
 HOOKS = "decode", "encode", "check", "initial_prices", "searches"
@@ -34,22 +33,18 @@ class Implicit(Family):
                 raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
             vars(self).update({each: kind() for each, kind in WRITTEN.items()})
             try:
-                self._write_out()
+                self.family_blocks()
             except BaseException:
                 self._forget_blocks()
                 raise
             seal(self)
             return vars(self)[name]
 
-    def _write_out(self) -> None:
+    def family_blocks(self) -> None:
         """Add the blocks and the rows."""
         raise NotImplementedError
 
-    def _direct(self, threads: int, executor: Any) -> Instance | None:
-        """The instance that works on the data itself, if there is one for this run."""
-        raise NotImplementedError
-
-    def _contents(self) -> tuple:
+    def family_contents(self) -> tuple:
         """All of the data, for the keys of experiments."""
         raise NotImplementedError
 
@@ -61,9 +56,6 @@ class Implicit(Family):
     def direct(self) -> bool:
         ours = all(getattr(self, name).__module__.startswith("lagrange_da.") for name in HOOKS)
         return ours and not ("blocks" in vars(self) or self.constant or self.integer_objective)
-
-    def _instance(self, threads: int, executor: Any) -> Instance | None:
-        return self._direct(threads, executor) if self.direct else None
 
     def add_block(self, *given: Any, **named: Any) -> Any:
         self.blocks  # noqa: B018

@@ -133,7 +133,7 @@ class Decomposed(Model):
         rows, lazy = Expression(terms, used).between(lower, upper), lazy_rows(self.mip)
         self.relax(rows, name="linking", keys=keys, lazy=lazy[self._linking])
 
-    def _with_limit(self, moving: Flags, limit: float) -> "Decomposed":
+    def family_with_limit(self, moving: Flags, limit: float) -> "Decomposed":
         """It is decomposed again, since the old limit may have bounded some variables."""
         count, sides = len(self._linking), np.array([self.mip.row_lower, self.mip.row_upper])
         if not self.as_read or moving[:, count:].any():

@@ -236,10 +236,10 @@ class Model:
         )
         return checksum(*(block.cost for block in self.blocks), *limits)
 
-    def _instance(self, threads: int, executor: Any) -> Any:
+    def family_instance(self, threads: int, executor: Any) -> Any:
         """For a family whose rounds need no blocks: its `Instance`."""
 
-    def _with_limit(self, moving: Flags, limit: float) -> Any:
+    def family_with_limit(self, moving: Flags, limit: float) -> Any:
         """A plain model of these blocks and rows, in which some sides of shape (2, rows) have this
         limit. A subclass's checks and searches are left behind, as they know the old one."""
         plain = Model(self.sense, constant=self.constant, integer_objective=self.integer_objective)

@@ -21,7 +21,9 @@ def prepare(
     if isinstance(problem, Model):
         if problem.separators or (lazily and problem.lazy_masks):
             return LazyInstance(problem, threads, executor, eagerly=not lazily)
-        return problem._instance(threads, executor) or ModelInstance(problem, threads, executor)
+        return problem.family_instance(threads, executor) or ModelInstance(
+            problem, threads, executor
+        )
     if executor is not None:
         raise InputError("an executor shares out a Model's blocks, and this problem has none")
     if isinstance(problem, Relaxation):
@@ -34,7 +36,7 @@ def prepare(
 def with_limit(problem: Model | Relaxation, moving: Flags, limit: float) -> Model | Relaxation:
     """The same problem, in which some sides of its rows, of shape (2, rows), have this limit."""
     if isinstance(problem, Model):
-        return problem._with_limit(moving, limit)
+        return problem.family_with_limit(moving, limit)
     twin = copy.copy(problem)
     twin.lower, twin.upper = np.where(moving, limit, [problem.lower, problem.upper])
     return twin

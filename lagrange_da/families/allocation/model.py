@@ -18,6 +18,7 @@ from lagrange_da.families.allocation.data import InMemory
 from lagrange_da.families.allocation.instance import AllocationInstance
 from lagrange_da.families.allocation.limits import Limits, as_rows
 from lagrange_da.families.allocation.partitioned import Partitioned, as_frame, is_partitioned
+from lagrange_da.families.base import check_read_options
 from lagrange_da.families.implicit import Implicit
 from lagrange_da.families.tables import Origin
 from lagrange_da.formats.numbers import FilePath
@@ -78,7 +79,9 @@ class Allocation(Implicit):
         cls, path: FilePath, instance: int | None = None, *, sense: str | None = None, **table: Any
     ) -> Self:
         """The same as `from_table`: this family has no other layout."""
-        cls._check_options({**table, **({} if instance in (None, 1) else {"instance": instance})})
+        check_read_options(
+            cls, {**table, **({} if instance in (None, 1) else {"instance": instance})}
+        )
         return cls.from_table(path, sense=sense, **table)
 
     @classmethod
@@ -187,7 +190,7 @@ class Allocation(Implicit):
             raise InputError("that needs the data in memory, and this table is partitioned")
         return self._data
 
-    def _write_out(self) -> None:
+    def family_blocks(self) -> None:
         units, limits = self._in_memory().units, self.limits
         widths, size = np.diff(units.start), len(units.value)
         even = not units.optional and (widths == widths[0]).all()
@@ -201,17 +204,17 @@ class Allocation(Implicit):
         used: Any = matrix @ x.reshape(-1)
         self.relax(used.between(limits.lower, limits.upper), name="limits", keys=limits.keys)
 
-    def _direct(self, threads: int, executor: Any) -> AllocationInstance | None:
-        if executor is not None and isinstance(self._data, InMemory):
+    def family_instance(self, threads: int, executor: Any) -> AllocationInstance | None:
+        if not self.direct or (executor is not None and isinstance(self._data, InMemory)):
             return None
         return AllocationInstance(self, self._data, threads, executor)
 
-    def _with_limit(self, moving: Flags, limit: float) -> Any:
+    def family_with_limit(self, moving: Flags, limit: float) -> Any:
         limits = self.limits
         for row in limits.ratios & {*np.flatnonzero(moving.any(axis=0))}:
             raise InputError(f"{limits.text(row)} is a ratio: build the problem anew for each")
         if not self.direct:
-            return super()._with_limit(moving, limit)
+            return super().family_with_limit(moving, limit)
         twin, (lower, upper) = (
             copy.copy(self),
             np.where(moving, limit, [limits.lower, limits.upper]),
@@ -219,7 +222,7 @@ class Allocation(Implicit):
         twin._limits = replace(limits, lower=lower, upper=upper)
         return twin
 
-    def _contents(self) -> tuple:
+    def family_contents(self) -> tuple:
         data = self._data.units[:6] if isinstance(self._data, InMemory) else self._data
         return data, self.limits.lower, self.limits.upper, self.limits.keys
 
@@ -233,7 +236,7 @@ class Allocation(Implicit):
     def encode(self, solution: Any) -> Floats:
         """The inverse of `decode`."""
         x = np.zeros(len(self._in_memory().units.value))
-        x[_Rows(self._in_memory().units.start, None)(self._picked(solution))] = 1
+        x[_Rows(self._in_memory().units.start, None)(self.family_picked(solution))] = 1
         return x
 
     def check(self, solution: Any) -> float:
@@ -244,13 +247,13 @@ class Allocation(Implicit):
         self.check_additions(solution)
         return totals.objective
 
-    def _picked(self, solution: Any) -> Any:
+    def family_picked(self, solution: Any) -> Any:
         if solution is None:
             raise InputError("there is no solution, so no rows are chosen")
         self._in_memory().totals(solution)  # It need not meet the limits: see `respond`.
         return self._data.options(solution)
 
-    def _columns(self, picked: Any) -> dict[str, Any]:
+    def family_columns(self, picked: Any) -> dict[str, Any]:
         return {"unit": np.arange(len(picked)), "option": picked}
 
     def chosen(self, solution: Any) -> Any:

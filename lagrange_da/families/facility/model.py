@@ -23,6 +23,7 @@ from lagrange_da.core.arrays import (
 )
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner, as_keys
+from lagrange_da.families.base import check_read_options
 from lagrange_da.families.facility import files, sources
 from lagrange_da.families.facility.costs import Costs, Matrix, Points
 from lagrange_da.families.facility.instance import LocationInstance
@@ -189,7 +190,7 @@ class FacilityLocation(Implicit):
     ) -> Self:
         """From a table, with the options of `from_table`, or from a public layout, with `count`,
         `capacity` and `single`. An infinite capacity leaves out the file's."""
-        cls._check_options(table)
+        check_read_options(cls, table)
         if sense not in (None, "min"):
             raise InputError(f"facility minimises, so the sense cannot be {sense!r}")
         if is_table(path) and not files.is_tsplib(path):
@@ -237,18 +238,18 @@ class FacilityLocation(Implicit):
         within_limit(math.prod(self.costs.shape), MAX_VARIABLES, "pairs")
         return self.costs.of(*np.ogrid[: self.costs.shape[0], : self.costs.shape[1]])
 
-    def _direct(self, threads: int, executor: Any) -> LocationInstance | None:
-        return LocationInstance(self) if executor is None else None
+    def family_instance(self, threads: int, executor: Any) -> LocationInstance | None:
+        return LocationInstance(self) if self.direct and executor is None else None
 
     def fingerprint(self) -> tuple:
         arrays = [each for each in vars(self.costs).values() if isinstance(each, np.ndarray)]
         return self.count, self.single, checksum(self.fixed, self.demand, self.capacity, *arrays)
 
-    def _contents(self) -> tuple:
+    def family_contents(self) -> tuple:
         arrays = self.fixed, self.demand, self.capacity, self.decided
         return vars(self.costs), *arrays, self.count, self.single, list(self.customer_names or ())
 
-    def _write_out(self) -> None:
+    def family_blocks(self) -> None:
         cost, kind, x = self._matrix(), kind_of(self), []
         for i, own in enumerate(cost.T):
             inner: Any = Box(len(own))
@@ -264,10 +265,10 @@ class FacilityLocation(Implicit):
         for i in np.flatnonzero(self.decided).tolist():
             self.relax(gates[i] == int(self.decided[i] == OPEN), name=f"site {i}")
 
-    def _with_limit(self, moving: Flags, limit: float) -> Any:
+    def family_with_limit(self, moving: Flags, limit: float) -> Any:
         twin = self if "blocks" in vars(self) else copy.copy(self)
         rows = sum(len(each.lower) for _, each in twin.relaxed_rows.values())
-        return Implicit._with_limit(
+        return Implicit.family_with_limit(
             twin, np.pad(moving, ((0, 0), (0, rows - moving.shape[1]))), limit
         )
 
