@@ -16,7 +16,7 @@ from lagrange_da.mip.detection import components, detect, lazy_rows
 from lagrange_da.mip.fit import Fit
 from lagrange_da.mip.implied import TOLERANCE, RowFit, finite_bounds
 from lagrange_da.mip.linking import Copied, with_copies
-from lagrange_da.mip.own_oracles import Given, own_fits
+from lagrange_da.mip.own_oracles import Fits, Given, own_fits
 from lagrange_da.mip.recognition import recognise
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.model import Model, check_rows
@@ -65,7 +65,8 @@ class Decomposed(Model):
         self.column_block = np.where(self._copies > 1, LINKING, column_block[: len(lower)])
         broken = (np.diff(mip.matrix.indptr) == 0) & ((mip.row_lower > 0) | (mip.row_upper < 0))
         self._linking = np.flatnonzero(relaxed | broken)
-        self._build(copied, row_block, column_block)
+        fits = own_fits(copied, bounded, row_block, column_block, oracles) if oracles else []
+        self._build(copied, row_block, column_block, fits)
         self._own_groups = len(self.relaxed_rows)
         if not self._whole:
             names = [mip.row_names[i] for i in self._linking]
@@ -80,12 +81,12 @@ class Decomposed(Model):
                 f"{listed(shared)}"
             )
 
-    def _build(self, copied: Copied, row_block: Ints, column_block: Ints) -> None:
+    def _build(self, copied: Copied, row_block: Ints, column_block: Ints, fits: Fits) -> None:
+        """fits: those of the user's oracles."""
         mip, height = copied.mip, len(self._linking)
         equalities, keys, shared = copied.equalities()
         linking = mip.matrix[self._linking]
         linking = sp.csc_array(sp.vstack([linking, equalities]) if keys else linking)
-        fits = own_fits(copied, row_block, column_block, self._oracles) if self._oracles else []
         taken = np.zeros(len(mip.cost), bool)
         for _, (columns,) in fits:
             taken[columns] = True
@@ -223,7 +224,7 @@ def listed(names: list[str]) -> str:
 
 def _fit_blocks(
     mip: MipArrays, linking: Any, row_block: Ints, column_block: Ints, shared: Flags, taken: Flags
-) -> list[tuple[Fit, list[Ints]]]:
+) -> Fits:
     """Each distinct block's oracle, and the columns of each of its copies."""
     count = column_block.max() + 1
     mix = np.random.default_rng(0).random(linking.shape[0]) @ linking

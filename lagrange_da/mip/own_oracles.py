@@ -20,6 +20,7 @@ from lagrange_da.oracles.mip import Mip
 from lagrange_da.oracles.native import Native, Restricted
 
 Given = Sequence[tuple[Any, Sequence[str]]]
+Fits = list[tuple[Fit, list[Ints]]]  # each with the columns of each block that it solves
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ HINT = "Are its variables listed in the oracle's order, and does it solve just t
 
 
 def own_fits(
-    copied: Copied, row_block: Ints, column_block: Ints, given: Given
-) -> list[tuple[Fit, list[Ints]]]:
-    """Each oracle with its columns, which must be all those of one or more blocks."""
+    copied: Copied, stated: MipArrays, row_block: Ints, column_block: Ints, given: Given
+) -> Fits:
+    """Each oracle with its columns, which must be all those of one or more blocks.
+
+    stated: without the bounds that only the rows imply, which an oracle cannot know.
+    """
     mip, fits = copied.mip, []
     number, taken = {name: j for j, name in enumerate(mip.names)}, np.zeros(len(mip.cost), bool)
     trials = _trial_costs(mip, ~copied.kept)
@@ -59,12 +63,20 @@ def own_fits(
                 f"block by {_row_name(mip, row)}; list that variable too, or relax the row"
             )
         domain = mip.lower[columns], mip.upper[columns], mip.integer[columns]
-        low, high, _ = native.domain()
+        low, high, whole = native.domain()
+        for j in columns[whole & ~domain[2] & (domain[0] < domain[1]) & (low < high)][:1]:
+            raise InputError(  # No trial shows this where the block's corners are whole.
+                f"{label} keeps {mip.names[copied.origin[j]]} whole, but it is continuous in the "
+                "model, so solutions would be missed; make it alike in both"
+            )
         if native.restrictable and ((low < domain[0]) | (high > domain[1])).any():
             native = Restricted(native, *domain[:2])
-        block = Mip.of(Rows(matrix[:, columns], mip.row_lower[own], mip.row_upper[own]), *domain)
+        rows = Rows(matrix[:, columns], mip.row_lower[own], mip.row_upper[own])
+        origin = copied.origin[columns]
+        block = Mip.of(rows, stated.lower[origin], stated.upper[origin], domain[2])
+        rival = Mip.of(rows, *domain) if k < SETTINGS.contested else None
         for costs in trials:
-            _try(native.for_run(), block, costs[columns], label, k < SETTINGS.contested)
+            _try(native.for_run(), block, rival, costs[columns], label)
         fits.append((Fit.plain("own oracle", native), [columns]))
     return fits
 
@@ -101,16 +113,18 @@ def _trial_costs(mip: MipArrays, relaxed: Any) -> list[Floats]:
     return [cost + prices.clip(*signs) @ rows for prices in draws]
 
 
-def _try(oracle: Native, block: Mip, costs: Floats, label: str, contested: bool) -> None:
-    x, rival = np.zeros((2, oracle.size))
+def _try(oracle: Native, block: Mip, rival: Mip | None, costs: Floats, label: str) -> None:
+    x, other = np.zeros((2, oracle.size))
     shortfall, extra = oracle.solve(costs, x)
     if shortfall >= 0 and np.isfinite(x).all() and block.contains(x) is None:
         raise OracleError(f"{label} gave an answer that breaks its block's rows or bounds. {HINT}")
     noise = 1e-6 * (np.abs(costs) @ np.abs(np.nan_to_num(x, posinf=0, neginf=0)) + 1)
     if shortfall >= 0 and abs(extra) > noise:
         raise OracleError(f"{label} adds {extra:g} to its costs, which the model does not have")
-    if contested and (shortfall == -np.inf or (shortfall < np.inf and np.isfinite(x).all())):
+    if rival is not None and (
+        shortfall == -np.inf or (shortfall < np.inf and np.isfinite(x).all())
+    ):
         with ending_at(now() + SETTINGS.seconds):
-            answered = block.solve(costs, rival)[0] >= 0 and np.isfinite(rival).all()
-        if answered and costs @ rival < costs @ x - shortfall - noise:
+            answered = rival.solve(costs, other)[0] >= 0 and np.isfinite(other).all()
+        if answered and costs @ other < costs @ x - shortfall - noise:
             raise OracleError(f"{label} missed a better solution of its block. {HINT}")

@@ -58,6 +58,24 @@ def test_an_oracle_that_is_not_the_blocks_is_refused(points, names, error, cause
         ld.Model.read(file, relax="once*", oracles=[(Listed(points), names)])
 
 
+def test_a_whole_oracle_for_continuous_variables_is_refused(tmp_path):
+    (tmp_path / "m.lp").write_text("Maximize\n 2 a + b\nst\n p: a + b = 1\n q: 2 a <= 1\nEnd\n")
+    with pytest.raises(ld.InputError, match="keeps a whole, but it is continuous"):
+        ld.Model.read(tmp_path / "m.lp", relax="q", oracles=[(ld.Box(2, exactly=1), ["a", "b"])])
+
+
+def test_an_oracle_need_not_know_the_bounds_that_relaxed_rows_imply(tmp_path):
+    class Corners:
+        size = 2
+
+        def minimize(self, costs):
+            return 5.0 * np.eye(2)[costs.argmin()]
+
+    (tmp_path / "m.lp").write_text("Maximize\n 2 a + b\nst\n p: a + b = 5\n q: a + c <= 2\nEnd\n")
+    model = ld.Model.read(tmp_path / "m.lp", relax="q", oracles=[(Corners(), ["a", "b"])])
+    assert ld.solve(model, bound_only=True).root_bound == pytest.approx(7)
+
+
 def test_an_oracle_gets_its_own_copy_of_a_linking_variable(tmp_path):
     rows = "p: a + s <= 1\n q: b - s <= 0"
     (tmp_path / "m.lp").write_text(f"Maximize\n 2 a + 4 b - s\nst\n {rows}\nbin\n a b s\nEnd\n")
