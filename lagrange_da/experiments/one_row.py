@@ -92,6 +92,11 @@ def secant(
 
 
 def _search(problem: Any, secant: bool, convex: bool, whole: bool | None, most: int) -> OneRow:
+    if convex and isinstance(problem, Model) and any(map(callable, problem.separators.values())):
+        raise InputError(
+            "this search does not price the rows of `relax_lazily`, so its bound is not the "
+            "optimum; leave out convex=True, or use ld.solve(problem)"
+        )
     most, priced = whole_number(most, "max_rounds", 1), prepare(problem)
     if len(priced.lower) != 1:
         raise InputError(

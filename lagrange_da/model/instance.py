@@ -218,12 +218,21 @@ class ModelInstance(Instance):
         x = point.dense(self.size)
         return (x if self.size == self._length else x / self.times)[self.source]
 
+    @cached_property
+    def first_copies(self) -> Ints:
+        """For each entry of a point, its place in the model's vector in its block's first copy."""
+        return np.unique(self.source, return_index=True)[1]
+
+    def on_first_copies(self, x: Floats) -> Floats:
+        """A point's vector as the model's, all on the first copy of each block."""
+        vector = np.zeros(self._length)
+        vector[self.first_copies] = x
+        return vector
+
     def direction(self) -> Any:
-        """The ray in the user's form, all on the first copy of each block."""
+        """The ray in the user's form."""
         assert self.ray is not None
-        x = np.zeros(self._length)
-        x[np.unique(self.source, return_index=True)[1]] = self.ray
-        return self.model.decode_direction(x)
+        return self.model.decode_direction(self.on_first_copies(self.ray))
 
     def initial_prices(self, seconds: float) -> Floats | None:
         if (given := self.model.initial_prices(seconds)) is None:

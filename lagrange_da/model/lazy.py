@@ -142,7 +142,7 @@ class LazyInstance(ModelInstance):
         if not len(kept):
             return shown, None
         matrix, lower, upper = subset(rows, kept)
-        columns = np.unique(self.source, return_index=True)[1][matrix.indices]
+        columns = self.first_copies[matrix.indices]
         arrays = matrix.data, columns, matrix.indptr
         return shown, Rows(sp.csr_array(arrays, (len(kept), len(self.source))), lower, upper)
 

@@ -99,7 +99,7 @@ class RowFinder:
     def _returned(self, source: int, x: Floats) -> Rows:
         """What a user's function returns for a point."""
         name = f"the function of the lazy rows {self.names[source]!r}"
-        vector = (x / self._problem.times)[self._problem.source]
+        vector = self._problem.on_first_copies(x)  # Equal shares would not add up exactly.
         try:
             given = self._functions[source](lambda each: self._layout.evaluate(each, vector))
             several = isinstance(given, Iterable) and not isinstance(given, str | np.ndarray)

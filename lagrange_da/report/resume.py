@@ -81,13 +81,22 @@ def rechecked(problem: Instance, shown: Any) -> Solution:
     return solution
 
 
+def _without_generated(prices: Any, problem: Instance) -> Any:
+    """A result's multipliers end in those of its generated rows, which a new run does not have."""
+    functions = getattr(problem.model, "separators", ())
+    for group in prices.groups if isinstance(prices, RowValues) else ():
+        if group.name in functions:
+            return np.asarray(prices)[: group.start]
+    return prices
+
+
 def resume(problem: Instance, start: Any) -> tuple[Floats | None, Solution | None, list[str]]:
     """From `solve`'s `start`: prices and a checked solution, where it has any, and notes."""
     groups, size, solution = problem.declared, count_of(problem.declared), None
     if isinstance(start, str | PathLike):
         start = Result.load(start)
     if not isinstance(start, Result):
-        start = in_row_order(start, groups)
+        start = in_row_order(_without_generated(start, problem), groups)
         return None if start is None else floats(start, "start", (size,)), None, []
     prices, count = matched(start.multipliers, groups, size)
     notes = [f"Start: {count:,} of {size:,} rows have a price from the earlier run."]

@@ -258,3 +258,35 @@ def test_rules_are_compared_on_lazy_rows():
     for result in ld.compare(model, ["bundle", "polyak"], max_rounds=60).values():
         assert (matrix @ result.solution <= limit).all()
         assert result.objective > result.history[-1].objective  # by the dive at the end
+
+
+def two_of_four():
+    model = ld.Model("max")
+    x = model.add_block(ld.Box(4), [5, 4, 3, 2])
+    model.relax(x.sum() <= 2)
+    model.relax_lazily(lambda value: x[:2].sum() <= 1)
+    return model
+
+
+def test_a_one_row_search_claims_no_optimum_without_the_lazy_rows():
+    assert ld.secant(two_of_four()).value is None
+    with pytest.raises(ld.InputError, match="leave out convex"):
+        ld.secant(two_of_four(), convex=True)
+
+
+def test_multipliers_with_generated_rows_are_a_start():
+    prices = ld.solve(model := two_of_four(), bound_only=True).multipliers
+    assert len(prices) == 2 and ld.Solver(model, start=prices).step().prices[0] == prices[0]
+
+
+def test_the_function_sees_whole_sums_of_copies():
+    model = ld.Model("max")
+    x = model.add_block(ld.Box(1), 1, copies=49)
+    model.relax(x <= 1)
+    model.relax_lazily(lambda value: x <= 0 if value(x) == 1 else None)
+    assert ld.solve(model, heuristic=lambda _: np.eye(49)[0], max_rounds=5).objective == 0
+
+
+def test_recombining_separable_blocks_gives_way_to_the_other_searches():
+    (model := two_of_four()).searches = lambda: ["recombine"]
+    assert ld.solve(model).objective == 8

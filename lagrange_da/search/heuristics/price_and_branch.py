@@ -41,6 +41,8 @@ def price_and_branch(search: Search) -> Work:
     """Alternate dives and exact recombination, until they bring no new answers."""
     problem = search.instance
     master, idle, turn = RestrictedMaster(problem, search.prices), 0, 0
+    if not master.blocks:  # Separable blocks stand in the master as they are, without answers.
+        return
     while idle < 3 + len(master.columns) // 30 and len(master.columns) < SETTINGS.columns:
         before, best = len(master.columns), search.bounds.objective
         master.add_rounds(
