@@ -70,7 +70,7 @@ def sub_mips(search: Search) -> Work:
             sizes[k] = min(max(sizes[k] * SETTINGS.growths[not solved], 3), len(whole))
             walk.move(best)
         elif solved:
-            first *= SETTINGS.growths[0] ** 2
+            first = min(first * SETTINGS.growths[0] ** 2, len(whole))
 
 
 class _Walk:
