@@ -4,10 +4,10 @@ python problems/held_karp.py [FILE of TSPLIB]
 """
 
 import gzip
+import io
 import re
 import sys
 import zlib
-from pathlib import Path
 
 import numba
 import numpy as np
@@ -17,6 +17,7 @@ import scipy.sparse as sp
 import lagrange_da as ld
 
 MOST_CITIES = 15_000  # All distances are kept, in 0.9 GB at this size.
+MOST_BYTES = 1 << 30  # of a file, unpacked
 FEW_CITIES = 300  # Up to here each edge is a variable, so that the tree can branch.
 NEIGHBOURS = 8  # of a city, for the moves
 CANDIDATES = 5  # edges that each city adds to the sparse graph in each stage
@@ -341,7 +342,7 @@ def distances_in(text):
     if metric in METRICS:
         rows = section("NODE_COORD_SECTION", 3 * n).reshape(n, 3)
         number, *places = rows[rows[:, 0].argsort()].T
-        if (np.diff(number) != 1).any() or not np.abs(places).max() < 2**29:
+        if not np.abs(rows).max() < 2**29 or (np.diff(number) != 1).any():
             raise ld.InputError("the cities need consecutive numbers, and coordinates below 2**29")
         distance, places = np.empty((n, n), np.int32), np.array(places)
         for i in range(n):
@@ -362,10 +363,15 @@ def distances_in(text):
 
 def read(path):
     """The model of a TSPLIB file, which may be gzipped. The file's first city is our city 0."""
-    data = Path(path).read_bytes()
     try:
-        data = gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data
-        return Tours(distances_in(data.decode("utf-8-sig", "replace")))
+        with open(path, "rb") as file:
+            packed = file.peek(2)[:2] == b"\x1f\x8b"
+            data = (gzip.GzipFile(fileobj=file) if packed else file).read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise ld.InputError(f"it has more than the limit of {MOST_BYTES:,} bytes")
+        return Tours(
+            distances_in(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read())
+        )
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ld.InputError(f"{path}: {error}") from None
 

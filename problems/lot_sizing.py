@@ -30,6 +30,8 @@ def read(path):
     numbers = np.array(
         [*itertools.takewhile(re.compile(r"\d+\.?\d*|\.\d+").fullmatch, words)], float
     )
+    if (numbers > 1e20).any():
+        raise ld.InputError(f"{path} has a number above the limit of 1e20")
     count, periods = map(int, np.append(numbers, [0, 0])[:2])
     if not count * periods or len(numbers) != 4 + count * (4 + periods):
         raise ld.InputError(f"{path} is cut off, or is no lot-sizing file of Trigeiro's layout")

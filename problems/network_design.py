@@ -11,6 +11,8 @@ import scipy.sparse as sp
 
 import lagrange_da as ld
 
+MOST_NODES = 5000
+
 
 def build(nodes, arcs, commodities):
     """arcs: tail, head, unit cost, capacity, fixed cost. commodities: origin, destination, demand.
@@ -37,12 +39,14 @@ def read(path):
         numbers = np.array(
             Path(path).read_text("utf-8-sig").strip().partition("\n")[2].split(), float
         )
+        if not (np.abs(numbers) <= 1e9).all():
+            raise ValueError("its numbers must lie within ±1e9")
         nodes, count, kinds = map(int, numbers[:3])
+        if min(nodes, count, kinds) < 1 or (numbers[:3] % 1).any() or nodes > MOST_NODES:
+            raise ValueError(f"it must open with three counts, of at most {MOST_NODES:,} nodes")
         arcs = numbers[3 : 3 + 7 * count].reshape(count, 7)[:, :5] - [1, 1, 0, 0, 0]
         commodities = numbers[3 + 7 * count :].reshape(kinds, 3) - [1, 1, 0]
-        if not np.isin(
-            np.vstack([arcs[:, :2], commodities[:, :2]]), range(min(nodes, 10_000))
-        ).all():
+        if not np.isin(np.vstack([arcs[:, :2], commodities[:, :2]]), range(nodes)).all():
             raise ValueError("a node is out of range")
     except ValueError as error:
         raise ld.InputError(

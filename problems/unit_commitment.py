@@ -9,12 +9,15 @@ else, ramps included, is kept exactly in a dynamic program for each unit.
 import gzip
 import json
 import sys
+import zlib
 
 import numpy as np
 
 import lagrange_da as ld
 
 TINY = 1e-7  # MW
+MOST_HOURS = 100_000  # in a unit's times
+MOST_BYTES = 1 << 28
 TIMES = "time_up_minimum", "time_down_minimum", "time_up_t0", "time_down_t0"
 
 
@@ -200,18 +203,56 @@ def build(case):
     return model
 
 
+def number(text):
+    if not abs(value := float(text)) <= 1e12:
+        raise ValueError(f"{text[:30]} is not within ±1e12")
+    return int(value) if value.is_integer() else value
+
+
+def check_unit(name, given):
+    """Refuse what the dynamic program takes for granted."""
+    lags = [each["lag"] for each in given["startup"]]
+    mw, cost = np.array([[p["mw"], p["cost"]] for p in given["piecewise_production"]], float).T
+    slopes = np.diff(cost) / np.diff(mw).clip(TINY)
+    ends = given["power_output_minimum"], given["power_output_maximum"]
+    times = [*lags, *map(given.__getitem__, TIMES)]
+    ramps = [given[f"ramp_{way}_limit"] for way in ("up", "down", "startup", "shutdown")]
+    for holds, need in [
+        (all(t % 1 == 0 <= t <= MOST_HOURS for t in times), f"whole times up to {MOST_HOURS:,}"),
+        (lags == sorted(lags), "its start-up lags in order"),
+        (min(ramps) >= 0, "ramps of at least 0"),
+        (given["must_run"] in (0, 1) and given["unit_on_t0"] in (0, 1), "flags of 0 or 1"),
+        (
+            (np.diff(mw) > TINY).all() and np.allclose([mw[0], mw[-1]], ends, atol=0.01),
+            "cost points that rise from its least output to its most",
+        ),
+        ((np.diff(slopes) >= -1e-6 * (1 + abs(slopes[1:]))).all(), "a convex cost"),
+    ]:
+        if not holds:
+            raise ValueError(f"{name} needs {need}")
+
+
 def read(path):
     """From a file of pglib-uc. Each thermal unit is a block; renewables make up the rest."""
     try:
         with (gzip.open if str(path).endswith(".gz") else open)(path, "rb") as file:
-            return build(json.load(file))
+            if len(data := file.read(MOST_BYTES + 1)) > MOST_BYTES:
+                raise ValueError(f"the limit is {MOST_BYTES:,} bytes")
+        case = json.loads(data, parse_int=number, parse_float=number, parse_constant=number)
+        if not len(case["demand"]) == len(case["reserves"]) == case["time_periods"]:
+            raise ValueError("each of the time_periods needs a demand and a reserve")
+        for each in case["thermal_generators"].items():
+            check_unit(*each)
+        return build(case)
     except (
         ValueError,
         LookupError,
         TypeError,
         AttributeError,
         EOFError,
+        RecursionError,
         gzip.BadGzipFile,
+        zlib.error,
     ) as error:
         raise ld.InputError(f"{path} is cut off, or is no case of pglib-uc: {error!r}") from None
 

@@ -1,7 +1,10 @@
 """What several test files share: enumeration as the independent reference, and the data folder."""
 
+import functools
 import itertools
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -143,3 +146,9 @@ def trees(graph, root=None):
 
     picks = filter(fits, itertools.combinations(edges, len(graph) - (root is None)))
     return np.array([[edge in each for edge in edges] for each in picks]).reshape(-1, len(edges))
+
+
+@functools.cache
+def script(name, folder="problems"):
+    """The names that a script defines. It is run once, so that its kernels are compiled once."""
+    return SimpleNamespace(**runpy.run_path(str(ROOT / folder / f"{name}.py")))

@@ -4,16 +4,22 @@ LAGRANGE_DA_FUZZ=2000 tries that many mutations of each file. A case depends onl
 name and its number, so a failure can be repeated.
 """
 
+import gzip
 import io
 import json
 import os
 import random
 import re
+import subprocess
+import sys
 import tracemalloc
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
+import pandas as pd
 import pytest
+from helpers import ROOT, script
 
 import lagrange_da as ld
 from lagrange_da.experiments.plan import read_plan
@@ -34,6 +40,7 @@ SIZES = {
     "path": (2, 3, 2),
     "cover": (4, 6, 2),
 }
+ALL_SIZES = SIZES | {"allocation": (4, 3, 2, 2), "facility": (4, 2)}
 LP = """Maximize
  o: 2 x[1] + 3 y + 4 z + w + 7
 Subject To
@@ -100,10 +107,53 @@ name = "m"
 rule = "subgradient"
 bound_only = true
 """
+TIME = "TIME m\nPERIODS\n x a one\n z b two\nENDATA\n"
+STOCH = """STOCH m
+SCENARIOS DISCRETE
+ SC dry ROOT 0.25 two
+ RHS b 2 link 6
+ z o 5
+ SC wet dry 0.75 two
+ w link 2
+ UP B z 2
+ENDATA
+"""
+TSP = "NAME: t\nTYPE: TSP\nDIMENSION: 4\nEDGE_WEIGHT_TYPE: "
+POINTS = "\nNODE_COORD_SECTION\n1 0 0\n2 30 40\n3 10.4 2\n4 7 25\nEOF\n"
+TRIANGLE = "EXPLICIT\nEDGE_WEIGHT_FORMAT: UPPER_ROW\nEDGE_WEIGHT_SECTION\n3 5 4\n6 2\n7\nEOF\n"
+CUSTOMERS = "name,x,y,demand,weight\na,0,0,2,1\nb,3,4,1,2\nc,9,1,3,1\n"
+SITES = "name,latitude,longitude,fixed,capacity,status\np,1,2,5,4,open\nq,8,1,3,6,\n"
+OFFERS = """unit,option,value,spend,region
+a,x,0,0,n
+a,y,5,2,n
+b,x,1,0,s
+b,y,7,3,s
+c,x,0,0,n
+c,y,4,1,n
+"""
+BESIDE = {
+    "model.lp": LP,
+    "two.cor": MPS,
+    "two.tim": TIME,
+    "two.sto": STOCH,
+    "offers.csv": OFFERS,
+    "towns.csv": CUSTOMERS.replace("x,y", "latitude,longitude"),
+}
+
+
+def flipped(data, rng):
+    """The bytes with a few of them changed, lost or cut off."""
+    for _ in range(rng.choice([1, 1, 2, 3])):
+        at = rng.randint(0, len(data))
+        rest = rng.choices([data[at + 1 :], data[at + 2 :], b""], [10, 1, 1])[0]
+        data = data[:at] + rng.randbytes(1) + rest
+    return data
 
 
 def mutated(text, rng):
     """The text after one to three slips. Half of them only change a number, and get far."""
+    if isinstance(text, bytes):
+        return flipped(text, rng)
     for _ in range(rng.choice([1, 1, 2, 3])):
         kind, at = rng.randrange(12), rng.randint(0, len(text))
         found = list((NUMBER if kind < 6 else TOKEN).finditer(text))
@@ -139,20 +189,48 @@ def table(header, ends, delimiter=","):
 
 
 def solved(family, path, **options):
-    problem = read(family, path, **options)
+    solve_briefly(read(family, path, **options))
+
+
+def solve_briefly(problem):
     result = ld.solve(problem, max_rounds=45, time_limit=0.03, threads=1)
     if result.solution is not None:
-        assert problem.check(result.solution) == pytest.approx(result.objective)
+        assert problem.check(result.solution) in (None, pytest.approx(result.objective))
 
 
-def saved_run():
-    result = ld.solve(FAMILIES["knapsack"].generate(6, 2), max_rounds=200, threads=1)
+def scripted(name, path):
+    solve_briefly(script(name).read(path))
+
+
+def power_case():
+    return json.dumps(script("unit_commitment").generate(2, 3), default=np.ndarray.tolist, indent=1)
+
+
+def parquet():
+    return pd.read_csv(io.StringIO(OFFERS)).to_parquet(compression=None)
+
+
+def knapsack():
+    return FAMILIES["knapsack"].generate(6, 2)
+
+
+def with_lazy_rows():
+    model = ld.Model("max")
+    x = model.add_block(ld.Box(3), [3, 2, 2])
+    model.relax(x.sum() <= 2, name="few")
+    model.relax_lazily(lambda value: [x[0] + x[1] <= 1, x[0] + x[2] <= 1], name="later")
+    return model
+
+
+def saved_run(build, **options):
+    result = ld.solve(build(), max_rounds=200, threads=1, **options)
+    assert (result.generated is None) == (build is knapsack)
     run = result.to_dict()
     return json.dumps(run | {"seconds": 0.5, "history": [[1, 0.5, 9.0, 9.0, 8.0, 1.0]]}, indent=1)
 
 
-def resumed(path):
-    run, problem = ld.Result.load(path), FAMILIES["knapsack"].generate(6, 2)
+def resumed(build, path):
+    run, problem = ld.Result.load(path), build()
     str(run), run.to_dict(), str(ld.verify(problem, run))
     ld.solve(problem, start=run, max_rounds=3, threads=1)
 
@@ -163,6 +241,8 @@ def planned(path):
 
 
 PAIRS, LIMIT = [a + b for a in "ab" for b in "xyz"], {"limits": {"use": 7}}
+BUDGETS = {"spend": 4, "spend per region": 3}
+TSPLIB = {"plane": "EUC_2D" + POINTS, "globe": "GEO" + POINTS, "matrix": TRIANGLE}
 FILES = {
     **{f"{kind}.txt": (partial(generated, kind), partial(solved, kind)) for kind in SIZES},
     "counted.txt": (lambda: "2\n" + 2 * generated("gap"), partial(solved, "gap", instance=2)),
@@ -180,18 +260,58 @@ FILES = {
         "PRESOLVED 0\nNBLOCKS 2\nBLOCK 1\na\nBLOCK 2\nb\nMASTERCONSS\nlink\n",
         lambda path: solved("mip", path.with_name("model.lp"), dec=path),
     ),
-    "run.json": (saved_run, resumed),
+    "packed.lp.gz": (gzip.compress(LP.encode(), mtime=0), partial(solved, "mip")),
+    **{name: (BESIDE[name], partial(solved, "mip")) for name in ("two.cor", "two.tim", "two.sto")},
+    "offers.csv": (OFFERS, partial(solved, "allocation", limits=BUDGETS)),
+    "offers.parquet": (parquet, partial(solved, "allocation", limits=BUDGETS)),
+    "budgets.csv": (
+        "region,spend\nn,2\ns,3\n",
+        lambda path: solved(
+            "allocation", path.with_name("offers.csv"), limits={"spend per region": path}
+        ),
+    ),
+    "facility.txt": ("2 3\n9 5\n8 1\n1\n1 4\n2\n3 2\n7\n0 9\n", partial(solved, "facility")),
+    "single.txt": (
+        "2 4\n9 5\n8 1\n1 2 3 4\n1 4 3 2\n7 0 9 5\n",
+        partial(solved, "facility", single=True),
+    ),
+    "graph.txt": ("4 4 2\n1 2 3\n2 3 1\n3 4 5\n4 1 2\n", partial(solved, "facility")),
+    "medians.txt": ("1\n1 9\n3 2 8\n1 0 0 3\n2 4 3 5\n3 9 1 2\n", partial(solved, "facility")),
+    "customers.csv": (CUSTOMERS, partial(solved, "facility", count=2)),
+    "sites.csv": (SITES, lambda path: solved("facility", path.with_name("towns.csv"), sites=path)),
+    **{f"{k}.tsp": (TSP + TSPLIB[k], partial(solved, "facility", count=2)) for k in TSPLIB},
+    **{f"tour-{k}.tsp": (TSP + TSPLIB[k], script("held_karp").read) for k in TSPLIB},
+    "power.json": (power_case, partial(scripted, "unit_commitment")),
+    "lots.txt": (
+        "2 3\n1\n90\n1 2 5 40\n1 1 8 30\n9 4\n0 20\n30 7\n",
+        partial(scripted, "lot_sizing"),
+    ),
+    "network.dow": (
+        "MULTIGEN.DAT:\n3 3 2\n1 2 4 9 20 1 1\n2 3 1 9 30 1 2\n1 3 7 5 10 1 3\n1 3 4\n2 3 2\n",
+        partial(scripted, "network_design"),
+    ),
+    "run.json": (partial(saved_run, knapsack), partial(resumed, knapsack)),
+    "lazy.json": (
+        partial(saved_run, with_lazy_rows, bound_only=True),
+        partial(resumed, with_lazy_rows),
+    ),
     "plan.toml": (PLAN, planned),
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*differ only in letter case")
+def sample(name, folder):
+    """The content of a file, which is written along with those that it needs."""
+    source = FILES[name][0]
+    text = source() if callable(source) else source
+    for each, content in (BESIDE | {name: text}).items():
+        (folder / each).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return text
+
+
+@pytest.mark.filterwarnings("ignore:.*(differ only in letter case|are taken to)")
 @pytest.mark.parametrize("name", FILES)
 def test_a_damaged_file_gives_a_result_or_a_message(name, tmp_path):
-    (source, use), path = FILES[name], tmp_path / name
-    text = source() if callable(source) else source
-    (tmp_path / "model.lp").write_text(LP)
-    path.write_text(text)
+    text, use, path = sample(name, tmp_path), FILES[name][1], tmp_path / name
     use(path)  # Undamaged, it must be accepted.
     for case in range(CASES):
         path.write_bytes(mutated(text, random.Random(f"{name} {case}")))
@@ -201,6 +321,18 @@ def test_a_damaged_file_gives_a_result_or_a_message(name, tmp_path):
         except Exception as error:
             error.add_note(f"Case {case}, left in {path}")
             raise
+
+
+@pytest.mark.parametrize("word", [b"pandas_type", b'{"index_columns"', b"float64"])
+def test_parquet_with_a_damaged_description_is_refused(word, tmp_path):
+    import pyarrow.parquet
+
+    whole = pyarrow.table(pd.DataFrame({"unit": [1], "value": [0.5]}))
+    damaged = whole.schema.metadata[b"pandas"].replace(word, b"_" + word)
+    path = tmp_path / "offers.parquet"
+    pyarrow.parquet.write_table(whole.replace_schema_metadata({"pandas": damaged}), path)
+    with pytest.raises(ld.InputError, match="damaged"):
+        read("allocation", path)
 
 
 @pytest.mark.parametrize("key", ["files", "dec"])
@@ -227,6 +359,7 @@ HEADERS = {
     "assignment": ["3 N N N"],
     "path": ["N 1 1", "2 N 1", "2 1 N"],
     "cover": ["N 2", "2 N"],
+    "facility": ["N 2", "2 N", "N 1 1", "2 N 1", "N\n1 1\n1 1 1", "1\n1 1\nN 1 1"],
 }
 
 
@@ -234,7 +367,7 @@ HEADERS = {
 @pytest.mark.parametrize("family", HEADERS)
 def test_a_header_that_promises_too_much_is_refused(family, size, tmp_path):
     path = tmp_path / "huge.txt"
-    path.write_text(generated(family))
+    path.write_text(generated(family) if family in SIZES else FILES["graph.txt"][0])
     read(family, path)  # Loading kernels takes memory.
     for header in HEADERS[family]:
         path.write_text(header.replace("N", str(size)) + "\n1 1 1 1 1\n")
@@ -244,9 +377,17 @@ def test_a_header_that_promises_too_much_is_refused(family, size, tmp_path):
 @pytest.mark.parametrize(
     "size", [30 * 10**6, 10**19, 1e300, 10**400], ids=["3e7", "1e19", "1e300", "1e400"]
 )
-@pytest.mark.parametrize("family", SIZES)
+@pytest.mark.parametrize("family", ALL_SIZES)
 def test_a_generator_refuses_a_huge_size(family, size):
-    small = SIZES[family][:2] if family == "cover" else SIZES[family]  # Its entries are capped.
+    small = ALL_SIZES[family][: 2 if family == "cover" else None]  # Its entries are capped.
+    size *= 100 if family == "allocation" and size < 10**9 else 1  # Its limits are higher.
     for k in range(len(small)):
         sizes = *small[:k], size, *small[k + 1 :]
         assert_refused_without_memory(partial(FAMILIES[family].generate, *sizes))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it measures memory through /proc")
+def test_input_past_the_limits_is_refused_under_a_memory_cap(tmp_path):
+    command = [sys.executable, ROOT / "tests" / "past_limits.py", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr

@@ -1,20 +1,14 @@
 """The short scripts in problems/, each at a small size against enumeration or HiGHS."""
 
 import itertools
-import runpy
-from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
 import pytest
-from helpers import ROOT, subsets
+from helpers import script, subsets
 from scipy.optimize import linprog, milp
 
 import lagrange_da as ld
-
-
-def script(name):
-    return SimpleNamespace(**runpy.run_path(str(ROOT / "problems" / f"{name}.py")))
 
 
 def brackets(result, best, within=0.0):

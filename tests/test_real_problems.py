@@ -1,23 +1,17 @@
 """Power, production, networks and scenarios, against textbook MIPs that share nothing with them."""
 
 import json
-import runpy
-from types import SimpleNamespace
+import re
 
+import helpers
 import numpy as np
 import pytest
-from helpers import ROOT
 
 import lagrange_da as ld
 
-
-def load(path):
-    return SimpleNamespace(**runpy.run_path(str(ROOT / f"{path}.py")))
-
-
-textbook = load("benchmarks/textbook")
+textbook = helpers.script("textbook", "benchmarks")
 power, lots, networks, stages = (
-    load(f"problems/{name}")
+    helpers.script(name)
     for name in ("unit_commitment", "lot_sizing", "network_design", "two_stage")
 )
 
@@ -115,7 +109,8 @@ FILES = [
 @pytest.mark.parametrize(("script", "data", "text"), FILES, ids=["power", "lots", "networks"])
 def test_a_file_gives_the_same_model_unless_it_is_cut_off_or_foreign(script, data, text, tmp_path):
     path = tmp_path / "instance"
-    for saved in (text, "\ufeff" + text.replace("\n", "\r\n")):
+    pointed = re.sub(r'(": \d+),', r"\1.0,", text)
+    for saved in (text, "\ufeff" + text.replace("\n", "\r\n"), pointed):
         path.write_bytes(saved.encode())
         bounds = [
             ld.solve(m, bound_only=True, max_rounds=5).bound
@@ -134,3 +129,26 @@ def test_a_file_gives_the_same_model_unless_it_is_cut_off_or_foreign(script, dat
         path.write_bytes(wrong.encode("latin-1"))
         with pytest.raises(ld.InputError, match="cut off, or is no"):
             script.read(path)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        (0, r'"lag": \d+', '"lag": 1e9', "whole times"),
+        (0, r'"time_periods": 3', '"time_periods": 1000000000', "needs a demand"),
+        (0, r'"time_up_t0": \d+', '"time_up_t0": 1e999', "not within"),
+        (0, r'"mw": [\d.]+', '"mw": 9999', "cost points that rise"),
+        (0, r'("mw": [\d.]+, "cost": )[\d.]+}]', r"\g<1>0}]", "convex"),
+        (0, "^", "[" * 10**5, "Recursion"),
+        (1, "^17", "9" * 400, "limit"),
+        (2, "\n3 ", "\n1000000000 ", "5,000 nodes"),
+        (2, "\n3 6", "\n3 -1", "three counts"),
+        (2, "\n3 ", "\ninf ", "within"),
+    ],
+    ids=lambda each: str(each)[:20],
+)
+def test_a_number_out_of_range_is_named(file, old, new, cause, tmp_path):
+    script, _, text = FILES[file]
+    (path := tmp_path / "instance").write_text(re.sub(old, new, text, count=1))
+    with pytest.raises(ld.InputError, match=cause):
+        script.read(path)

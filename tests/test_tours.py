@@ -1,17 +1,15 @@
 """problems/held_karp.py, against dynamic programming and the subtour LP."""
 
 import gzip
-import runpy
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import ROOT, subsets
+from helpers import script, subsets
 from scipy.optimize import linprog
 
 import lagrange_da as ld
 
-tours = SimpleNamespace(**runpy.run_path(str(ROOT / "problems" / "held_karp.py")))
+tours = script("held_karp")
 PLACES = "NODE_COORD_SECTION\n1 0 0\n3 3.0e+01 40\n2 0 10.4\nEOF\n"
 
 
@@ -112,7 +110,8 @@ def test_what_is_no_tour_is_refused(tour):
 )
 def test_coordinates_are_read(metric, legs, read):
     text = header(metric) + PLACES
-    for content in text, "\ufeff" + text.replace("\n", "\r\n"), gzip.compress(text.encode()):
+    saved = "\ufeff" + text.replace("\n", "\r\n"), text.replace("\n", "\r")
+    for content in text, *saved, gzip.compress(text.encode()):
         assert read(content).distance[0, 1:].tolist() == legs
 
 

@@ -29,11 +29,14 @@ def read_parquet(path: FilePath) -> Any:
 
     try:
         file = pyarrow.parquet.ParquetFile(path)
-        if (rows := file.metadata.num_rows) > MAX_ROWS:
-            raise InputError(f"{path} has {rows:,} rows; the limit is {MAX_ROWS:,} in one file")
-        frame = file.read().to_pandas()
+        if (rows := file.metadata.num_rows) <= MAX_ROWS:
+            frame = file.read().to_pandas()
     except (OSError, pyarrow.ArrowException) as error:
         raise InputError(f"cannot read {path} as Parquet: {error}") from None
+    except (ValueError, LookupError, TypeError, AttributeError, AssertionError) as error:
+        raise InputError(f"cannot read {path} as Parquet: it is damaged ({error!r})") from None
+    if rows > MAX_ROWS:
+        raise InputError(f"{path} has {rows:,} rows; the limit is {MAX_ROWS:,} in one file")
     return frame.reset_index([name for name in frame.index.names if name and name not in frame])
 
 

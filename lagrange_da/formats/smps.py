@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from lagrange_da.core.arrays import MAX_ENTRIES, MAX_VARIABLES, within_limit
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.formats.mip_arrays import MipArrays, checked, cut_off
+from lagrange_da.formats.mip_arrays import MipArrays, checked, cut_off, limits
 from lagrange_da.formats.mps import read_mps
 from lagrange_da.formats.numbers import FilePath, read_text
 
@@ -131,5 +131,6 @@ def _changed(core: MipArrays, changes: Changes) -> MipArrays:
         else:
             low[i], high[i] = (value if np.isfinite(side) else side for side in (low[i], high[i]))
     entries = core.matrix if matrix is None else sp.csr_array(matrix)
+    lower, upper, low, high = map(limits, (lower, upper, low, high))
     return MipArrays(core.sense, constant, cost, lower, upper, core.integer, entries, low, high,
                      core.names, core.row_names)  # fmt: skip

@@ -43,8 +43,9 @@ def read_tsplib(path: FilePath, text: str) -> Tsplib:
         matrix = numbers.take(size * size, "the matrix").reshape(size, size)
     elif form in TRIANGLES:
         triangle, offset = TRIANGLES[form]
+        values = numbers.take(size * (size - 1 if offset else size + 1) // 2, "the matrix")
         matrix, places = np.zeros((size, size)), triangle(size, offset)
-        matrix[places] = matrix.T[places] = numbers.take(len(places[0]), "the matrix")
+        matrix[places] = matrix.T[places] = values
     else:
         raise InputError(
             f"{path}: {unknown('EDGE_WEIGHT_FORMAT', form, ['FULL_MATRIX', *TRIANGLES])}"

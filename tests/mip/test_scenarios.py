@@ -64,6 +64,7 @@ def test_smps_is_the_extensive_form(tmp_path):
         (STOCH.replace("b need", "c need"), "line 7.*'c'"),
         (STOCH.replace("0.75", "0.5"), "add up to 1"),
         (STOCH.replace("SCENARIOS", "INDEP"), "only SCENARIOS"),
+        (STOCH.replace("need 2", "need 1e20"), "'need' cannot lie between inf"),
         ("a,b\n1,2\n", "line 1"),
     ],
 )

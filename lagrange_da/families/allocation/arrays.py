@@ -15,13 +15,15 @@ from lagrange_da.families.allocation.limits import Limits
 MAX_OPTIONS = 2**31 - 1  # of all units together, in memory
 
 
-def _real(values: Any, name: str) -> Any:
+def _real(values: Any, name: str, most: int, what: str) -> Any:
     try:
         array = np.asarray(values)
-        within_limit(array.size, 100 * MAX_OPTIONS, f"numbers in {name}")
-        return array if array.dtype in (np.float32, np.float64) else array.astype(float)
+        if array.size <= most and array.dtype not in (np.float32, np.float64):
+            array = array.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from None
+    within_limit(array.size, most, what)
+    return array
 
 
 def from_arrays(
@@ -34,12 +36,12 @@ def from_arrays(
     sign: int,
 ) -> tuple[InMemory, Limits]:
     """See `Allocation`."""
-    value, use = _real(value, "value"), _real(use, "use")
+    value = _real(value, "value", MAX_OPTIONS, "options")
+    use = _real(use, "use", 100 * MAX_OPTIONS, "numbers in use")
     if value.ndim != 2 or not value.size:
         raise InputError(
             f"value must be a non-empty array of shape (units, options), not {value.shape}"
         )
-    within_limit(value.size, MAX_OPTIONS, "options")
     use = use[None] if use.ndim == 2 else use if use.size else use.reshape(0, *value.shape)
     if use.shape[1:] != value.shape:
         raise InputError(f"use has shape {use.shape}, but (limits, *{value.shape}) is needed")

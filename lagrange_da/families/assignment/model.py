@@ -12,6 +12,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner
 from lagrange_da.families.assignment.files import AssignmentFiles
 from lagrange_da.families.sealed import check_added_rows, refuse_to_write_additions, seal
+from lagrange_da.families.sizes import check_sizes, shape_of
 from lagrange_da.families.subsets import Subset, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.oracles.assignment import Assignment
@@ -44,6 +45,7 @@ class ConstrainedAssignment(Subset):
         names: Sequence[Hashable] | None = None,
     ) -> None:
         super().__init__(sense)
+        check_sizes(cost, shape_of(use)[:1], use)
         aligned, entries = Aligner(limits=names), "rows, columns" if pairs is None else "pairs"
         cost = aligned(cost, "cost", entries)
         use = aligned(use, "use", "limits, pairs" if hasattr(use, "axes") else f"limits, {entries}")

@@ -35,6 +35,7 @@ from lagrange_da.families.sealed import (
     refuse_to_write_additions,
     seal,
 )
+from lagrange_da.families.sizes import check_sizes, shape_of
 from lagrange_da.families.subsets import Subset, chosen_once
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.oracles.box import Box
@@ -56,6 +57,7 @@ class SetCover(Subset):
 
     def __init__(self, cost: ArrayLike, matrix: Any, *, sense: str = "min") -> None:
         super().__init__(sense)
+        check_sizes(cost, shape_of(matrix)[:1], matrix)
         aligned = Aligner()
         cost, matrix = aligned(cost, "cost", "columns"), aligned(matrix, "matrix", "rows, columns")
         self.matrix = _incidence(matrix)

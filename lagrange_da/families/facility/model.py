@@ -30,6 +30,7 @@ from lagrange_da.families.facility.kernels import CLOSED, OPEN, SINGLE, SPLIT, U
 from lagrange_da.families.facility.layout import kind_of
 from lagrange_da.families.facility.solutions import assignments, objective_of, unpacked
 from lagrange_da.families.implicit import Implicit
+from lagrange_da.families.sizes import shape_of
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.formats.tables import is_table, write_table
 from lagrange_da.oracles.box import Box
@@ -125,6 +126,8 @@ class FacilityLocation(Implicit):
         metric: "euclidean", "manhattan", or "great-circle" in km from latitude and longitude.
         more: the constructor's other arguments. The demand is by default the weight.
         """
+        for each in points, sites:
+            within_limit(math.prod(shape_of(each)[:1]), MAX_ROWS, "customers or sites")
         costs = sources.between_points(points, sites, weight, metric)
         return cls._around(costs, fixed, count, {"demand": costs.weight} | more)
 
@@ -214,6 +217,7 @@ class FacilityLocation(Implicit):
         """The kind of Cornuéjols, Sridharan and Thizy: random points, and economies of scale."""
         shape = whole_number(customers, "customers", 1), whole_number(sites, "sites", 1)
         within_limit(shape[0] * shape[1], MAX_ENTRIES, "pairs")
+        within_limit(max(shape), MAX_ROWS, "customers or sites")
         if not (ratio := floats(ratio, "ratio", ()).item()) >= 1:
             raise InputError(f"ratio must be at least 1, not {ratio}")
         rng = np.random.default_rng(whole_number(seed, "seed"))

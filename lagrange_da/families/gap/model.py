@@ -24,6 +24,7 @@ from lagrange_da.core.labels import Aligner
 from lagrange_da.families.base import Family
 from lagrange_da.families.gap.files import GapFiles
 from lagrange_da.families.sealed import check_added_rows, padded, refuse_to_write_additions, seal
+from lagrange_da.families.sizes import check_sizes, shape_of
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.oracles.knapsack import Knapsack
@@ -57,6 +58,7 @@ class GeneralizedAssignment(Family):
         names: Sequence[str] | None = None,
     ) -> None:
         super().__init__(sense)
+        check_sizes(cost, shape_of(cost)[1:])
         aligned = Aligner(jobs=names)
         cost, load = aligned(cost, "cost", "agents, jobs"), aligned(load, "load", "agents, jobs")
         capacity = aligned(capacity, "capacity", "agents")

@@ -26,6 +26,7 @@ from lagrange_da.families.sealed import (
     refuse_to_write_additions,
     seal,
 )
+from lagrange_da.families.sizes import check_sizes, shape_of
 from lagrange_da.families.subsets import Subset, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.oracles.box import Box
@@ -53,6 +54,7 @@ class MultidimensionalKnapsack(Subset):
         names: Sequence[Hashable] | None = None,
     ) -> None:
         super().__init__(sense)
+        check_sizes(profit, shape_of(capacity), weight)
         aligned = Aligner(resources=names)
         profit = aligned(profit, "profit", "items")
         weight = aligned(weight, "weight", "resources, items")

@@ -30,6 +30,7 @@ from lagrange_da.families.sealed import (
     refuse_to_write_additions,
     seal,
 )
+from lagrange_da.families.sizes import check_sizes, shape_of
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.oracles.shortest_path import ShortestPath
 
@@ -64,6 +65,7 @@ class ConstrainedPath(Family):
         sense: str = "min",
     ) -> None:
         super().__init__(sense)
+        check_sizes(tail, shape_of(limit), use)
         aligned = Aligner(resources=names)
         tail, head = aligned(tail, "tail", "arcs"), aligned(head, "head", "arcs")
         cost, use = aligned(cost, "cost", "arcs"), aligned(use, "use", "resources, arcs")
