@@ -1,11 +1,12 @@
-"""Generated instances at full size and at a tenth of it, each in a process of its own.
+"""Generated instances of each family at two sizes, each in a process of its own.
 
-python benchmarks/scale.py [gap] [cover] [path] [knapsack] [assignment]
+python benchmarks/scale.py [FAMILY ...]          # a usual size and ten times that, 5 s each
+python benchmarks/scale.py --large [FAMILY ...]  # full size and a tenth of it, also beside pycft
 """
 
+import argparse
 import multiprocessing
 import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,6 +18,17 @@ from covers import pycft
 import lagrange_da as ld
 from lagrange_da.families.registry import FAMILIES
 
+SECONDS = 5
+# The generator's arguments at a usual size, and with ten times as many variables.
+USUAL = {
+    "gap": ((20, 1600), (40, 8000)),
+    "cover": ((1000, 10_000), (3000, 100_000)),
+    "path": ((100, 100, 3), (316, 316, 3)),
+    "knapsack": ((500, 30), (5000, 30)),
+    "assignment": ((26,), (56,)),
+    "allocation": ((100_000, 6, 2), (1_000_000, 6, 2)),
+    "facility": ((1000, 100), (4000, 250)),
+}
 # The generator's arguments at a tenth of the size and in full, and the time limit in full.
 SIZES = {
     "gap": ((200, 1000), (200, 10_000), 30),
@@ -27,17 +39,31 @@ SIZES = {
 }
 
 
-def measure(family: str, size: tuple[int, ...], seconds: float) -> str:
+def run(family: str, size: tuple[int, ...], seconds: float) -> tuple[ld.Result, float, float]:
+    """The result, the milliseconds of a round, and the process's peak in GiB."""
     problem = FAMILIES[family].generate(*size)
     history = ld.solve(problem, bound_only=True, max_rounds=12, threads=2).history
     each = (history[-1].seconds - history[0].seconds) / max(len(history) - 1, 1)
     result = ld.solve(problem, time_limit=seconds, threads=2, bound_only=not seconds)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return result, 1e3 * each, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def gap_of(result: ld.Result) -> str:
+    return "no solution" if result.gap is None else f"{100 * result.gap:.3g}%"
+
+
+def brief(family: str, size: tuple[int, ...], seconds: float) -> str:
+    result, each, peak = run(family, size, seconds)
+    cells = family, size, gap_of(result), f"{result.seconds:.1f}", f"{each:.1f}", f"{peak:.2f}"
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def measure(family: str, size: tuple[int, ...], seconds: float) -> str:
+    result, each, peak = run(family, size, seconds)
     solved = "| | |"
     if seconds:
-        gap = "no solution" if result.gap is None else f"{100 * result.gap:.3g}%"
-        solved = f"{result.objective} | {result.bound} | {gap} | {result.seconds:.1f}"
-    return f"| {family} {size} | {1e3 * each:.1f} | {peak:.2f} | {solved} |"
+        solved = f"{result.objective} | {result.bound} | {gap_of(result)} | {result.seconds:.1f}"
+    return f"| {family} {size} | {each:.1f} | {peak:.2f} | {solved} |"
 
 
 def reading(family: str, size: tuple[int, ...]) -> str:
@@ -73,10 +99,18 @@ def beside_pycft(size: tuple[int, ...], seconds: float) -> None:
         print(f"| pycft | | | no answer | | | {patience:g} | |", flush=True)
 
 
-def main() -> None:
+def usual_sizes(families: list[str], seconds: float) -> None:
+    print("| family | generated with | gap | s | ms a round | peak GiB |")
+    print("|---" * 6 + "|")
+    for family in families:
+        for size in USUAL[family]:
+            print(apart(brief, family, size, seconds), flush=True)
+
+
+def large_sizes(families: list[str]) -> None:
     print("| instance | ms a round | peak GiB | objective | bound | gap | s | reading, s/million |")
     print("|---" * 8 + "|")
-    for family in sys.argv[1:] or SIZES:
+    for family in families:
         small, large, seconds = SIZES[family]
         print(apart(measure, family, small, 0) + apart(reading, family, small), flush=True)
         if family == "cover":
@@ -84,6 +118,21 @@ def main() -> None:
             beside_pycft(large, seconds)
         else:
             print(apart(measure, family, large, seconds) + " |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("families", nargs="*")
+    parser.add_argument("--large", action="store_true")
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="without --large")
+    given = parser.parse_args()
+    known = [*(SIZES if given.large else USUAL)]
+    if set(given.families) - set(known):
+        parser.error(f"the families are {', '.join(known)}")
+    if given.large:
+        large_sizes(given.families or known)
+    else:
+        usual_sizes(given.families or known, given.seconds)
 
 
 if __name__ == "__main__":
