@@ -3,7 +3,10 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 FLOORS ?= .venv-floors
 
-.PHONY: demo reference test test-floors
+# Without cached bytecode, each process that a test starts takes seconds longer to import.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo lint pytest reference test test-floors
 
 demo: $(VENV)/.installed
 	$(BIN)/lagrange-da solve gap problems/gap-d-10x200.txt --time-limit 5
@@ -12,10 +15,16 @@ reference: $(VENV)/.installed
 	$(BIN)/python docs/make_reference.py
 
 test: $(VENV)/.installed-dev
+	$(MAKE) --no-print-directory -j2 lint pytest
+
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+# Each worker starts on its own half, so few kernels and fixtures are built by both.
+pytest: $(VENV)/.installed-dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 # The tests with each dependency at the oldest version that pyproject.toml allows.
 test-floors: $(FLOORS)/.installed
@@ -28,8 +37,10 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
+# uv is several times faster. It does not read pip's settings, so pip takes over if it fails.
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q --no-compile -e ".[dev]"
+	$(BIN)/python -m pip install -q uv && $(BIN)/uv pip install -q --python $(BIN)/python -e ".[dev]" \
+		|| $(BIN)/python -m pip install -q --no-compile -e ".[dev]"
 	touch $@
 
 $(FLOORS)/.installed: pyproject.toml
