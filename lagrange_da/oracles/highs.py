@@ -144,7 +144,7 @@ class Loaded:
         """An LP's prices on its rows, if the last run has left any."""
         solution = self.highs.getSolution()
         prices = -np.array(solution.row_dual) / self._scale
-        known = solution.dual_valid and np.isfinite(prices).all()
+        known = solution.dual_valid and len(prices) == len(self._unit) and np.isfinite(prices).all()
         return prices * self._unit if known else None
 
     def fix(self, columns: Ints, values: Floats) -> None:

@@ -51,6 +51,7 @@ class Search:
     `objective`, `cutoff`, `offer` and `prove` are in the model's own sense and form. `bounds`,
     programs and nodes always minimise, so there a model's profits are negated.
 
+    credit: its row of `result.searches`; add to `credit.nodes` those that you price yourself.
     rng: a seeded generator of this search's own.
     bounds: what it knows: `objective`, `bound`, `cutoff`, `whole`, `closed`, and
         `prove(bound, cutoff)` for a proof that has looked only at solutions up to that cutoff.

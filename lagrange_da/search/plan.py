@@ -81,14 +81,15 @@ def plan(
         else:
             wanted = [each for each in wanted if each not in ("dives", "beliefs", "tree")]
     oracles = [part.oracle for part in problem.summed.parts]
+    if (lazy := isinstance(problem, LazyInstance)) and "scenarios" in wanted:
+        wanted = [each for each in wanted if each != "scenarios"] or ["recombine", "dives", "tree"]
     if all(oracle.separable for oracle in oracles):
         wanted = [each for each in wanted if each != "recombine"]
     if "recombine" in wanted:
         problem.recent = deque(maxlen=SETTINGS.remembered)
     threads = threads if all(oracle.thread_safe for oracle in oracles) else 1
-    if lazy := isinstance(problem, LazyInstance):
-        threads = threads if timed else 1  # Rows found side by side come in no fixed order.
-        wanted = [each for each in wanted if each != "scenarios"] or ["recombine", "dives", "tree"]
+    if lazy and not timed:  # Rows that are found side by side come in no fixed order.
+        threads = 1
     whole_too = "highs" in wanted or (not listed and _suits_highs(problem))
     wanted = [each for each in wanted if each != "highs"]
     workers = _shared_out(Counter(wanted), threads)

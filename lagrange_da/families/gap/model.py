@@ -30,6 +30,7 @@ from lagrange_da.families.sealed import (
     refuse_to_write_additions,
     seal,
 )
+from lagrange_da.families.sizes import check_sizes, shape_of
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.oracles.knapsack import Knapsack
@@ -63,6 +64,7 @@ class GeneralizedAssignment(Family):
         names: Sequence[str] | None = None,
     ) -> None:
         super().__init__(sense)
+        check_sizes(cost, shape_of(cost)[1:])
         aligned = Aligner(jobs=names)
         cost, load = aligned(cost, "cost", "agents, jobs"), aligned(load, "load", "agents, jobs")
         capacity = aligned(capacity, "capacity", "agents")
