@@ -1,0 +1,34 @@
+"""The nodes that the tree alone searches in the same seconds, on one thread and on all.
+
+python benchmarks/threads.py DATA
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import lagrange_da as ld
+
+SECONDS = 5
+INSTANCES = [
+    (ld.families.GeneralizedAssignment, "gap/d10200"),
+    (ld.families.GeneralizedAssignment, "gap/d20400"),
+    (ld.families.GeneralizedAssignment, "gap/d201600"),
+    (ld.families.MultidimensionalKnapsack, "knapsack/mknapcb5.txt"),
+    (ld.families.MultidimensionalKnapsack, "knapsack/mknapcb9.txt"),
+    (ld.families.SetCover, "cover/scpnre1.txt"),
+]
+
+
+def main(data):
+    cores = os.cpu_count()
+    print(f"| instance | nodes on one thread | on {cores} | ratio |\n|---|---|---|---|")
+    for family, file in INSTANCES:
+        problem = family.read(data / file)
+        problem.searches = lambda: ["tree"]
+        one, many = (ld.solve(problem, time_limit=SECONDS, threads=n).nodes for n in (1, cores))
+        print(f"| {Path(file).stem} | {one:,} | {many:,} | {many / one:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
