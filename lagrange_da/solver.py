@@ -80,12 +80,12 @@ class Solver:
                 raise InputError(f"{name} must be a function of the state, not {function!r}")
         self._heuristic, self._callback, rule = heuristic, callback, as_rule(rule)
         self._autosave = None if save is None else Autosave(save)
+        if not bound_only and threads > 1:
+            start_warm_up(problem)
         with ending_at(self._deadline):
             self._problem = priced = prepare(problem, threads, executor, lazily=True)
         blocks = priced.model.blocks if isinstance(priced, ModelInstance) else None
         self._sense, self._layout = problem.sense, Layout(blocks)
-        if isinstance(priced, ModelInstance) and not bound_only and threads > 1:
-            start_warm_up()
         try:
             prices, solution, notes = resume(priced, start)
         except (InputError, OracleError):

@@ -2,10 +2,28 @@
 
 import contextlib
 import pickle
+import sys
+import time
 import zlib
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+PATIENCE = 300  # twentieths of a second, for which another process's compiling is waited for
+
+
+def _lock(file: Any) -> None:
+    """Until the file is closed or the process ends. A stopped holder costs only the patience."""
+    if sys.platform != "win32":
+        import fcntl
+
+        for _ in range(PATIENCE):
+            with contextlib.suppress(BlockingIOError):
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            time.sleep(0.05)
 
 
 class _CheckedFiles(IndexDataCacheFile):
@@ -43,7 +61,17 @@ class KernelCache(FunctionCache):
     def __init__(self, function: Any, stamp: Any, variant: Any = None) -> None:
         super().__init__(function)
         self._variant = variant
-        self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
+        folder, name = self.cache_path, self._impl.filename_base
+        self._cache_file = _CheckedFiles(folder, name, stamp)
+        self._lock_path = Path(folder, f"{name}.lock")
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Wait for a process that is compiling this kernel, and have the others wait in turn."""
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError):
+                _lock(stack.enter_context(open(self._lock_path, "a")))
+            yield
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple:
         return signature, codegen.magic_tuple(), self._variant

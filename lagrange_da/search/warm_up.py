@@ -1,16 +1,24 @@
-"""On a first run, a second process compiles the searches' kernels while this one does the rest.
+"""On a first run, a second process compiles the kernels that this one will need last.
 
 They meet only in the cache on disk: whatever is not there in time is compiled here as usual.
+A *rehearsal* is a function that calls some kernels on tiny data. A family with kernels in place
+of blocks has its own, as `REHEARSALS` in its module `kernels`.
 """
 
+import contextlib
 import subprocess
 import sys
 import threading
-from functools import cache
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from lagrange_da.averaging.bundle import Bundle
+from lagrange_da.averaging.bundle_kernels import weigh
+from lagrange_da.core.columns import propagate
 from lagrange_da.core.jit import awaits_compiling
 from lagrange_da.dual.node import ascend
 from lagrange_da.model.instance import ModelInstance
@@ -21,30 +29,68 @@ from lagrange_da.oracles.knapsack_rises import knapsack_rises
 from lagrange_da.search.exact.branching import children
 from lagrange_da.search.heuristics.dive import raise_while_room
 
+Rehearsals = dict[Callable[[], Any], Any]  # each with a kernel that only it leaves in the cache
 
-@cache
-def start_warm_up() -> None:
-    """Start that process, if the kernels are not in the cache yet."""
-    if awaits_compiling(knapsack_rises) and Path(sys.executable).name.startswith("python"):
+_started: set[Callable[[], Any]] = set()
+
+
+def start_warm_up(problem: Any) -> None:
+    """Start that process, if this problem's kernels are not in the cache yet."""
+    due = [
+        rehearsal
+        for rehearsal, compiled in rehearsals(problem).items()
+        if rehearsal not in _started and awaits_compiling(compiled)
+    ]
+    if due and Path(sys.executable or "").name.startswith("python"):
+        _started.update(due)
+        names = [f"{each.__module__}:{each.__name__}" for each in due]
+        command, home = [sys.executable, "-m", __name__, *names], Path(__file__).parents[2]
         quiet = subprocess.DEVNULL
-        command, home = [sys.executable, "-m", __name__], Path(__file__).parents[2]
-        child = subprocess.Popen(command, cwd=home, stdin=quiet, stdout=quiet, stderr=quiet)
-        threading.Thread(target=child.wait, daemon=True).start()
+        with contextlib.suppress(OSError):
+            child = subprocess.Popen(command, cwd=home, stdin=quiet, stdout=quiet, stderr=quiet)
+            threading.Thread(target=child.wait, daemon=True).start()
 
 
-def _call_each_kernel() -> None:
-    model, ones = Model(), np.ones(2)
+def rehearsals(problem: Any) -> Rehearsals:
+    """What the second process does for this problem, in order."""
+    if not isinstance(problem, Model):
+        return {}
+    package = type(problem).__module__.rpartition(".")[0]
+    own = getattr(sys.modules.get(f"{package}.kernels"), "REHEARSALS", None)
+    if own is not None and package.startswith("lagrange_da."):
+        return own | {_bundle: weigh}
+    # A family that writes its blocks out on demand is not made to.
+    blocks = vars(problem).get("blocks", ())
+    packs = any(isinstance(block.oracle, Knapsack) for block in blocks)
+    return {_nodes: propagate} | ({_knapsacks: knapsack_rises} if packs else {})
+
+
+def _bundle() -> None:
+    ones = np.ones(1)
+    bundle = Bundle(2, -ones, ones, ones, 1.0)
+    bundle.add(bundle.vacancy()[0], 0 * ones, ones, 0.0)
+    bundle.propose()
+
+
+def _nodes() -> None:
+    model = Model()
     x, y = model.add_block(Box(2), 1), model.add_block(Box(2), 1)
     model.relax(x + y >= 1)
     program = ModelInstance(model).program
-    node = ascend(program, 0 * ones, 1.0, 3, np.inf)
+    node = ascend(program, np.zeros(2), 1.0, 3, np.inf)
     program.restrict(program.lower, program.upper)
-    knapsack = Knapsack(ones, 1)
-    knapsack.rises(ones, 0 * ones)
-    knapsack.compact(0 * ones, ones)
     children(node, np.inf)
     raise_while_room(program.matrix, program.limits, np.arange(1), node.x, node.x)
 
 
+def _knapsacks() -> None:
+    ones = np.ones(2)
+    knapsack = Knapsack(ones, 1)
+    knapsack.compact(0 * ones, ones)
+    knapsack.rises(ones, 0 * ones)
+
+
 if __name__ == "__main__":
-    _call_each_kernel()
+    for name in sys.argv[1:]:
+        module, function = name.split(":")
+        getattr(import_module(module), function)()

@@ -1,11 +1,13 @@
 """Kernels run whatever the state of their cache, and also when Numba is switched off."""
 
 import errno
+import gc
 import os
 import runpy
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -13,7 +15,10 @@ import pytest
 from helpers import ROOT
 from numba.core.caching import IndexDataCacheFile
 
-from lagrange_da.core.jit import awaits_compiling, kernel
+from lagrange_da import families
+from lagrange_da.core import jit, kernel_cache
+from lagrange_da.core.jit import awaits_compiling, helper, kernel
+from lagrange_da.search.warm_up import rehearsals
 
 SOURCE = "def scale(x):\n    return {} * x\n"
 
@@ -70,6 +75,79 @@ def test_a_full_disk_does_not_bring_old_code_back(fresh, tmp_path, monkeypatch):
     (tmp_path / "scale.py").write_text(SOURCE.format(10))
     monkeypatch.setattr(IndexDataCacheFile, "_save_data", refuse)  # The index still fits.
     assert [run(fresh()), run(fresh())] == [(210, False)] * 2
+
+
+HOLD = """
+import fcntl, sys
+fcntl.lockf(file := open(sys.argv[1], "a"), fcntl.LOCK_EX)
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32" or not jit.TESTED, reason="nothing is locked")
+@pytest.mark.parametrize("ends", [True, False])
+def test_a_process_that_compiles_a_kernel_is_waited_for_but_not_for_ever(
+    fresh, tmp_path, monkeypatch, ends
+):
+    def sleep(seconds):
+        naps.append(seconds)
+        if ends:
+            other.communicate()
+
+    run(fresh())
+    naps, (lock,) = [], tmp_path.rglob("*.lock")
+    monkeypatch.setattr(kernel_cache, "time", SimpleNamespace(sleep=sleep))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLD, lock], **pipes) as other:
+        other.stdout.readline()
+        assert run(fresh()) == (42, True)
+    assert len(naps) == (1 if ends else kernel_cache.PATIENCE)
+
+
+@helper
+def _checked(x):
+    print("checking", x)
+    if x < 0:
+        raise ValueError("negative")
+    return x
+
+
+@kernel
+def _twice(x):
+    return 2 * _checked(x)
+
+
+def test_a_callee_can_print_and_raise(capsys):
+    assert _twice(3) == 6
+    assert capsys.readouterr().out == "checking 3\n"
+    with pytest.raises(ValueError, match="negative"):
+        _twice(-1)
+    assert numba.njit(lambda x: _twice(x) + 1)(3) == 7
+
+
+@kernel
+def _extremes(a, b):
+    return min(a, b), max(a, b), min(b, 2, a), max(0, a, b)
+
+
+@pytest.mark.parametrize("a, b", [(1, 3), (3, 0.5), (np.nan, 1.0), (1.0, np.nan), (-np.inf, 5.0)])
+def test_min_and_max_are_those_of_python(a, b):
+    np.testing.assert_equal(_extremes(a, b), (min(a, b), max(a, b), min(b, 2, a), max(0, a, b)))
+
+
+def test_compiling_leaves_numba_and_the_collector_as_they_were(fresh):
+    before = numba.types.Function.get_call_type
+    with pytest.raises(numba.TypingError):
+        fresh()(None)
+    assert numba.types.Function.get_call_type is before and gc.isenabled()
+
+
+@pytest.mark.parametrize("family", ["GeneralizedAssignment", "ConstrainedPath", "FacilityLocation"])
+def test_a_rehearsal_compiles_the_kernel_that_stands_for_it(family):
+    for rehearsal, compiled in rehearsals(getattr(families, family).generate()).items():
+        rehearsal()
+        assert compiled.signatures
 
 
 FAMILIES = """

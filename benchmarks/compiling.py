@@ -1,0 +1,97 @@
+"""Time the first solve after installing, for each family and for the README's example.
+
+    python benchmarks/compiling.py [CASE ...] [--kernels] [--threads N]
+
+Each case runs in a process of its own, with an empty cache of kernels. "In all" counts from the
+start of that process to its end, and "compiling" is the time in which the solve's clock stood
+still. The CPU seconds are those of the solving process; with one thread, it compiles everything.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from numba.core import event
+
+import lagrange_da as ld
+from lagrange_da import families
+from lagrange_da.core.jit import now
+
+README = Path(__file__).parents[1] / "README.md"
+CASES = ["readme", *families.CLASSES]
+
+
+class Meter(event.Listener):
+    """CPU seconds by kernel, with its callees. A further signature has a prime after its name."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+        self.starts: list[float] = []
+
+    def on_start(self, _: Any) -> None:
+        self.starts.append(time.thread_time())
+
+    def on_end(self, ended: Any) -> None:
+        spent = time.thread_time() - self.starts.pop()
+        if not self.starts:
+            function = ended.data["dispatcher"].py_func
+            name = f"{function.__module__.removeprefix('lagrange_da.')}.{function.__name__}"
+            while name in self.seconds:
+                name += "'"
+            self.seconds[name] = spent
+
+
+def solve(case: str, threads: int | None) -> None:
+    meter = Meter()
+    event.register("numba:compile", meter)
+    if case == "readme":
+        code = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[0]
+        exec(code.replace("solve(model,", f"solve(model, threads={threads},"), {})
+    else:
+        problem = getattr(families, families.CLASSES[case]).generate()
+        ld.solve(problem, time_limit=3, threads=threads)
+    print(json.dumps([time.perf_counter() - now(), meter.seconds]))
+
+
+def measure(case: str, options: list[str]) -> tuple[float, float, dict[str, float]]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+        began = time.perf_counter()
+        output = subprocess.check_output(
+            [sys.executable, __file__, case, "--here", *options],
+            env={**os.environ, "NUMBA_CACHE_DIR": cache},
+            stderr=subprocess.DEVNULL,
+        )
+        stopped, kernels = json.loads(output.splitlines()[-1])
+        return time.perf_counter() - began, stopped, kernels
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
+    parser.add_argument("--kernels", action="store_true", help="list the CPU seconds per kernel")
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.here:
+        solve(args.cases[0], args.threads)
+        return
+    print("| case | in all, s | compiling, s | CPU compiling, s | kernels |\n" + "|---" * 5 + "|")
+    lists = []
+    for case in args.cases:
+        wall, stopped, kernels = measure(case, [f"--threads={args.threads}"] * bool(args.threads))
+        cpu = sum(kernels.values())
+        print(f"| {case} | {wall:.1f} | {stopped:.1f} | {cpu:.1f} | {len(kernels)} |", flush=True)
+        lists += [f"\n{case}", *(f"{seconds:6.2f} {name}" for name, seconds in kernels.items())]
+    if args.kernels:
+        print("\n".join(lists))
+
+
+if __name__ == "__main__":
+    main()
