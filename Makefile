@@ -6,10 +6,14 @@ FLOORS ?= .venv-floors
 # Without cached bytecode, each process that a test starts takes seconds longer to import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo lint pytest reference test test-floors
+.PHONY: benchmarks demo lint pytest reference test test-floors
 
 demo: $(VENV)/.installed
 	$(BIN)/lagrange-da solve gap problems/gap-d-10x200.txt --time-limit 5
+
+# make benchmarks DATA=folder [NAMES="gap cover"]
+benchmarks: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/all.py "$(or $(DATA),$(error give DATA=, the folder that holds reference.csv))" $(NAMES)
 
 reference: $(VENV)/.installed
 	$(BIN)/python docs/make_reference.py

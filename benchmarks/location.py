@@ -27,7 +27,10 @@ def read(folder: Path, row: dict[str, str]) -> FacilityLocation:
 
 
 def faster_pam(problem: FacilityLocation, seconds: float) -> str:
-    import kmedoids
+    try:
+        import kmedoids
+    except ModuleNotFoundError:
+        return "kmedoids is not installed"
 
     size = problem.costs.shape[0]
     matrix = problem.costs.of(*np.ogrid[:size, :size]).astype(np.float32)

@@ -1,4 +1,4 @@
-"""When is one lambda enough? Prints the tables of docs/one-lambda.md.
+"""When is one lambda enough? Prints those tables of docs/benchmarks.md.
 
 python benchmarks/one_lambda.py
 """

@@ -1,6 +1,6 @@
 """How soon a covering bound is within 1% of the LP's, against HiGHS's time for that LP.
 
-python benchmarks/rail_bound.py ../shared/data/cover/rail507.txt ../shared/data/cover/rail516.txt
+python benchmarks/rail_bound.py DATA/cover/rail507.txt DATA/cover/rail516.txt
 """
 
 import argparse

@@ -82,7 +82,7 @@ def run(options: argparse.Namespace) -> int:
         for name, solver in solvers.items():
             try:
                 outcome = solver(problem, seconds)
-            except Unsupported as reason:
+            except (Unsupported, ModuleNotFoundError) as reason:
                 print(printable(f"{name} skips {known.name}: {reason}"), file=sys.stderr)
                 continue
             scores.append(score(problem, known, name, outcome, suite.rounded_dual))

@@ -95,6 +95,8 @@ def beside_pycft(size: tuple[int, ...], seconds: float) -> None:
     patience = 5 * seconds  # On large instances, pycft runs far past its limit.
     try:
         print(apart(peer, "cover", size, seconds, patience=patience), flush=True)
+    except ModuleNotFoundError:
+        print("| pycft | | | not installed | | | | |", flush=True)
     except multiprocessing.TimeoutError:
         print(f"| pycft | | | no answer | | | {patience:g} | |", flush=True)
 

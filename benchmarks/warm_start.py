@@ -1,6 +1,6 @@
 """Rounds to come within 0.01% of the new dual optimum after 1% of the costs changed.
 
-python benchmarks/warm_start.py ../shared/data/gap/d20400
+python benchmarks/warm_start.py DATA/gap/d20400
 """
 
 import argparse
