@@ -1,4 +1,4 @@
-"""A run as one JSON object, and back. docs/saved-runs.md describes the format."""
+"""A run as one JSON object, and back. docs/results.md describes the format."""
 
 import json
 import math
