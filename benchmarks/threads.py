@@ -9,7 +9,7 @@ from pathlib import Path
 
 import lagrange_da as ld
 
-SECONDS = 5
+SECONDS, TURNS = 2.5, 2  # Taking turns evens out a machine whose speed drifts.
 INSTANCES = [
     (ld.families.GeneralizedAssignment, "gap/d10200"),
     (ld.families.GeneralizedAssignment, "gap/d20400"),
@@ -25,8 +25,13 @@ def main(data):
     print(f"| instance | nodes on one thread | on {cores} | ratio |\n|---|---|---|---|")
     for family, file in INSTANCES:
         problem = family.read(data / file)
+        start = ld.solve(problem, time_limit=2)
         problem.searches = lambda: ["tree"]
-        one, many = (ld.solve(problem, time_limit=SECONDS, threads=n).nodes for n in (1, cores))
+        runs = [
+            ld.solve(problem, time_limit=SECONDS, threads=n, start=start)
+            for n in TURNS * (1, cores)
+        ]
+        one, many = (sum(run.nodes for run in runs[k::2]) for k in (0, 1))
         print(f"| {Path(file).stem} | {one:,} | {many:,} | {many / one:.2f} |", flush=True)
 
 

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import overdue
-from lagrange_da.core.jit import helper, kernel, written_in
+from lagrange_da.core.jit import brief, helper, kernel, written_in
 
 VECTOR, OUTCOME, WORD = types.float64[::1], types.UniTuple(types.float64, 2), types.int64
 ANSWER = OUTCOME(VECTOR, VECTOR)  # of `kernel(data, costs, x)`, with the data first
@@ -93,12 +93,12 @@ def _forwarder(signature: Any) -> Any:
 _answer_into, _function_into = _forwarder(ANSWER), _forwarder(FUNCTION)
 
 
-@kernel
+@brief
 def _stow_answer(data: Any, words: Ints) -> tuple[int, int]:
     return _answer_into(data, words)
 
 
-@kernel
+@brief
 def _stow_function(data: Any, words: Ints) -> tuple[int, int]:
     return _function_into(data, words)
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.core.arrays import FIT, Flags, Floats, Ints
-from lagrange_da.core.jit import kernel
+from lagrange_da.core.jit import brief, kernel
 
 
 class Columns(NamedTuple):
@@ -64,7 +64,7 @@ def use(matrix: Columns, cost: Floats, index: Ints, amount: Floats, usage: Float
     return total
 
 
-@kernel
+@brief
 def propagate(matrix: Columns, limits: Floats, lower: Floats, upper: Floats, integer: Flags) -> int:
     """Narrow the integer variables' bounds by the rows, whose `limits` are (lower, upper, slack).
 
@@ -105,7 +105,7 @@ def propagate(matrix: Columns, limits: Floats, lower: Floats, upper: Floats, int
     return changes
 
 
-@kernel
+@brief
 def compact(matrix: Columns, limits: Floats, lower: Floats, upper: Floats) -> tuple:
     """Drop the fixed variables, and the rows that can no longer be broken.
 

@@ -34,6 +34,12 @@ def kernel(function: F) -> F:
     return _compile(function)
 
 
+def brief(function: F) -> F:
+    """A kernel of one quick pass. It keeps the GIL, since getting that back from another thread
+    would take longer than the pass."""
+    return _compile(function, nogil=False)
+
+
 def helper(function: F) -> F:
     """A kernel that only kernels call. It compiles sooner."""
     return _compile(function, no_cpython_wrapper=True)
@@ -66,7 +72,7 @@ def _compile(function: F, **options: Any) -> F:
     files = {inspect.getfile(function)}.union(*(_sources.get(id(each), ()) for each in callees))
     # Counting references is slow to compile and to run, and only a kernel that allocates needs it.
     allocates = bool({"empty", "zeros"} & set(function.__code__.co_names))
-    options |= {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates}
+    options = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates} | options
     compiled = _dispatcher(function, error_model="numpy", **options)
     _sources[id(compiled)] = files
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT

@@ -4,7 +4,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.columns import Columns
-from lagrange_da.core.jit import kernel
+from lagrange_da.core.jit import brief
 from lagrange_da.problem.program import Program
 
 
@@ -15,7 +15,7 @@ def rises(program: Program, costs: Floats, x: Floats, limit: float) -> Floats:
     return _with_exclusions(program.matrix, program.limits, *domain, program.group, x, rise)
 
 
-@kernel
+@brief
 def _with_exclusions(
     matrix: Columns,
     limits: Floats,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
-from lagrange_da.core.jit import helper, kernel
+from lagrange_da.core.jit import brief, helper
 
 
 class Boxes(NamedTuple):
@@ -66,7 +66,7 @@ def fill(blocks: Boxes, costs: Floats, x: Floats) -> tuple[float, float]:
     return (np.inf if endless else 0.0), 0.0
 
 
-@kernel
+@brief
 def counted_rises(counts: Ints, costs: Floats, x: Floats, rise: Floats) -> None:
     """A counted variable is exchanged for the best other one, or else changes the count."""
     for k in range(len(counts)):
@@ -82,7 +82,7 @@ def counted_rises(counts: Ints, costs: Floats, x: Floats, rise: Floats) -> None:
             rise[j] = enter - costs[j] if x[j] > 0 else leave + costs[j]
 
 
-@kernel
+@brief
 def tighten_counts(counts: Ints, lower: Floats, upper: Floats) -> bool:
     """Fix the rest of a run whose count leaves no choice."""
     for k in range(len(counts)):

@@ -7,7 +7,7 @@ import numpy as np
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.calls import call_function, call_python
 from lagrange_da.core.deadline import overdue
-from lagrange_da.core.jit import helper, kernel
+from lagrange_da.core.jit import brief, helper, kernel
 
 U = np.uint64  # Unsigned indices are the faster ones.
 TOLERANCE = 1e-6  # on bounds and integrality, and on a value, relative to its terms
@@ -264,7 +264,7 @@ def tighten_each(f: Functions, lower: Floats, upper: Floats) -> bool:
     return f.offset < np.inf
 
 
-@kernel
+@brief
 def compact_each(f: Functions, lower: Floats, upper: Floats) -> tuple:
     """The first six members of the `Functions` for narrower bounds, and its offset."""
     size = len(lower)

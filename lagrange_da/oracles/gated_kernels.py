@@ -9,7 +9,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.calls import call_answer
-from lagrange_da.core.jit import helper, kernel
+from lagrange_da.core.jit import brief, helper, kernel
 
 
 class Gates(NamedTuple):
@@ -60,7 +60,7 @@ def open_gates(blocks: Gates, costs: Floats, x: Floats) -> tuple[float, float]:
     return shortfall, extra
 
 
-@kernel
+@brief
 def shut_blocked(gates: Ints, low: Floats, high: Floats) -> None:
     """Put at zero each run in which these bounds, for open gates, leave a variable no value."""
     for k in range(len(gates)):
@@ -72,7 +72,7 @@ def shut_blocked(gates: Ints, low: Floats, high: Floats) -> None:
                 low[j] = high[j] = 0.0
 
 
-@kernel
+@brief
 def admit_shut(gates: Ints, lower: Floats, upper: Floats, low: Floats, high: Floats) -> bool:
     """Widen `low` and `high` to zero in the runs that `lower` and `upper` allow to be shut.
 

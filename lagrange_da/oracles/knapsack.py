@@ -18,7 +18,7 @@ from lagrange_da.core.arrays import (
     is_whole,
 )
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.jit import kernel
+from lagrange_da.core.jit import brief
 from lagrange_da.core.labels import Axes, split
 from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.knapsack_core import Knapsacks, pack
@@ -160,7 +160,7 @@ def _as_whole_numbers(weight: Floats, capacity: Floats) -> tuple[Floats, Floats]
     return weight, room
 
 
-@kernel
+@brief
 def _tighten(blocks: Knapsacks, lower: Floats, upper: Floats) -> bool:
     start, weight, capacity, _ = blocks
     for k in range(len(capacity)):
@@ -177,7 +177,7 @@ def _tighten(blocks: Knapsacks, lower: Floats, upper: Floats) -> bool:
     return True
 
 
-@kernel
+@brief
 def _compact(blocks: Knapsacks, lower: Floats, upper: Floats) -> tuple:
     start, weight, capacity, whole = blocks
     new_start, left = np.empty(len(start), np.int64), np.empty(len(capacity))

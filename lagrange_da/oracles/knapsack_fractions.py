@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import FIT, Floats, Ints
-from lagrange_da.core.jit import helper, kernel
+from lagrange_da.core.jit import brief, helper
 
 SHARE = 10 * FIT  # of a row's terms, by which it may be missed; as in `RowTolerance`
 
@@ -88,7 +88,7 @@ def pour(blocks: Fractions, costs: Floats, x: Floats) -> tuple[float, float]:
     return 0.0, 0.0
 
 
-@kernel
+@brief
 def tighten_fractions(blocks: Fractions, lower: Floats, upper: Floats) -> bool:
     """Fix the items of a full knapsack. Any other narrowing would only add rounding errors."""
     for k in range(len(blocks.capacity)):

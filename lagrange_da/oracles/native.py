@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import FEW, Flags, Floats, Ints, flat, priced_costs
+from lagrange_da.core.cached import cached_property
 from lagrange_da.core.calls import Call, call_answer, run, through_python
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import helper

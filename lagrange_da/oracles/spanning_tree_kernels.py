@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
-from lagrange_da.core.jit import helper, kernel
+from lagrange_da.core.jit import brief, helper, kernel
 
 
 class Edges(NamedTuple):
@@ -79,7 +79,7 @@ def span(edges: Edges, costs: Floats, x: Floats) -> tuple[float, float]:
     return 0.0, 0.0
 
 
-@kernel
+@brief
 def join(edges: Edges, present: Floats, leader: Ints) -> int:
     """Write one leader for all nodes that the present edges connect; return how many lead."""
     tail, head, nodes, _ = edges

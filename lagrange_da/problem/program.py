@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import FIT, Flags, Floats, Ints, dot, flat
+from lagrange_da.core.cached import cached_property
 from lagrange_da.core.columns import Columns, compact, nonzeros, price, propagate, use
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats
 from lagrange_da.core.columns import Columns
-from lagrange_da.core.jit import kernel
+from lagrange_da.core.jit import brief
 from lagrange_da.dual.node import NODE_WORK, Node
 from lagrange_da.search.context import Search, Work
 from lagrange_da.search.exact import dense
@@ -127,7 +127,7 @@ def children(node: Node, cutoff: float) -> list[tuple[Floats, Floats]]:
     return sides if node.average[j] - split > SETTINGS.upward else sides[::-1]
 
 
-@kernel
+@brief
 def _fix_and_choose(
     matrix: Columns,
     rows: int,

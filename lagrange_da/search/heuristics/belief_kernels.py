@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
-from lagrange_da.core.jit import kernel, vector_helper
+from lagrange_da.core.jit import brief, kernel, vector_helper
 from lagrange_da.oracles.knapsack_table import U
 
 SPREAD = 2.5  # standard deviations of a load that a table holds, beside one more weight,
@@ -138,7 +138,7 @@ def sweep(
     return work
 
 
-@kernel
+@brief
 def reinforce(graph: Graph, field: Floats, message: Floats, rate: float, belief: Floats) -> float:
     """Write the beliefs, and lean the fields toward them. Returns the rows' total doubt."""
     doubt, first, members = 0.0, graph.first, graph.members

@@ -7,7 +7,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns
-from lagrange_da.core.jit import kernel
+from lagrange_da.core.jit import brief
 from lagrange_da.dual.node import Node
 from lagrange_da.search.context import Finisher, Search, Work
 
@@ -96,7 +96,7 @@ def dive(search: Search, node: Node, pace: Pace, finish: Finisher) -> Work:
         node = child
 
 
-@kernel
+@brief
 def raise_while_room(
     matrix: Columns, limits: Floats, order: Ints, wanted: Floats, lower: Floats
 ) -> None:
