@@ -83,6 +83,11 @@ class Standing:
         """Whether no better solution than the incumbent is left."""
         return self.bound >= self.cutoff
 
+    @property
+    def last_unit(self) -> bool:
+        """Whether objectives are whole, and only one below the incumbent's is still open."""
+        return self.whole and self.objective - self.bound <= 1
+
     def target(self, bound: float, step: float) -> float:
         """A cutoff that lets in the solutions up to about `step` above `bound`, and at least one
         more objective value."""

@@ -26,7 +26,7 @@ Finisher = Callable[["Search", Node, int], Work]  # searches some nodes; returns
 @dataclass(frozen=True)
 class Settings:
     time_share: float = 0.5  # of the time left, that one node may take
-    reach: float = 2.0  # prices move within this many times the parent's radius, or the room left
+    reach: float = 3.0  # prices move within this many times the parent's radius, or the room left
     least_radius: float = 0.2  # of a typical priced cost, for where the parent's stood still
 
 
@@ -39,6 +39,7 @@ class Guide(NamedTuple):
     round: int
     prices: Floats
     average: Point
+    bound: float = -math.inf  # that the rounds have proved by then
 
 
 class Search:
@@ -61,6 +62,7 @@ class Search:
         self.rng, self.bounds = np.random.default_rng(seed), Standing(instance)
         self.instance, self.guide = instance, guide
         self.credit, self.cancelled = Credit(), False
+        self.claim = 1.0  # a factor on its share of the time
         self._least_radius, self._completer = 0.0, Completer()
         self._completed: set[int] = set()
 

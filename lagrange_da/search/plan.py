@@ -200,7 +200,7 @@ def _usual(problem: ModelInstance) -> list[str]:
     if len(problem.oracles) > 1 and _slow(problem):
         return ["recombine", *exact] if exact else ["recombine", "dives", "tree"]
     if knapsacks_of(problem.summed) is not None:
-        return ["beliefs", "tree", "dives"]
+        return ["beliefs", "tree", "tree", "dives"]
     mixing = ["master"] * suits(problem.summed)
     if exact and problem.summed.mixed:
         return ["sub_mips", *mixing, "tree", "cores", *["dives"] * (not mixing)]

@@ -41,6 +41,7 @@ class Settings:
     windows: tuple = (100, 20)  # which is shorter where a round takes more than
     heavy: float = 5e5  # this work
     nearly: tuple = (15, 1e-3)  # a window and a gain, for its having nearly levelled off
+    worthwhile: tuple = (100, 0.05)  # the same, as a share of the gap, for keeping half of the time
     renewal: float = 1.05  # searches get new prices once the rounds have grown by this factor
 
 
@@ -166,7 +167,7 @@ class Scheduler(Between):
         slow = self._timed and dual.rounds < s.few and (self._urgent or self._past(s.warm_up_share))
         if self._settled:
             crawling = s.urged if self._urgent else s.crawling
-            rate = s.finished if done else crawling if slow else s.settled
+            rate = s.finished if done else crawling if slow or self._gaining() else s.settled
             self._owed += max(rate * spent, 0 if self._timed else s.least)
         elif dual.rounds >= self._warm and dual.verdicts.incumbent is None:
             burst = dual.rounds < self._warm + s.burst and self._warm >= s.warm_up
@@ -192,6 +193,12 @@ class Scheduler(Between):
         resting = all(task.ended or task.asleep for task in tasks) and self._apart is None
         return resting and not (dual.converged or dual.stalled)
 
+    def _gaining(self) -> bool:
+        """Whether the rounds still close a good part of the room that trees have to search."""
+        verdicts, (window, share) = self.dual.verdicts, SETTINGS.worthwhile
+        room = verdicts.cutoff - verdicts.root_bound
+        return self._timed and share * room < self.dual.gain(window) < math.inf
+
     def _levelled(self) -> bool:
         """Whether the bound now rises too slowly to deserve all of the time."""
         dual, s = self.dual, SETTINGS
@@ -202,7 +209,8 @@ class Scheduler(Between):
         return dual.rounds >= s.rounds or dual.gain(window) <= s.gain * level
 
     def _new_guide(self) -> Guide:
-        return Guide(self.dual.rounds, self.dual.best_prices, self.dual.average())
+        dual = self.dual
+        return Guide(dual.rounds, dual.best_prices, dual.average(), dual.verdicts.root_proof)
 
     def _slice(self, seconds: float) -> None:
         dual = self.dual
@@ -295,7 +303,7 @@ class Scheduler(Between):
             search.credit.seconds += now() - began
             used = now() - began if self._timed else work / WORK_PER_SECOND
             seconds -= used
-            task.spent += used / task.share
+            task.spent += used / (task.share * search.claim)
 
     def collect(self) -> None:
         verdicts = self.dual.verdicts

@@ -150,7 +150,7 @@ class GeneralizedAssignment(Family):
 
     def searches(self) -> tuple[str, ...]:
         """No `cores`: the knapsacks' bound is far stronger than an exact solver's."""
-        return ("dives", "tree") if has_additions(self) else ("beliefs", "tree", "dives")
+        return ("dives", "tree") if has_additions(self) else ("beliefs", "tree", "tree", "dives")
 
     def initial_prices(self, seconds: float) -> Floats | None:
         """Price the capacities first: a job is then worth about its cheapest priced cost."""

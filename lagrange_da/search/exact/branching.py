@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from lagrange_da.core.arrays import Flags, Floats
+from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.columns import Columns
 from lagrange_da.core.jit import brief
 from lagrange_da.dual.node import NODE_WORK, Node
@@ -24,6 +24,7 @@ class Settings:
     refix: float = 0.3  # a node is priced again, unsplit, once this share of it has been fixed
     upward: float = 0.3  # the upper branch comes first from this fraction on: it decides more
     cost_weight: float = 0.1  # of a variable's own cost, beside its priced one, in choosing it
+    closing: float = 6  # times its share of the time, for a tree that has one objective value left
     whole: float = 0.2  # an average this near to whole numbers is completed on the spot
 
 
@@ -43,6 +44,8 @@ def explore(
     unsettled = math.inf
     while True:
         cutoff = min(search.bounds.cutoff, target)
+        if crew is not None:
+            search.claim = SETTINGS.closing if search.bounds.last_unit else 1.0
         if node is not None and node.bound <= cutoff and _nearly_whole(node):
             yield search.complete(node.program, node.average, node)
             cutoff = min(search.bounds.cutoff, target)
@@ -59,7 +62,7 @@ def explore(
                 for lower, upper in below:
                     stack.push(node, lower, upper)
         stack.prune(cutoff)
-        if not stack or budget <= 0:
+        if not stack or budget <= 0 or (crew is not None and crew.outdated(search)):
             left = min(unsettled, stack.bound)
             return left if left <= cutoff else math.inf
         if crew is not None and crew.wants and len(stack) > 1:
@@ -112,6 +115,7 @@ def children(node: Node, cutoff: float) -> list[tuple[Floats, Floats]]:
         node.x,
         node.average,
         program.branchable,
+        program.group,
         lower,
         upper,
         weight,
@@ -136,13 +140,15 @@ def _fix_and_choose(
     x: Floats,
     average: Floats,
     integer: Flags,
+    group: Ints,
     lower: Floats,
     upper: Floats,
     weight: Floats,
 ) -> tuple[int, int]:
     """Fix what may not move. Returns how many that are, and the variable to branch on or -1.
 
-    That one is fractional, weighty, and in a row with few choices left, where it fails soonest.
+    That one is fractional, weighty, and in a row and a block with few choices left, where it
+    fails soonest.
     """
     start, row, _ = matrix
     fixed, choice, best, choices = 0, -1, -1.0, np.zeros(rows)
@@ -153,12 +159,17 @@ def _fix_and_choose(
         else:
             for e in range(start[j], start[j + 1]):
                 choices[row[e]] += 1
+    end = peers = 0
     for j in range(len(x)):
+        if j == end:
+            peers = 0
+            while end < len(x) and group[end] == group[j]:
+                peers, end = peers + (lower[end] < upper[end]), end + 1
         if integer[j] and lower[j] < upper[j]:
             part, fewest = average[j] - np.floor(average[j]), float(len(x))
             for e in range(start[j], start[j + 1]):
                 fewest = min(fewest, choices[row[e]])
-            score = min(part, 1 - part) * weight[j] / (fewest + 1)
+            score = min(part, 1 - part) * weight[j] / ((fewest + 1) * peers)
             if score > best:
                 choice, best = j, score
     return fixed, choice

@@ -16,6 +16,7 @@ class Crew:
 
     def __init__(self, size: int = 1) -> None:
         self.size, self.ended = size, False
+        self.gave_up, self._until = False, math.inf
         self.nodes = 0  # of the finished jobs
         self._lock, self._stock = threading.Lock(), deque[Job]()
         self._open, self._left = 0, math.inf  # jobs in stock or under way; the bound of the others
@@ -26,14 +27,23 @@ class Crew:
         """Whether the stock is low."""
         return len(self._stock) < self.size - 1
 
+    def outdated(self, search: Search) -> bool:
+        """Whether the prices have become so much better that all are to stop, and start again."""
+        if search.guide.bound > self._until:
+            self.gave_up = True
+        return self.gave_up
+
     def give(self, job: Job) -> None:
         with self._lock:
             self._stock.append(job)
             self._open += 1
 
-    def finish(self, search: Search, job: Job) -> Work:
-        """Have a job done, with all that is split off it. Returns the least bound left."""
-        self._left = math.inf
+    def finish(self, search: Search, job: Job, until: float) -> Work:
+        """Have a job done, with all that is split off it. Returns the least bound left.
+
+        until: the rounds' bound, past which the job is `outdated`.
+        """
+        self._left, self._until, self.gave_up = math.inf, until, False
         self.give(job)
         while self._open:
             yield from self._serve(search)

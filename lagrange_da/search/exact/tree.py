@@ -17,6 +17,7 @@ class Settings:
     dear: float = 6.0  # and after one of more than this many times,
     shrink: float = 0.7  # it shrinks by this factor
     level: float = 1.2  # a pass that hardly grew quadruples a step that is not in whole units
+    outdated: float = 0.2  # the share of a pass's room that better prices must take away
     few: int = 20  # nodes, which say nothing about growth
 
 
@@ -36,7 +37,7 @@ def tree(search: Search, crew: Crew | None = None) -> Work:
 def _passes(search: Search, crew: Crew) -> Work:
     bounds, step, last = search.bounds, 0.0, 0
     while True:
-        root = search.root()
+        root, priced = search.root(), search.guide.bound
         yield root.work
         bound = max(bounds.bound, root.bound)
         span = bounds.cutoff - bound
@@ -47,12 +48,12 @@ def _passes(search: Search, crew: Crew) -> Work:
         # Beyond the dearest of all answers, a target would only cost more passes.
         if target + step / 2 > min(bounds.cutoff, search.instance.dearest):
             target = math.inf
-        before, job = (
-            crew.nodes,
-            partial(explore, top=root, budget=math.inf, target=target, crew=crew),
-        )
-        left = yield from crew.finish(search, job)
+        job = partial(explore, top=root, budget=math.inf, target=target, crew=crew)
+        before, room = crew.nodes, min(target, bounds.cutoff) - root.bound
+        left = yield from crew.finish(search, job, priced + SETTINGS.outdated * max(room, 0))
         bounds.prove(left, min(target, bounds.cutoff))
+        if left < math.inf and crew.gave_up:
+            continue
         if left < math.inf or target >= bounds.cutoff:
             return
         nodes = crew.nodes - before

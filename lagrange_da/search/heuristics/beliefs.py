@@ -13,7 +13,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Floats, Ints
-from lagrange_da.core.points import Solution
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Search, Work
@@ -46,6 +45,8 @@ class Settings:
     free: tuple = (1.5, 4.0)  # rows for each knapsack that are then left to the tree,
     honesty: float = 0.7  # by beliefs that are rid of this share of their reinforcement
     pace: Pace = Pace(0.2, 40, 40)
+    patience: int = 20  # attempts without a gain, beside as many as the walk took until its last,
+    leap: float = 0.5  # after which it goes on from any solution that this loyalty gives
     newton: int = 20  # steps toward the capacities' prices
     renewal: float = 1.5  # the cores follow the prices once the rounds have grown by this factor
 
@@ -134,11 +135,11 @@ class _Core:
         rows, width = np.diff(self._graph.start).max() + 1, (2 * WINDOW + 2) * whole.max() + 1
         self._table = np.zeros((rows, width), np.float32)
 
-    def attempt(self, search: Search, x: Floats) -> Work:
+    def attempt(self, search: Search, x: Floats, loyalty: float) -> Work:
         """Look for a solution that is somewhat like the model's vector `x`."""
         s, rng, graph, program = SETTINGS, search.rng, self._graph, self.node.program
         lean, count = s.noise * rng.normal(size=len(self._odds)), len(graph.capacity)
-        lean[: program.size] += rng.uniform(*s.loyalty) * program.select(x)
+        lean[: program.size] += loyalty * program.select(x)
         own = self._odds * np.exp(lean)
         field, (message, belief) = own.copy(), np.ones((2, len(own)))
         for turn in range(-s.calm, s.sweeps):
@@ -190,32 +191,68 @@ def _core(search: Search, root: Node, choices: _Choices, coldness: float) -> _Co
     return _Core(node, choices, rates, coldness)
 
 
+class _Ladder:
+    """The cores by their coldness, and which of them to try."""
+
+    def __init__(self, search: Search, choices: _Choices) -> None:
+        self._search, self._choices = search, choices
+        self._centre, self._level = 0.0, 0
+        self._renew()
+        gap = max(search.bounds.objective - self._root.bound, 1e-9 * abs(search.bounds.objective))
+        self._first = SETTINGS.first * len(choices.capacity) / (gap + 1e-100)
+
+    def _renew(self) -> None:
+        self._root, self._round = self._search.root(), self._search.round
+        self._cores: dict[int, _Core | None] = {}
+
+    def draw(self) -> Work:
+        """Returns a core, or None if no coldness leaves anything to choose."""
+        s, search = SETTINGS, self._search
+        if search.round > s.renewal * self._round:
+            self._renew()
+        while self._centre > -s.hottest:
+            self._level = level = round(self._centre + s.spread * search.rng.normal())
+            if level not in self._cores:
+                coldness = self._first * s.step**level
+                self._cores[level] = _core(search, self._root, self._choices, coldness)
+                yield 10 * self._root.work
+            if self._cores[level] is not None:
+                return self._cores[level]
+            self._centre -= s.drift
+        return None
+
+    def reward(self) -> None:
+        """The last core has led to a better solution."""
+        self._centre += SETTINGS.drift * (self._level - self._centre)
+
+
 def beliefs(search: Search) -> Work:
-    """Walk from solution to solution, never to a worse one."""
+    """Walk from solution to solution, never to a worse one, and leap elsewhere when stuck."""
     if (knapsacks := knapsacks_of(search.program)) is None:
         return
     yield from first_solution(search, backtrack)
-    s, bounds, choices = SETTINGS, search.bounds, _Choices(search.program, knapsacks)
+    s, bounds, ladder = (
+        SETTINGS,
+        search.bounds,
+        _Ladder(search, _Choices(search.program, knapsacks)),
+    )
     current: Any = bounds.incumbent
-    cores, priced, centre, first = dict[int, _Core | None](), 0, 0.0, 0.0
-    while True:
-        if search.round > s.renewal * priced:
-            root, priced, cores = search.root(), search.round, {}
-            gap = max(bounds.objective - root.bound, 1e-9 * abs(bounds.objective), 1e-100)
-            first = first or s.first * len(choices.capacity) / gap
-        level = round(centre + s.spread * search.rng.normal())
-        if level not in cores:
-            cores[level] = _core(search, root, choices, first * s.step**level)
-            yield 10 * root.work
-        if (core := cores[level]) is None:  # It is too cold to leave a choice.
-            if (centre := centre - s.drift) < -s.hottest:
-                return
-            continue
-        if bounds.objective < current.objective:
-            current = bounds.incumbent
-        trial = search.aiming_below(current.objective + bounds.whole, current)
-        bar: Solution | None = trial.bounds.incumbent
-        yield from core.attempt(trial, current.x)
-        if trial.bounds.incumbent is not bar:
-            current = trial.bounds.incumbent
-            centre += s.drift * (level - centre) * bounds.keep(current)
+    best, attempts, gained = current.objective, 0, 0  # The last two count from the last leap.
+    while (core := (yield from ladder.draw())) is not None:
+        if bounds.objective < best:
+            current, best, gained = bounds.incumbent, bounds.objective, attempts
+        stuck, attempts = attempts > 2 * gained + s.patience, attempts + 1
+        aim = search.instance.ceiling if stuck else current.objective
+        trial = search.aiming_below(aim + bounds.whole, current)
+        bar = trial.bounds.incumbent
+        yield from core.attempt(
+            trial, current.x, s.leap if stuck else search.rng.uniform(*s.loyalty)
+        )
+        if (found := trial.bounds.incumbent) is not bar and found is not None:
+            if stuck:
+                attempts = gained = 0
+            elif found.objective < current.objective:
+                gained = attempts
+                ladder.reward()
+            current = found
+            bounds.keep(found)
