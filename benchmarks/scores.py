@@ -40,6 +40,7 @@ class Score(NamedTuple):
     gap: float | None
     proved: bool
     first: float | None
+    found: float | None
     root_shortfall: float | None
     seconds: float
     faults: list[str]
@@ -107,7 +108,7 @@ def score(
         root = sign * math.ceil(sign * root - 1e-6)
     proved = not faults and (outcome.infeasible or (gap is not None and gap <= 1e-6))
     shortfall = worse(known.dual, root, known.dual)
-    figures = excess, gap, proved, outcome.first, shortfall, outcome.seconds
+    figures = excess, gap, proved, outcome.first, outcome.found, shortfall, outcome.seconds
     return Score(known.name, solver, known.best, objective, bound, *figures, faults)
 
 
@@ -145,6 +146,7 @@ COLUMNS: dict[str, Callable[[Score], str]] = {
     "gap": lambda s: _percent(s.gap),
     "proved": lambda s: "FAULT" if s.faults else "yes" if s.proved else "no",
     "first solution (s)": lambda s: _seconds(s.first),
+    "best solution (s)": lambda s: _seconds(s.found),
     "root bound short of dual": lambda s: _percent(s.root_shortfall),
     "seconds": lambda s: _seconds(s.seconds),
 }

@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
     """What a solver claims, in the problem's own sense. What is missing is None.
 
     solution: in the form that the problem's `check` takes.
-    first: seconds until the first solution.
+    first: seconds until the first solution. found: until this one.
     """
 
     solution: Any
@@ -33,6 +33,7 @@ class Outcome(NamedTuple):
     first: float | None = None
     root_bound: float | None = None
     infeasible: bool = False
+    found: float | None = None
 
 
 Solver = Callable[[Any, float], Outcome]
@@ -47,8 +48,9 @@ def ours(problem: Any, seconds: float) -> Outcome:
     result = ld.solve(problem, time_limit=seconds, threads=THREADS)
     first = next((r.seconds for r in result.history if r.objective is not None), None)
     infeasible = result.status == "infeasible"
+    found = first and next(r.seconds for r in result.history if r.objective == result.objective)
     return Outcome(
-        result.solution, result.bound, result.seconds, first, result.root_bound, infeasible
+        result.solution, result.bound, result.seconds, first, result.root_bound, infeasible, found
     )
 
 

@@ -28,7 +28,7 @@ LAYERS = [
 ]
 JOINED = ("model", "mip")  # `Model.read` gives a decomposed MIP, which is a model
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
-MOST_PRIVATE_USES = 15
+MOST_PRIVATE_USES = 20  # of other libraries, most of them Numba
 PUBLIC = {"lagrange_da": ld, "lagrange_da.families": ld.families, "lagrange_da.learn": ld.learn}
 
 

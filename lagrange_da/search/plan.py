@@ -51,6 +51,7 @@ class Settings:
     many_copies: int = 8  # with more of one block,
     large: int = 5000  # and more variables, branching drowns in symmetry
     small: int = 12_000  # variables of an imported model with quick blocks, that HiGHS tries whole
+    tiny: int = 200  # variables, up to which the tree ends before beliefs would have been compiled
     heavy: float = 1e5  # the work of a round, from which the master's dives leave no time to others
     remembered: int = 200  # rounds whose answers are kept for the restricted master
     # Claims on a thread, beside 1 for the leading search:
@@ -177,12 +178,12 @@ def _with_crew(workers: list[list[Task]], threads: int) -> None:
     clock, so that is only for runs with a time limit."""
     crew = Crew(threads)
     workers += [[] for _ in range(threads - len(workers))]
-    leader, *others = [task for worker in workers for task in worker if task.name == "tree"]
-    leader.start = partial(tree, crew=crew)
-    for task in others:
-        task.start = crew.assist
-    for worker in (each for each in workers if not any(task.name == "tree" for task in each)):
-        worker.append(Task("tree", crew.assist, SETTINGS.assisting))
+    leader = next(task for worker in workers for task in worker if task.start is tree)
+    for worker in workers:
+        if not (own := [task for task in worker if task.start is tree]):
+            worker.append(Task("tree", crew.assist, SETTINGS.assisting))
+        for task in own:
+            task.start = partial(tree, crew=crew) if task is leader else crew.assist
 
 
 def _usual(problem: ModelInstance) -> list[str]:
@@ -199,7 +200,7 @@ def _usual(problem: ModelInstance) -> list[str]:
         return ["recombine", *exact, "dives", "tree"]
     if len(problem.oracles) > 1 and _slow(problem):
         return ["recombine", *exact] if exact else ["recombine", "dives", "tree"]
-    if knapsacks_of(problem.summed) is not None:
+    if problem.size > SETTINGS.tiny and knapsacks_of(problem.summed) is not None:
         return ["beliefs", "tree", "tree", "dives"]
     mixing = ["master"] * suits(problem.summed)
     if exact and problem.summed.mixed:

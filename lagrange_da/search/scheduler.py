@@ -220,8 +220,8 @@ class Scheduler(Between):
         apart = [self._apart] if self._apart and not self._apart.done() else []
         workers = [[(t, (n, k)) for k, t in enumerate(w)] for n, w in enumerate(self._workers)]
         if apart and len(workers) > 1:  # The first worker stands in for the displaced one.
-            own = {task.name for task, _ in workers[0]}
-            workers[0] += [each for each in workers.pop() if each[0].name not in own]
+            own = [task.start for task, _ in workers[0]]
+            workers[0] += [each for each in workers.pop() if each[0].start not in own]
         for number, worker in reversed(list(enumerate(workers))):
             if number not in self._running:
                 tasks = [task for task, place in worker if self._brief(task, place)]

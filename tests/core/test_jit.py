@@ -16,7 +16,7 @@ from helpers import ROOT
 from numba.core.caching import IndexDataCacheFile
 
 from lagrange_da import families
-from lagrange_da.core import jit, kernel_cache
+from lagrange_da.core import kernel_cache, quick_numba
 from lagrange_da.core.jit import awaits_compiling, helper, kernel
 from lagrange_da.search.warm_up import rehearsals
 
@@ -85,7 +85,7 @@ sys.stdin.read()
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32" or not jit.TESTED, reason="nothing is locked")
+@pytest.mark.skipif(sys.platform == "win32" or not quick_numba.TESTED, reason="nothing is locked")
 @pytest.mark.parametrize("ends", [True, False])
 def test_a_process_that_compiles_a_kernel_is_waited_for_but_not_for_ever(
     fresh, tmp_path, monkeypatch, ends

@@ -9,6 +9,7 @@ import lagrange_da as ld
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.search.heuristics.belief_kernels import WINDOW, Graph, sweep
 from lagrange_da.search.heuristics.beliefs import knapsacks_of
+from lagrange_da.search.plan import plan
 
 
 def test_a_knapsacks_messages_are_the_odds_that_enumeration_gives():
@@ -55,7 +56,8 @@ def test_beliefs_alone_reach_the_optimum(seed, unit, least):
 
 
 def test_they_are_chosen_by_the_models_form_alone():
-    assignment(model := ld.Model(), 0, 1, 1)
-    assert "beliefs" in ld.solve(model, threads=2).searches.search.tolist()
+    model = ld.Model()
+    model.relax(sum(model.add_block(ld.Knapsack(np.ones(99), 40), 1) for _ in range(3)) == 1)
+    assert "beliefs" in [task.name for task in plan(ModelInstance(model), 1)[0][0]]
     model.relax(model.blocks[0].sum() <= 9)
     assert knapsacks_of(ModelInstance(model).summed) is None
