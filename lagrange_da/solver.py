@@ -2,8 +2,6 @@
 
 import math
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Real
@@ -13,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import whole_number
-from lagrange_da.core.deadline import deadline, ending_at, interrupt, seconds_left, until
+from lagrange_da.core.deadline import deadline, ending_at, interruptible, seconds_left, until
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.rows import RowValues
@@ -292,7 +290,7 @@ def solve(
     """
     options = dict(locals())
     del options["verbose"]
-    with _interrupts():
+    with interruptible():
         solver = Solver(**options)
         with _progress(verbose, solver) as show:
             try:
@@ -331,28 +329,3 @@ def _progress(verbose: bool, solver: Solver) -> Iterator[Callable[[State], None]
 
     with Progress(solver._notes) as progress:
         yield show
-
-
-@contextmanager
-def _interrupts() -> Iterator[None]:
-    """Turn the first Ctrl-C into the end of the time, which rounds and oracles look at."""
-    pressed = threading.Event()
-    usual = signal.default_int_handler
-    if (
-        threading.current_thread() is not threading.main_thread()
-        or signal.getsignal(signal.SIGINT) is not usual
-    ):
-        yield
-        return
-
-    def note(*_: Any) -> None:
-        pressed.set()
-        signal.signal(signal.SIGINT, usual)
-
-    signal.signal(signal.SIGINT, note)
-    outer = interrupt.set(pressed)
-    try:
-        yield
-    finally:
-        interrupt.reset(outer)
-        signal.signal(signal.SIGINT, usual)

@@ -1,6 +1,7 @@
 """When the present run ends, for whatever could take longer: a round, or one call of an oracle."""
 
 import math
+import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -92,3 +93,28 @@ def _ask_python(typing: Any) -> Any:
 @overload(overdue, inline="always")
 def _overdue_in_a_kernel() -> Any:
     return lambda: _ask_python()
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Turn the first Ctrl-C into the end of the time, which rounds and oracles look at."""
+    pressed = threading.Event()
+    usual = signal.default_int_handler
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) is not usual
+    ):
+        yield
+        return
+
+    def note(*_: Any) -> None:
+        pressed.set()
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, note)
+    outer = interrupt.set(pressed)
+    try:
+        yield
+    finally:
+        interrupt.reset(outer)
+        signal.signal(signal.SIGINT, usual)
