@@ -14,7 +14,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.dual.node import Node, ascend
-from lagrange_da.oracles.highs import Loaded
+from lagrange_da.oracles.highs import MAX_PRESOLVED, Loaded
 from lagrange_da.problem.instance import BEYOND
 from lagrange_da.problem.parts import Part
 from lagrange_da.problem.program import Program
@@ -54,6 +54,18 @@ def load(program: Program, **options: Any) -> Loaded | None:
     return loaded.set_cost(program.cost)
 
 
+def _better_mixed(program: Program) -> bool:
+    """An LP too large to presolve takes HiGHS seconds, and is slow to load and to leave at the
+    deadline. If few rows join its blocks, column generation solves it in short steps."""
+    return (
+        program.size > MAX_PRESOLVED
+        and len(program.rows) <= SETTINGS.most_rows
+        and program.group[-1] >= len(program.rows)
+        and not program.integer.any()
+        and all(part.oracle.mixable and part.oracle.restrictable for part in program.parts)
+    )
+
+
 def _holding(program: Program, costs: Floats, base: Floats, loose: list[Part]) -> Floats:
     """Costs that keep these blocks' whole variables at the bounds where `base` has them."""
     for _, span, _ in loose:
@@ -77,8 +89,8 @@ class Completer:
         self._failures = 0  # in a row, to move any block that has no `restrict`
 
     def written(self, program: Program, offer: Offer) -> float | None:
-        """Offer the best solution and return a bound, if HiGHS can be given the program."""
-        if (loaded := load(program)) is None:
+        """Offer the best solution and return a bound, if HiGHS is to be given the program."""
+        if _better_mixed(program) or (loaded := load(program)) is None:
             return None
         x, bound, _ = loaded.run(seconds_left())
         self.work += loaded.work / 4

@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import linprog
 
 import lagrange_da as ld
+from lagrange_da.search import completion
 
 
 def site(costs, lower, upper, x, demand, capacity):
@@ -130,3 +131,18 @@ def test_a_mix_that_the_check_refuses_does_not_count():
     model = ld.Model()
     model.relax(model.add_block(Generator(), 1.0) >= 2)
     assert ld.solve(model, max_rounds=100).objective >= 4
+
+
+def test_a_large_completion_with_few_rows_is_mixed_and_not_written_out(monkeypatch):
+    rng, model, made = np.random.default_rng(0), ld.Model(), []
+    for demand in rng.integers(10, 60, (12, 3)):
+        cost = np.outer([rng.integers(100, 300), 0, rng.integers(1, 4)], np.ones(3))
+        made.append(model.add_block(ld.LotSizing(demand), cost)[1])
+    model.relax(sum(made) <= 555)
+    best = ld.solve(model, threads=1)
+    refused, rule = [], completion._better_mixed
+    monkeypatch.setattr(completion, "MAX_PRESOLVED", 0)
+    monkeypatch.setattr(completion, "_better_mixed", lambda p: refused.append(rule(p)) or rule(p))
+    result = ld.solve(model, threads=1)
+    assert any(refused) and result.bound <= best.objective + 1e-6
+    assert result.objective == pytest.approx(best.objective)
