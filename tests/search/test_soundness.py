@@ -13,7 +13,7 @@ from random_models import draw
 import lagrange_da as ld
 
 MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 160)), 7
-AWKWARD = (1980, 2914, 5330)
+AWKWARD = (1980, 2914, 5330, 11054)
 RULES = (None, None, None, None, "restarted", "volume", "polyak", "subgradient")
 ROUNDS = 100  # for a problem on which no verdict is owed
 
@@ -21,10 +21,12 @@ ROUNDS = 100  # for a problem on which no verdict is owed
 def hold_to_the_truth(seed, folder):
     problem, optimum, noise, provable = draw(seed, folder)
     sign, threads = (1 if problem.sense == "min" else -1), 1 + seed // 10 % 2
+    rule = RULES[seed // 20 % len(RULES)]
+    provable &= rule is None
     limits = {"max_rounds": 2000 if provable else ROUNDS}
-    if seed % 3 == 0 and provable:  # Only against the clock do threads share a tree.
-        limits = {"time_limit": 1000}
-    result = ld.solve(problem, seed=seed, threads=threads, rule=RULES[seed // 20 % 8], **limits)
+    if seed % 3 == 0:  # Only against the clock do threads share a tree.
+        limits = {"time_limit": 1000, "max_rounds": None if provable else ROUNDS}
+    result = ld.solve(problem, seed=seed, threads=threads, rule=rule, **limits)
     truth = {np.inf: "infeasible", -np.inf: "unbounded"}.get(optimum, "optimal")
     undecided = () if provable else ("unknown", "feasible")
     assert result.status in (truth, *undecided), (result, optimum)

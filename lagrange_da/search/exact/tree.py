@@ -57,6 +57,8 @@ def _passes(search: Search, crew: Crew) -> Work:
         if left < math.inf or target >= bounds.cutoff:
             return
         nodes = crew.nodes - before
+        if nodes == last > SETTINGS.few and bounds.incumbent is None:
+            step = math.inf  # The target has stopped mattering, as where there is no solution.
         step, last = step * _growth(nodes, last, bounds.whole), nodes
 
 

@@ -72,7 +72,8 @@ class Attempt:
             limits = np.nan_to_num(np.abs([problem.lower, problem.upper]), posinf=0).max(axis=0)
             scale = np.maximum(limits, np.abs(usage))
             scale[scale == 0] = 1
-            typical = (np.abs(prices) @ scale or abs(reply.point.objective) or 1) / len(scale)
+            total = np.abs(prices) @ scale or abs(reply.point.objective) or 1
+            typical = total / max(len(scale), 1)
             self._unit = np.maximum(np.abs(prices), SETTINGS.small * typical / scale)
         yield reply, not side.any()
         return side
