@@ -34,7 +34,7 @@ class Bundle:
         self._idle = np.zeros(slots)  # rounds without weight
         self._vectors = np.zeros((6, rows))
         self.weights, self.count = np.zeros(slots), 0
-        self._best = self._trail = np.zeros(rows)
+        self.best = self._trail = np.zeros(rows)
         self._records: list[float] = []  # the best value after each round
         self._promise = self._slack = 0.0  # the rise that the last step promised; the errors in it
 
@@ -53,7 +53,7 @@ class Bundle:
         )
         self._cuts = np.pad(violations * scale, ((0, len(self.weights) - self.count), (0, 0)))
         self._gram, self._vectors = np.zeros((len(self.weights),) * 2), np.zeros((6, len(scale)))
-        self._best, self._trail = moved(self._best, earlier), moved(self._trail, earlier)
+        self.best, self._trail = moved(self.best, earlier), moved(self._trail, earlier)
         self._lower, self._upper, self.scale = change.lower, change.upper, scale
 
     def vacancy(self) -> tuple[int, int, float]:
@@ -77,9 +77,9 @@ class Bundle:
     def add(self, slot: int, prices: Floats, violation: Floats, value: float) -> None:
         """Take in a round, and adapt eta to how well the last step kept its promise."""
         if not self._records:
-            self.weights[slot], self._best, self._trail = 1.0, prices, prices
+            self.weights[slot], self.best, self._trail = 1.0, prices, prices
         record = self._records[-1] if self._records else value
-        gain, move = value - record, (prices - self._best) / self.scale
+        gain, move = value - record, (prices - self.best) / self.scale
         np.multiply(violation, self.scale, out=self._cuts[slot])
         self._errors[slot] = self._idle[slot] = 0
         insert(self._cuts, self._gram, self._errors, self._vectors, self.count, slot, move, gain)
@@ -87,10 +87,10 @@ class Bundle:
         bearable = CLIFF * (self._records[-1] - self._records[len(self._records) // 2])
         toward = prices
         if -gain > bearable:
-            toward = self._best + bearable / -gain * (prices - self._best)
+            toward = self.best + bearable / -gain * (prices - self.best)
         self._trail = self._trail + TRAIL * (toward - self._trail)
         if gain > 0:
-            self._best = prices
+            self.best = prices
         if self._promise > 0:
             self.eta = min(max(self.eta * self._growth(gain / self._promise), 1e-100), 1e100)
 
@@ -110,10 +110,10 @@ class Bundle:
 
     def propose(self) -> Floats:
         """Choose the weights, and return the next prices."""
-        centre, heights = self._best, self._errors
+        centre, heights = self.best, self._errors
         if len(self._records) > TRAIL_AFTER:
             centre = self._trail
-            heights = heights + np.einsum("ki,i", self._cuts, (centre - self._best) / self.scale)
+            heights = heights + np.einsum("ki,i", self._cuts, (centre - self.best) / self.scale)
         floor = heights[: self.count].min()
         self._vectors[LOW] = (self._lower - centre) / self.scale
         self._vectors[HIGH] = (self._upper - centre) / self.scale
