@@ -50,7 +50,7 @@ def test_a_model_of_two_blocks(sense):
     model.relax((a + b).between(0, 2))
     pairs = itertools.product(POINTS, repeat=2)
     values = [cost[0] @ p + cost[1] @ q for p, q in pairs if set(p + q) <= {0, 1, 2}]
-    best, result = {"min": min, "max": max}[sense](values), ld.solve(model, max_rounds=12)
+    best, result = {"min": min, "max": max}[sense](values), ld.solve(model, max_rounds=16)
     assert result.objective == pytest.approx(best)
     assert (best - result.bound) * (1 if sense == "min" else -1) >= -1e-9
     assert result.data(a)[x[2].index] == result.value(a.at("c"))

@@ -71,7 +71,7 @@ class Attempt:
         if not len(self._unit):
             limits = np.nan_to_num(np.abs([problem.lower, problem.upper]), posinf=0).max(axis=0)
             scale = np.maximum(limits, np.abs(usage))
-            scale[scale == 0] = 1
+            scale[scale < 1e-100] = 1
             total = np.abs(prices) @ scale or abs(reply.point.objective) or 1
             typical = total / max(len(scale), 1)
             self._unit = np.maximum(np.abs(prices), SETTINGS.small * typical / scale)
