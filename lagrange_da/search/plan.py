@@ -94,7 +94,13 @@ def plan(
     whole_too = "highs" in wanted or (not listed and _suits_highs(problem))
     wanted = [each for each in wanted if each != "highs"]
     workers = _shared_out(Counter(wanted), threads)
-    if timed and not lazy and "tree" in wanted:
+    # With continuous variables the tree's leaves are dear, and other searches need the time more.
+    if (
+        timed
+        and not lazy
+        and "tree" in wanted
+        and (wanted[0] == "tree" or not problem.summed.mixed)
+    ):
         _with_crew(workers, threads)
     if not listed and wanted not in (["scenarios"], ["master"]):
         workers[0][:0] = [_task(name, 1) for name in _openers(problem)]

@@ -27,6 +27,7 @@ from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.knapsack import Knapsack
 from lagrange_da.oracles.knapsack_rises import knapsack_rises
 from lagrange_da.search.exact.branching import children
+from lagrange_da.search.heuristics.belief_kernels import Graph, reinforce, sweep
 from lagrange_da.search.heuristics.dive import raise_while_room
 
 Rehearsals = dict[Callable[[], Any], Any]  # each with a kernel that only it leaves in the cache
@@ -62,7 +63,7 @@ def rehearsals(problem: Any) -> Rehearsals:
     # A family that writes its blocks out on demand is not made to.
     blocks = vars(problem).get("blocks", ())
     packs = any(isinstance(block.oracle, Knapsack) for block in blocks)
-    return {_nodes: propagate} | ({_knapsacks: knapsack_rises} if packs else {})
+    return {_nodes: propagate} | ({_knapsacks: knapsack_rises, _beliefs: sweep} if packs else {})
 
 
 def _bundle() -> None:
@@ -88,6 +89,13 @@ def _knapsacks() -> None:
     knapsack = Knapsack(ones, 1)
     knapsack.compact(0 * ones, ones)
     knapsack.rises(ones, 0 * ones)
+
+
+def _beliefs() -> None:
+    pair, one, odds = np.arange(2), np.ones(1, np.int64), np.ones(1)
+    graph, table = Graph(pair, one, one, 0 * one, pair, 0 * one), np.zeros((2, 99), np.float32)
+    reinforce(graph, odds, odds, 0.0, np.ones(1))
+    sweep(graph, 0 * one, odds, np.ones(1), odds, np.full(3, 0.5), table)
 
 
 if __name__ == "__main__":
