@@ -91,7 +91,8 @@ def plan(
     threads = threads if all(oracle.thread_safe for oracle in oracles) else 1
     if lazy and not timed:  # Rows that are found side by side come in no fixed order.
         threads = 1
-    whole_too = "highs" in wanted or (not listed and _suits_highs(problem))
+    strong = "beliefs" in wanted  # Then HiGHS would only take a thread from better searches.
+    whole_too = "highs" in wanted or (not listed and not strong and _suits_highs(problem))
     wanted = [each for each in wanted if each != "highs"]
     workers = _shared_out(Counter(wanted), threads)
     # With continuous variables the tree's leaves are dear, and other searches need the time more.
