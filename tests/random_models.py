@@ -98,6 +98,41 @@ def compiled(rng):
     return compiled_listed(points), points
 
 
+def units(rng):
+    return ld.Choice((2, 3)), np.eye(3)[[*itertools.product(range(3), repeat=2)]]
+
+
+def lots(rng):
+    """Its production is whole at every vertex, and rows are drawn only on its set-ups."""
+    demand, plans = rng.integers(0, 3, 2), []
+    for *setups, early in itertools.product((0, 1), (0, 1), range(demand[1] + 1)):
+        made = demand + [early, -early]
+        if (made <= 9 * np.array(setups)).all():
+            plans.append([setups, made, [early, 0]])
+    return ld.LotSizing(demand), np.array(plans)
+
+
+def _two_rows(rng):
+    matrix, points = rng.integers(-3, 5, (2, 4)), subsets(4)
+    upper = matrix @ points[rng.integers(16)]
+    return matrix, upper, points[(points @ matrix.T <= upper).all(axis=1)]
+
+
+def mip(rng):
+    matrix, upper, points = _two_rows(rng)
+    return ld.Mip(matrix, None, upper), points
+
+
+def cp_sat(rng):
+    from ortools.sat.python.cp_model import CpModel
+
+    (matrix, upper, points), model = _two_rows(rng), CpModel()
+    x = [model.new_bool_var(f"x{j}") for j in range(4)]
+    for row, most in zip(matrix.tolist(), upper.astype(int).tolist(), strict=True):
+        model.add(sum(a * each for a, each in zip(row, x, strict=True)) <= most)
+    return ld.CpSat(model, x), points
+
+
 ORACLES = [
     knapsack,
     heavy_knapsack,
@@ -112,6 +147,7 @@ ORACLES = [
     compiled,
 ]
 SHARES = np.array([4, 2, 4, 4, 3, 3, 2, 2, 0.5, 3, 3]) / 30.5  # Python oracles take the most time.
+OTHERS, OTHER_SHARES = [units, lots, mip, cp_sat, knapsack], np.array([8, 8, 2, 1, 1]) / 20
 
 
 def costs(rng, size, style):
@@ -183,7 +219,7 @@ def relax_somehow(model, rows, rng, mixed=False):
         model.relax_lazily(kind)
 
 
-def blocks(rng):
+def blocks(rng, oracles=ORACLES, shares=SHARES):
     """Oracles of all kinds, and sometimes two continuous variables."""
     sign, rows, style = rng.choice([1, -1]), rng.integers(1, 4), rng.integers(3)
     wild, mixed = rng.random() < 0.15, rng.random() < 0.2
@@ -191,12 +227,14 @@ def blocks(rng):
     values, usages = np.array([sign * model.constant]), np.zeros((1, rows))
     used, size, provable = 0, 1.0, not wild and style < 2
     for make in rng.choice(
-        rng.choice(ORACLES, rng.integers(1, 3), p=SHARES), rng.integers(1, 4 - mixed)
+        rng.choice(oracles, rng.integers(1, 3), p=shares), rng.integers(1, 4 - mixed)
     ):
         oracle, points = make(rng)
         points = points.reshape(len(points), -1) * 1.0
         cost, matrix = costs(rng, oracle.size, style), coefficients(rng, (rows, oracle.size), wild)
         copies = 1 + (rng.random() < 0.1)
+        if make is lots:
+            matrix[:, 2:] = 0
         used = used + matrix @ model.add_block(oracle, sign * cost, copies=copies).reshape(-1)
         for _ in range(copies):
             values = np.add.outer(values, points @ cost).ravel()
@@ -361,4 +399,6 @@ def draw(seed, folder):
     rng = np.random.default_rng(seed)
     if seed % 10 == 0:
         return written(rng, folder / "model.lp")
+    if seed % 10 == 9:
+        return blocks(rng, OTHERS, OTHER_SHARES)
     return family(rng) if seed % 10 < 3 else blocks(rng)

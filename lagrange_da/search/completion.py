@@ -6,7 +6,7 @@ column generation, and a block's own check has the last word on its mix.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,18 @@ def _better_mixed(program: Program) -> bool:
     )
 
 
+def _without_fixed_blocks(program: Program) -> Program:
+    """Blocks with no variable left need no formulation: all that they add is their own cost."""
+    parts, constant, nothing = [], program.constant, np.zeros(0)
+    for part in program.parts:
+        shortfall, extra = (1, 0) if part.oracle.size else part.oracle.solve(nothing, nothing)
+        if shortfall == 0:
+            constant += part.copies * extra
+        else:
+            parts.append(part)
+    return replace(program, parts=parts, constant=constant)
+
+
 def _holding(program: Program, costs: Floats, base: Floats, loose: list[Part]) -> Floats:
     """Costs that keep these blocks' whole variables at the bounds where `base` has them."""
     for _, span, _ in loose:
@@ -90,13 +102,14 @@ class Completer:
 
     def written(self, program: Program, offer: Offer) -> float | None:
         """Offer the best solution and return a bound, if HiGHS is to be given the program."""
-        if _better_mixed(program) or (loaded := load(program)) is None:
+        rest = _without_fixed_blocks(program)
+        if _better_mixed(rest) or (loaded := load(rest)) is None:
             return None
         x, bound, _ = loaded.run(seconds_left())
         self.work += loaded.work / 4
         if x is not None:
             offer(program, x.clip(program.lower, program.upper))
-        return bound + program.constant
+        return bound + rest.constant
 
     def may_mix(self, program: Program) -> bool:
         """Whether any of a program's blocks has solutions between its answers."""

@@ -11,18 +11,34 @@ import pytest
 from random_models import draw
 
 import lagrange_da as ld
+from lagrange_da.search.plan import BUILT_IN
 
 MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 160)), 7
 AWKWARD = (1980, 2914, 5330, 11054)
+AWKWARD_SEARCHES = (60696,)
 RULES = (None, None, None, None, "restarted", "volume", "polyak", "subgradient")
 ROUNDS = 100  # for a problem on which no verdict is owed
+
+
+def list_searches(problem, seed):
+    """Give half of the models a few searches at random, suited or not. Returns whether a tree is
+    among them."""
+    rng = np.random.default_rng([seed, 1])
+    if seed in AWKWARD or rng.random() < 0.5:
+        return True
+    names = [
+        *rng.choice([*BUILT_IN], rng.integers(1, 4)).tolist(),
+        *["tree"] * (rng.random() < 0.7),
+    ]
+    problem.searches = lambda: names
+    return "tree" in names
 
 
 def hold_to_the_truth(seed, folder):
     problem, optimum, noise, provable = draw(seed, folder)
     sign, threads = (1 if problem.sense == "min" else -1), 1 + seed // 10 % 2
     rule = RULES[seed // 20 % len(RULES)]
-    provable &= rule is None
+    provable &= list_searches(problem, seed) and rule is None
     limits = {"max_rounds": 2000 if provable else ROUNDS}
     if seed % 3 == 0:  # Only against the clock do threads share a tree.
         limits = {"time_limit": 1000, "max_rounds": None if provable else ROUNDS}
@@ -50,7 +66,7 @@ def hold_to_the_truth(seed, folder):
 
 @pytest.mark.parametrize("chunk", range(CHUNKS))
 def test_every_run_ends_at_the_truth(chunk, tmp_path):
-    for seed in sorted({*range(MODELS), *AWKWARD}):
+    for seed in sorted({*range(MODELS), *AWKWARD, *AWKWARD_SEARCHES}):
         if seed % CHUNKS == chunk:
             try:
                 hold_to_the_truth(seed, tmp_path)
