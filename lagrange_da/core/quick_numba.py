@@ -13,6 +13,8 @@ from numba.core import cgutils, codegen, compiler, registry, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
+from lagrange_da.core.lean_lowering import LeanLowering
+
 TESTED = (0, 61) <= numba.version_info.short <= (0, 68)
 
 
@@ -44,7 +46,29 @@ class _Kernel(registry.CPUDispatcher):
             return super().compile(signature)
 
 
-class _Unfinished(codegen.JITCodeLibrary):
+class _Library(codegen.JITCodeLibrary):
+    """Optimised once, as a whole. Numba does so function by function, and then twice more."""
+
+    @property
+    def contents(self) -> tuple[Any, list]:
+        """Its module of IR, and the libraries that are linked into that."""
+        return self._final_module, self._linking_libraries
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.contents[0].data_layout
+
+    def _optimize_final_module(self) -> None:
+        tuning = binding.create_pipeline_tuning_options(3)
+        tuning.loop_vectorization = tuning.loop_interleaving = True
+        # Unrolling doubles the machine code, and so the time to make it, for no gain in speed.
+        tuning.loop_unrolling = tuning.slp_vectorization = False
+        builder = binding.create_pass_builder(self.codegen._tm, tuning)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
+        passes.run(self.contents[0], builder)
+
+
+class _Unfinished(_Library):
     """IR that is there to be linked into other libraries."""
 
     def __init__(self, *arguments: Any) -> None:
@@ -54,11 +78,6 @@ class _Unfinished(codegen.JITCodeLibrary):
     @property
     def codegen(self) -> Any:
         return self  # for `set_env`, which would write to an address that does not exist yet
-
-    @property
-    def contents(self) -> tuple[Any, list]:
-        """Its module of IR, and the libraries that are linked into that."""
-        return self._final_module, self._linking_libraries
 
     def set_env(self, name: str, environment: Any) -> None:
         self.environments[name] = environment
@@ -145,7 +164,11 @@ class _Body(compiler.Compiler):
 
     def define_pipelines(self) -> list:
         (pipeline,) = super().define_pipelines()
-        pipeline.passes = [each for each in pipeline.passes if each[0].name() not in self.needless]
+        pipeline.passes = [
+            (LeanLowering if kind.name() == "native_lowering" else kind, text)
+            for kind, text in pipeline.passes
+            if kind.name() not in self.needless
+        ]
         pipeline.finalize()
         return [pipeline]
 
@@ -160,14 +183,14 @@ class _Entry(compiler.Compiler):
         self.body.compile(arguments)
         body = self.body.overloads[arguments]
         described, environment = body.fndesc, body.environment
-        library = context.codegen().create_library(function.__qualname__)
+        library = _Library(context.codegen(), function.__qualname__)
         library.enable_object_caching()
         module, linked = body.library.contents
         module = module.clone()
         for each in module.functions:
             if not each.is_declaration and each.name != described.llvm_func_name:
                 each.linkage = binding.Linkage.internal
-        library._final_module.link_in(module)
+        library.contents[0].link_in(module)
         if not flags.no_cpython_wrapper:
             with context.push_code_library(library):
                 context.create_cpython_wrapper(
