@@ -1,18 +1,17 @@
-"""Numba, made to compile our kernels in about 60% of the time. This leans on its internals, so it
+"""Numba, made to compile our kernels in a third of the time. This leans on its internals, so it
 is done only for the versions on which the tests have passed; any other compiles in its own way."""
 
 import contextlib
-import operator
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core import cgutils, codegen, compiler, registry, types
+from numba.core import codegen, compiler, registry, types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import intrinsic
 
+from lagrange_da.core.lean_builtins import with_lean_builtins
 from lagrange_da.core.lean_lowering import LeanLowering
 
 TESTED = (0, 61) <= numba.version_info.short <= (0, 68)
@@ -98,28 +97,6 @@ class _Unfinished(_Library):
         return 0
 
 
-def _extreme(beats: Any) -> Any:
-    """`min` or `max` of numbers, in place. Numba would compile a function for each use."""
-
-    def choose(typer: Any, *given: Any) -> Any:
-        kind = typer.unify_types(*map(types.unliteral, given))
-        if not isinstance(kind, types.Number | types.Boolean):
-            return None
-
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            compare = context.get_function(beats, types.boolean(kind, kind))
-            pairs = zip(cgutils.unpack_tuple(builder, values[0]), signature.args[0], strict=True)
-            best, *others = (context.cast(builder, *pair, kind) for pair in pairs)
-            for other in others:
-                best = builder.select(compare(builder, (other, best)), other, best)
-            return best
-
-        return kind(types.StarArgTuple.from_types(given)), generate
-
-    return intrinsic(choose)
-
-
-_EXTREMES = {"min": _extreme(operator.lt), "max": _extreme(operator.gt)}
 _signatures: dict[tuple, Any] = {}
 
 
@@ -154,7 +131,7 @@ class _Body(compiler.Compiler):
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)
-        code, names = function.__code__, _EXTREMES | function.__globals__
+        code, names = function.__code__, with_lean_builtins(function.__globals__)
         if any(isinstance(each, CodeType) for each in code.co_consts):
             self.needless = ()
         copy = FunctionType(code, names, None, function.__defaults__, function.__closure__)

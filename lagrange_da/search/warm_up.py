@@ -63,7 +63,9 @@ def rehearsals(problem: Any) -> Rehearsals:
     # A family that writes its blocks out on demand is not made to.
     blocks = vars(problem).get("blocks", ())
     packs = any(isinstance(block.oracle, Knapsack) for block in blocks)
-    return {_nodes: propagate} | ({_knapsacks: knapsack_rises, _beliefs: sweep} if packs else {})
+    if not packs:
+        return {_bundle: weigh, _nodes: propagate}
+    return {_bundle: weigh, _knapsacks: knapsack_rises, _nodes: propagate, _beliefs: sweep}
 
 
 def _bundle() -> None:

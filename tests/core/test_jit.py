@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import itertools
 import os
 import runpy
 import shutil
@@ -134,6 +135,56 @@ def _extremes(a, b):
 @pytest.mark.parametrize("a, b", [(1, 3), (3, 0.5), (np.nan, 1.0), (1.0, np.nan), (-np.inf, 5.0)])
 def test_min_and_max_are_those_of_python(a, b):
     np.testing.assert_equal(_extremes(a, b), (min(a, b), max(a, b), min(b, 2, a), max(0, a, b)))
+
+
+@kernel
+def _ranges(start, stop, step):
+    total = 0
+    for i in range(start, stop, step):
+        for j in range(i, stop):
+            total += 7 * i + j
+        for j in range(i):
+            total = (3 * total + j) % 1009
+    return total
+
+
+def test_ranges_are_those_of_python():
+    for ends in itertools.product(range(-4, 6), range(-4, 6), [-3, -2, -1, 1, 2, 7]):
+        assert _ranges(*ends) == _ranges.py_func(*ends)
+
+
+@kernel
+def _subscripts(table, flags, i, j):
+    copy, counts = np.zeros((len(table), table.shape[1])), np.zeros(len(flags), np.int32)
+    seen, row = np.empty(len(flags), np.bool_), table[i]
+    for k in range(len(flags)):
+        seen[k] = not flags[k]
+    copy[i, j] = table[i, j] + table[-1, 0] + row[j] + table[np.uint64(1), np.int32(j)]
+    counts[j] += int(copy[i, j] - 20.5)
+    seen[j] = table[0, j]
+    return copy, counts, seen
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_subscripts_and_new_arrays_are_those_of_numpy(order):
+    table, flags = np.arange(6.0).reshape(2, 3).copy(order), np.array([True, False, True])
+    for at in itertools.product(range(-2, 2), range(-3, 3)):
+        made = _subscripts(table, flags, *at), _subscripts.py_func(table, flags, *at)
+        for ours, theirs in zip(*made, strict=True):
+            np.testing.assert_array_equal(ours, theirs, strict=True)
+            assert ours.strides == theirs.strides
+
+
+@kernel
+def _allocate(size):
+    return np.empty(size)
+
+
+@pytest.mark.parametrize("size, error", [(-1, ValueError), (2**55, MemoryError)])
+def test_an_array_that_cannot_be_made_is_an_error(size, error):
+    assert _allocate(0).shape == (0,)
+    with pytest.raises(error):
+        _allocate(size)
 
 
 def test_compiling_leaves_numba_and_the_collector_as_they_were(fresh):
