@@ -63,9 +63,7 @@ def rehearsals(problem: Any) -> Rehearsals:
     # A family that writes its blocks out on demand is not made to.
     blocks = vars(problem).get("blocks", ())
     packs = any(isinstance(block.oracle, Knapsack) for block in blocks)
-    if not packs:
-        return {_bundle: weigh, _nodes: propagate}
-    return {_bundle: weigh, _knapsacks: knapsack_rises, _nodes: propagate, _beliefs: sweep}
+    return {_nodes: propagate} | ({_knapsacks: knapsack_rises, _beliefs: sweep} if packs else {})
 
 
 def _bundle() -> None:
