@@ -13,7 +13,8 @@ from lagrange_da.dual.node import NODE_WORK, Node
 from lagrange_da.search.context import Search, Work
 from lagrange_da.search.exact import dense
 from lagrange_da.search.exact.crew import Crew
-from lagrange_da.search.exact.stack import Stack
+from lagrange_da.search.exact.pseudocosts import Pseudocosts, Split
+from lagrange_da.search.exact.stack import Stack, Start
 
 LARGEST = 300_000  # variables in a node that is split; a tree over more would only fill the memory
 
@@ -41,7 +42,7 @@ def explore(
     """
     stack = Stack(top)
     node: Node | None = top
-    unsettled = math.inf
+    unsettled, learned = math.inf, crew.pseudocosts if crew else None
     while True:
         cutoff = min(search.bounds.cutoff, target)
         if crew is not None:
@@ -52,15 +53,15 @@ def explore(
         if node is not None and node.bound <= cutoff:
             if budget == math.inf and dense.suits(node.program):
                 yield from dense.exhaust(search, node, target, crew)
-            elif not (below := children(node, cutoff)):
+            elif not (below := children(node, cutoff, learned)):
                 # All that is left is continuous, or the oracles proved nothing.
                 unsettled = min(unsettled, max(node.bound, search.settle(node.program, node)))
                 yield search.spent() + NODE_WORK
             elif len(below) > 1 and node.program.size > LARGEST:
                 unsettled = min(unsettled, node.bound)
             else:
-                for lower, upper in below:
-                    stack.push(node, lower, upper)
+                for branch in below:
+                    stack.push(*branch)
         stack.prune(cutoff)
         if not stack or budget <= 0 or (crew is not None and crew.outdated(search)):
             left = min(unsettled, stack.bound)
@@ -68,22 +69,23 @@ def explore(
         if crew is not None and crew.wants and len(stack) > 1:
             crew.give(partial(_take_over, branch=stack.pop_oldest(), target=target, crew=crew))
         budget -= 1
-        node = yield from _priced(search, *stack.pop(), cutoff)
+        node = yield from _priced(search, stack.pop(), cutoff, learned)
 
 
-def _priced(search: Search, parent: Node, lower: Floats, upper: Floats, cutoff: float) -> Work:
+def _priced(search: Search, branch: Start, cutoff: float, learned: Pseudocosts | None) -> Work:
     """Returns the node of a branch, or None if it plainly has no solution."""
+    parent, lower, upper, split = branch
     program, node = parent.program.restrict(lower, upper), None
     if program is not None:
         node = search.child(parent, program, min(SETTINGS.rounds, 2 + 2 * program.size), cutoff)
+    if learned is not None and split is not None:
+        learned.learn(split, min(node.bound if node else math.inf, cutoff, search.bounds.cutoff))
     yield NODE_WORK + parent.program.size + (node.work if node else 0)
     return node
 
 
-def _take_over(
-    search: Search, branch: tuple[Node, Floats, Floats], target: float, crew: Crew
-) -> Work:
-    node = yield from _priced(search, *branch, target)
+def _take_over(search: Search, branch: Start, target: float, crew: Crew) -> Work:
+    node = yield from _priced(search, branch, target, crew.pseudocosts)
     return math.inf if node is None else (yield from explore(search, node, math.inf, target, crew))
 
 
@@ -101,12 +103,14 @@ def backtrack(search: Search, top: Node, budget: int) -> Work:
     return (yield from explore(search, top, budget)) == math.inf
 
 
-def children(node: Node, cutoff: float) -> list[tuple[Floats, Floats]]:
+def children(node: Node, cutoff: float, learned: Pseudocosts | None = None) -> list[Start]:
     """Bounds that fix all that the cutoff allows, split on one variable; the likelier side last."""
     program, room = node.program, cutoff - node.bound
     lower, upper = program.lower.copy(), program.upper.copy()
     rise = node.rises(room)
     weight = np.abs(node.costs) + SETTINGS.cost_weight * np.abs(program.cost) + 1e-9
+    if learned is not None:  # Costs are only a guess at what those have measured.
+        weight = np.sqrt(weight) * learned.factors(program.ranks)
     fixed, j = _fix_and_choose(
         program.matrix,
         len(program.rows),
@@ -121,14 +125,18 @@ def children(node: Node, cutoff: float) -> list[tuple[Floats, Floats]]:
         weight,
     )
     if fixed > 0 and (j < 0 or fixed > SETTINGS.refix * program.size):
-        return [(lower, upper)]
+        return [(node, lower, upper, None)]
     if j < 0:
         return []
     split = min(max(math.floor(node.average[j]), lower[j]), upper[j] - 1)
     below, above = upper.copy(), lower.copy()
     below[j], above[j] = split, split + 1
-    sides = [(lower, below), (above, upper)]
-    return sides if node.average[j] - split > SETTINGS.upward else sides[::-1]
+    part, rank = node.average[j] - split, program.ranks[j]
+    sides: list[Start] = [
+        (node, lower, below, Split(rank, 0, part, node.bound)),
+        (node, above, upper, Split(rank, 1, 1 - part, node.bound)),
+    ]
+    return sides if part > SETTINGS.upward else sides[::-1]
 
 
 @brief

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from lagrange_da.core.points import Solution
 from lagrange_da.search.context import PAUSE, Search, Work
+from lagrange_da.search.exact.pseudocosts import Pseudocosts
 
 Job = Callable[[Search], Work]  # searches a subtree; returns the least bound that it leaves
 
@@ -18,6 +19,7 @@ class Crew:
         self.size, self.ended = size, False
         self.gave_up, self._until = False, math.inf
         self.nodes = 0  # of the finished jobs
+        self.pseudocosts: Pseudocosts | None = None
         self._lock, self._stock = threading.Lock(), deque[Job]()
         self._open, self._left = 0, math.inf  # jobs in stock or under way; the bound of the others
         self._found: list[Solution | None] = []

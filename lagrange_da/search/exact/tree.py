@@ -7,6 +7,7 @@ from functools import partial
 from lagrange_da.search.context import Search, Work
 from lagrange_da.search.exact.branching import explore
 from lagrange_da.search.exact.crew import Crew
+from lagrange_da.search.exact.pseudocosts import Pseudocosts
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ def tree(search: Search, crew: Crew | None = None) -> Work:
     The step grows while that is cheap, so that each pass is a few times the one before.
     """
     crew = crew or Crew()
+    crew.pseudocosts = Pseudocosts(search.program.size)
     yield from _passes(search, crew)
     crew.ended = True
 
