@@ -54,6 +54,7 @@ class Crew:
         return self._left
 
     def assist(self, search: Search) -> Work:
+        yield search.root().work  # which tells it how far prices move in a node
         while not self.ended:
             yield from self._serve(search)
 
