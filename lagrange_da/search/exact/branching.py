@@ -25,7 +25,7 @@ class Settings:
     refix: float = 0.3  # a node is priced again, unsplit, once this share of it has been fixed
     upward: float = 0.3  # the upper branch comes first from this fraction on: it decides more
     cost_weight: float = 0.1  # of a variable's own cost, beside its priced one, in choosing it
-    closing: float = 6  # times its share of the time, for a tree that has one objective value left
+    closing: float = 16  # times its share of the time, for a tree that has one objective value left
     whole: float = 0.2  # an average this near to whole numbers is completed on the spot
 
 
