@@ -13,21 +13,44 @@ from lagrange_da.search.context import Search, Work
 class Settings:
     """How the tabu walks are tuned."""
 
-    core: tuple[int, int] = 15, 70  # items beside one per resource; a step costs their square
-    jitter: tuple[float, float] = (
-        0.7,
-        1.3,
-    )  # a random factor on priced profits, so that cores differ
+    core: tuple[int, int] = 10, 40  # items beside one per resource; a step costs their square
+    warmth: float = 0.5  # of the largest core's largest priced profit: the prices' temperature
+    lukewarm: int = 8  # times that core's items are near enough to feel it
+    newton: int = 15  # steps toward those prices,
+    few: int = 300  # for up to so many resources
+    jitter: tuple[float, float] = 0.6, 1.4  # a random factor on priced profits, so cores differ
     least_worth: float = 0.2  # as a share of the mean, so that an unpriced resource still counts
-    slots: int = (
-        1 << 20
-    )  # for visited selections: far more than a walk's steps, so that few collide
-    steps: int = 20_000  # of a walk, after which a new core gains more
+    slots: int = 1 << 16  # for visited selections: far more than a walk's steps, so few collide
+    steps: int = 1000  # of a walk, after which a new core gains more
     steps_per_pair: int = 20  # of items, by when a small core is exhausted
     slice: float = 1e5  # the work between two yields, so that a time limit is kept
 
 
 SETTINGS = Settings()
+
+
+def warmed(prices: Floats, profit: Floats, weights: Floats, capacity: Floats) -> Floats:
+    """The prices at which items that are taken by their odds, and some slack, fill each resource.
+
+    A selection of whole items leaves slack in every resource, and departs from the LP's in many
+    items. These prices allow for both, and so rank the doubtful items better than the LP's do.
+    """
+    s, priced = SETTINGS, profit - prices @ weights
+    order, most = np.argsort(np.abs(priced)), len(prices) + s.core[1]
+    heat = s.warmth * abs(priced[order[min(most, len(order) // 2)]])
+    if not 0 < len(prices) <= s.few or heat == 0:
+        return prices
+    near, far = np.split(order, [s.lukewarm * most])
+    unit = np.abs(weights[:, near]).mean(axis=1) + 1e-100
+    room = (capacity - weights[:, far[priced[far] > 0]].sum(axis=1)) / unit
+    gain, weight = profit[near] / heat, weights[:, near] / unit[:, None]
+    rate = np.maximum(prices * unit / heat, 1 / len(prices))
+    for _ in range(s.newton):
+        chance = (1 + np.tanh((gain - rate @ weight) / 2)) / 2
+        curvature = (weight * chance * (1 - chance)) @ weight.T + np.diag(rate**-2)
+        step = np.linalg.lstsq(curvature, weight @ chance + 1 / rate - room, None)[0]
+        rate += step / max(np.abs(step @ weight).mean(), 2 * np.abs(step / rate).max(), 1)
+    return rate * heat / unit
 
 
 def walks(search: Search, profit: Floats, weights: Floats, capacity: Floats, sign: int) -> Work:
@@ -38,14 +61,17 @@ def walks(search: Search, profit: Floats, weights: Floats, capacity: Floats, sig
     profit, rng, (resources, items) = sign * profit, search.rng, weights.shape
     typical = np.abs(weights).mean(axis=1) + 1e-100
     visited = np.zeros(SETTINGS.slots, np.uint16)
+    priced_in = None
     while True:
-        prices = np.asarray(search.prices)
-        priced = profit - prices @ weights
+        if priced_in != search.round:
+            priced_in = search.round
+            prices = warmed(np.asarray(search.prices), profit, weights, capacity)
+            priced, average = profit - prices @ weights, search.average
         size = min(int(rng.uniform(*SETTINGS.core)) + resources, items)
         doubt = np.abs(priced) * rng.uniform(*SETTINGS.jitter, items)
         core = np.argpartition(doubt, size - 1)[:size]
         x = (priced > 0) * 1.0
-        inside = rng.random(size) < search.average[core]
+        inside = rng.random(size) < average[core]
         x[core] = 0
         worth = prices * typical
         worth += SETTINGS.least_worth * worth.mean()
