@@ -13,11 +13,13 @@ class Witnesses:
 
     def __init__(self) -> None:
         self._kept: dict[str, tuple[Floats, Point, float]] = {}
+        self._largest: Floats | float = 0.0  # of each row's scales, which fade
         self.varied = False  # two answers have differed, so their order has been tested
 
     def forget(self) -> None:
         """The rows have changed, so earlier answers can no longer be compared."""
         self._kept.clear()
+        self._largest = 0.0
 
     def hear(
         self, prices: Floats, point: Point, shortfall: float, best: bool, scale: Floats
@@ -26,6 +28,7 @@ class Witnesses:
 
         scale: each row's usual usage, since an answer's own may have cancelled to nothing.
         """
+        self._largest = scale = np.maximum(self._largest, scale)
         new = (prices, point, point.objective + dot(prices, point.usage) - shortfall)
         for old in self._kept.values():
             for (at, own, claim), (_, rival, _) in ((old, new), (new, old)):

@@ -15,7 +15,7 @@ from lagrange_da.search.plan import BUILT_IN
 
 MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 160)), 7
 AWKWARD = (1980, 2914, 5330, 11054)
-AWKWARD_SEARCHES = (60696,)
+AWKWARD_SEARCHES = (60696, 152258)
 RULES = (None, None, None, None, "restarted", "volume", "polyak", "subgradient")
 ROUNDS = 100  # for a problem on which no verdict is owed
 
