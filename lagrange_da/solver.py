@@ -31,9 +31,10 @@ from lagrange_da.report.autosave import Autosave
 from lagrange_da.report.result import Record, Result, finite
 from lagrange_da.report.resume import resume
 from lagrange_da.report.state import State
+from lagrange_da.search.choice import starts_from_the_lp
 from lagrange_da.search.heuristics.repair import RelaxationRepair
 from lagrange_da.search.lazy import LazyScheduler
-from lagrange_da.search.plan import plan, starts_from_the_lp
+from lagrange_da.search.plan import plan
 from lagrange_da.search.scheduler import Between, Scheduler
 from lagrange_da.search.start import from_the_lp
 from lagrange_da.search.warm_up import start_warm_up

@@ -285,7 +285,10 @@ class Scheduler(Between):
                     tasks.remove(task)
                     break
                 if done == PAUSE:
-                    tasks.remove(task) if len(tasks) > 1 else time.sleep(SETTINGS.pause)
+                    if len(tasks) > 1:
+                        tasks.remove(task)
+                    else:
+                        time.sleep(SETTINGS.pause)
                     break
                 work += 1000 if done is None else done
                 if now() >= end if self._timed else work >= seconds * WORK_PER_SECOND:

@@ -3,9 +3,12 @@ import itertools
 import numpy as np
 import pytest
 from helpers import DATA, needs_data, subsets
+from scipy.optimize import linprog
+from scipy.special import expit
 
 import lagrange_da as ld
 from lagrange_da.families import ConstrainedAssignment, MultidimensionalKnapsack
+from lagrange_da.families.knapsack import search as walking
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -58,3 +61,17 @@ def test_the_checks_refuse_what_is_no_solution():
     ]:
         with pytest.raises(ld.InputError, match=words):
             problem.check(solution)
+
+
+@pytest.mark.parametrize("units", [1, 1e4])
+def test_warm_prices_fill_each_resource_on_average(units):
+    problem = ld.families.MultidimensionalKnapsack.generate(600, 4, seed=1)
+    scale = np.array([1, units, 1, 1 / units])
+    profit, weight = problem.profit, problem.weight * scale[:, None]
+    room = problem.capacity * scale
+    cold = -linprog(-profit, problem.weight, problem.capacity, bounds=(0, 1)).ineqlin.marginals
+    warm = walking.warmed(cold / scale, profit, weight, room)
+    doubt = np.sort(np.abs(profit - cold @ problem.weight))
+    heat = walking.SETTINGS.warmth * doubt[4 + walking.SETTINGS.core[1]]
+    used = weight @ expit((profit - warm @ weight) / heat)
+    assert used + heat / warm == pytest.approx(room, rel=1e-5)

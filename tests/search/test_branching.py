@@ -9,6 +9,8 @@ from scipy.optimize import LinearConstraint, milp
 
 import lagrange_da as ld
 from lagrange_da.search.exact import branching, stack
+from lagrange_da.search.exact.crew import Crew
+from lagrange_da.search.exact.pseudocosts import Pseudocosts, Split
 
 POINTS = subsets(13)
 
@@ -81,3 +83,32 @@ def test_a_deep_compiled_tree_agrees_with_highs(seed):
     model.relax(weight @ model.add_block(ld.Box(30), profit) <= room)
     result = ld.solve(model)
     assert (result.status, result.objective) == ("optimal", best(profit, weight, room, 1))
+
+
+def test_pseudocosts_favour_the_variable_that_raised_the_bound_on_both_sides():
+    learned, ranks = Pseudocosts(4), np.arange(4)
+    assert learned.factors(ranks) == 1
+    for rank, gains in enumerate([(3, 3), (6, 0), (1, 1)]):
+        for side, gain in enumerate(gains):
+            learned.learn(Split(rank, side, 0.5, 10.0), 10.0 + gain)
+    learned.learn(Split(2, 0, 0.5, 10.0), np.inf)  # as where there is no cutoff yet
+    learned.learn(Split(2, 1, 0.5, -np.inf), 10.0)
+    factors = learned.factors(ranks)
+    assert factors[0] > factors[3] == 1 > factors[1] > factors[2] > 0
+
+
+def test_a_thread_that_assists_prices_a_node_as_the_leader_does():
+    problem, guides = ld.families.GeneralizedAssignment.generate(5, 40, "D"), []
+
+    def watch(search):
+        guides.append((search.instance, search.guide))
+        yield
+
+    problem.searches = lambda: [watch]
+    ld.solve(problem, max_rounds=60, threads=1)
+    leader, assistant = (ld.Search(*guides[0], seed=0) for _ in range(2))
+    root = leader.root()
+    next(Crew(2).assist(assistant))
+    part = root.program.restrict(0, (root.x == 0) | (np.arange(200) > 40))
+    first, second = (search.child(root, part) for search in (leader, assistant))
+    assert (first.prices == second.prices).all() and (first.prices != root.prices_for(part)).any()

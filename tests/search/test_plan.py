@@ -2,7 +2,7 @@ import pytest
 
 import lagrange_da as ld
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.search.plan import BUILT_IN, plan
+from lagrange_da.search.plan import plan
 
 
 def lanes_for(oracle, threads):
@@ -12,9 +12,8 @@ def lanes_for(oracle, threads):
     priced = ModelInstance(model)
     workers, _ = plan(priced, threads)
     priced.close()
-    names = {start: name for name, start in BUILT_IN.items()}
     return [
-        {names[task.start]: task.share / sum(each.share for each in worker) for task in worker}
+        {task.name: task.share / sum(each.share for each in worker) for task in worker}
         for worker in workers
     ]
 

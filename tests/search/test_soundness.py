@@ -11,7 +11,7 @@ import pytest
 from random_models import draw
 
 import lagrange_da as ld
-from lagrange_da.search.plan import BUILT_IN
+from lagrange_da.search.choice import BUILT_IN
 
 MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 160)), 7
 AWKWARD = (1980, 2914, 5330, 11054)
