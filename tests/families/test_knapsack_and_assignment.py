@@ -9,6 +9,7 @@ from scipy.special import expit
 import lagrange_da as ld
 from lagrange_da.families import ConstrainedAssignment, MultidimensionalKnapsack
 from lagrange_da.families.knapsack import search as walking
+from lagrange_da.families.knapsack.kernels import walk
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -75,3 +76,20 @@ def test_warm_prices_fill_each_resource_on_average(units):
     heat = walking.SETTINGS.warmth * doubt[4 + walking.SETTINGS.core[1]]
     used = weight @ expit((profit - warm @ weight) / heat)
     assert used + heat / warm == pytest.approx(room, rel=1e-5)
+
+
+@pytest.mark.parametrize("resources", [1, 3, 4, 7])
+def test_a_walk_over_few_items_finds_the_enumerated_optimum(resources):
+    points = subsets(9)
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        weight, profit = rng.integers(-2, 20, (9, resources)) * 1.0, rng.integers(-3, 30, 9) * 1.0
+        room, keys = weight.sum(axis=0) // 2, np.append(rng.integers(1 << 62, size=9), 0)
+        visited, inside, found = (
+            np.zeros(1 << 16, np.uint16),
+            rng.random(9) < 0.5,
+            np.zeros(9, bool),
+        )
+        assert walk(profit, weight, room, keys, visited, inside, found, -np.inf, 400)
+        assert (found @ weight <= room).all()
+        assert found @ profit == (points @ profit)[(points @ weight <= room).all(axis=1)].max()

@@ -177,6 +177,34 @@ def respond(
     return total, shortfall, objective
 
 
+@helper
+def _rises(sites: Sites, state: Any, answer: Answer, rise: Floats) -> None:
+    """Per free site, how far the bound rises if it must do the other thing."""
+    value, opened = answer.value, answer.opened
+    enter, leave, total, free = np.inf, np.inf, 0.0, 0
+    for i in range(len(state)):
+        total += opened[i] * value[i]
+        if state[i] == FREE:
+            free += 1
+            if opened[i]:
+                leave = min(leave, -value[i])
+            else:
+                enter = min(enter, value[i])
+    other = np.empty(len(state))
+    for i in range(len(state)):
+        rise[i] = 0.0
+        if state[i] != FREE:
+            continue
+        if sites.count >= 0:
+            rise[i] = enter - value[i] if opened[i] else leave + value[i]
+        elif sites.need == 0:
+            rise[i] = abs(value[i])
+        elif free <= PROBED:
+            state[i] = CLOSED if opened[i] else OPEN
+            least, shortfall = _select(sites, state, value, other)
+            state[i], rise[i] = FREE, least - shortfall - total
+
+
 @kernel
 def ascend(
     sites: Sites,
@@ -188,9 +216,11 @@ def ascend(
     cutoff: float,
     answer: Answer,
     mean: Floats,
+    rise: Floats,
 ) -> tuple[float, int]:
     """Rounds from the prices `best`, within the lists' edges. Leaves the best prices there, their
-    answer in `answer` and the open sites' mean in `mean`. Returns the bound and the rounds."""
+    answer in `answer`, the open sites' mean in `mean` and, within the cutoff, their rises in
+    `rise`. Returns the bound and the rounds."""
     prices, lack, floor = np.empty(len(best)), np.empty(len(best)), np.empty(len(best))
     for j in range(len(best)):
         best[j] = prices[j] = min(best[j], lists.edge[j])
@@ -216,35 +246,9 @@ def ascend(
         advance(rule, prices, lack, value, floor, lists.edge)
     if not latest:
         respond(sites, lists, state, best, answer)
+    if bound <= cutoff:
+        _rises(sites, state, answer, rise)
     return bound, used
-
-
-@kernel
-def rises(sites: Sites, state: Any, answer: Answer, rise: Floats) -> None:
-    """Per free site, how far the bound rises if it must do the other thing."""
-    value, opened = answer.value, answer.opened
-    enter, leave, total, free = np.inf, np.inf, 0.0, 0
-    for i in range(len(state)):
-        total += opened[i] * value[i]
-        if state[i] == FREE:
-            free += 1
-            if opened[i]:
-                leave = min(leave, -value[i])
-            else:
-                enter = min(enter, value[i])
-    other = np.empty(len(state))
-    for i in range(len(state)):
-        rise[i] = 0.0
-        if state[i] != FREE:
-            continue
-        if sites.count >= 0:
-            rise[i] = enter - value[i] if opened[i] else leave + value[i]
-        elif sites.need == 0:
-            rise[i] = abs(value[i])
-        elif free <= PROBED:
-            state[i] = CLOSED if opened[i] else OPEN
-            least, shortfall = _select(sites, state, value, other)
-            state[i], rise[i] = FREE, least - shortfall - total
 
 
 @kernel
@@ -295,9 +299,8 @@ def _tree() -> None:
     ones, zero, state = np.ones(1), np.zeros(1, np.int64), np.zeros(1, np.int8)
     sites = Sites(UNCAPACITATED, ones, ones, ones, -1, ones, 0.0, np.ones(2, np.int64))
     lists = Lists(zero, zero + 1, zero.astype(np.int32), ones, ones * np.inf, zero)
-    answer = Answer.blank(1, 1)
-    ascend(sites, lists, state, 0 * ones, warm(1, 1.0), 1, np.inf, answer, 0 * ones)
-    rises(sites, state, answer, 0 * ones)
+    answer, rule = Answer.blank(1, 1), warm(1, 1.0)
+    ascend(sites, lists, state, 0 * ones, rule, 1, np.inf, answer, 0 * ones, 0 * ones)
 
 
-REHEARSALS = {_tree: rises}  # see `search/warm_up.py`
+REHEARSALS = {_tree: ascend}  # see `search/warm_up.py`

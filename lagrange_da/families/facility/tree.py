@@ -113,13 +113,14 @@ class _Tree:
         """Returns the nodes that take its place."""
         bounds, sites, state, answer = self._search.bounds, self._sites, node.state, self._answer
         prices = (self._root if node.prices is None else node.prices).copy()
-        mean, rise, bound = np.zeros(len(state)), np.zeros(len(state)), node.bound
+        mean, bound = np.zeros(len(state)), node.bound
         for _ in range(SETTINGS.passes):
             size = kernels.narrow(self._lists, state, sites.kind == UNCAPACITATED, self._room)
             rule = warm(len(prices), SETTINGS.step * len(prices) ** 0.5)
             rule.vectors[FIRST] = 1 / self._margin
+            rise, limits = np.zeros(len(state)), (SETTINGS.rounds, bounds.cutoff)
             value, rounds = kernels.ascend(
-                sites, self._room, state, prices, rule, SETTINGS.rounds, bounds.cutoff, answer, mean
+                sites, self._room, state, prices, rule, *limits, answer, mean, rise
             )
             self._search.credit.nodes += 1
             if value <= bounds.cutoff:
@@ -129,7 +130,6 @@ class _Tree:
             yield work + self._plans.spent()
             if (room := bounds.cutoff - value) < 0:
                 return []
-            kernels.rises(sites, state, answer, rise)
             fixed = rise > room
             state[fixed] = np.where(answer.opened[fixed], OPEN, CLOSED)
             gain, bound = value - bound, max(bound, value)

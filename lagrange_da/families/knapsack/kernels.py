@@ -9,18 +9,36 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
-from lagrange_da.core.jit import kernel, vector_helper
+from lagrange_da.core.jit import Int, helper, kernel, vector_helper
 
 LANES = 32  # candidates are padded to a multiple of this, so that their loops have no tail
+NEVER = 1e30  # the use of the padding
+EAGER = 2.0  # what a lack of profit weighs, beside a priced overload
+AHEAD = 1e-4  # of a typical profit, by which a selection is to beat the best
 
 
 @vector_helper
-def _overloads(entering: Any, excess: Any, width: int, out: Any) -> None:
+def _overloads(entering: Any, excess: Any, width: int, out: Any) -> Any:
+    """Sum each candidate's excesses, four rows at a time. Returns the least sum."""
+    zero = np.float32(0)
     for b in range(width):
-        out[b] = 0.0
-    for i in range(len(excess)):
+        out[b] = zero
+    for i in range(0, len(excess), 4):
+        p, q, r, s = excess[i], excess[i + 1], excess[i + 2], excess[i + 3]
         for b in range(width):
-            out[b] += max(excess[i] + entering[i, b], np.float32(0))
+            first = max(p + entering[i, b], zero) + max(q + entering[i + 1, b], zero)
+            out[b] += first + max(r + entering[i + 2, b], zero) + max(s + entering[i + 3, b], zero)
+    least = np.float32(NEVER)
+    for b in range(width):
+        least = min(least, out[b])
+    return least
+
+
+@helper
+def _seat(entering: Any, item: Ints, slot: int, use: Any, j: int) -> None:
+    item[slot] = j
+    for i in range(len(entering)):
+        entering[i, slot] = use[j, i]
 
 
 @kernel
@@ -37,53 +55,65 @@ def walk(
 ) -> bool:
     """Move `inside` by adding, dropping or swapping; write any selection beyond `best` to `found`.
 
-    weight: shape (items, resources). keys: a random number per item, for the table `visited`.
+    weight: shape (items, resources). keys: a random number per item, and then a zero.
     """
-    size, resources = weight.shape
-    entering = np.zeros((resources, size + 1 + LANES), np.float32)
-    gain, item = np.empty(size + 1), np.empty(size + 1, np.int64)
-    load, excess = np.empty(resources), np.empty(resources, np.float32)
-    overload, improved = np.empty(size + 1 + LANES, np.float32), False
-    for _ in range(steps):
-        value, key, outside = 0.0, 0, 1
-        gain[0], item[0] = 0.0, -1  # Nothing enters.
+    # The lack of profit is one more resource. Item `size` is nothing, and the next the padding.
+    (size, resources), rows = weight.shape, (weight.shape[1] + 4) & -4
+    use, excess = np.zeros((size + 2, rows), np.float32), np.zeros(rows, np.float32)
+    entering, item = np.zeros((rows, size + LANES), np.float32), np.empty(size + LANES, np.int64)
+    load, own = np.zeros(resources), np.zeros(rows, np.float32)
+    overload, members = np.empty(size + LANES, np.float32), np.empty(size + 1, np.int64)
+    value, margin, key, count, outside, improved = 0.0, 0.0, Int(0), Int(1), Int(1), False
+    members[0], item[0], use[size + 1, 0] = size, size, NEVER
+    for b in range(1, len(item)):
+        entering[0, b] = NEVER
+    for j in range(size):
+        use[j, resources], margin = -EAGER * profit[j], margin + AHEAD * abs(profit[j]) / size
         for i in range(resources):
-            load[i] = -room[i]
-        for j in range(size):
-            if inside[j]:
-                value, key = value + profit[j], key ^ keys[j]
-                for i in range(resources):
-                    load[i] += weight[j, i]
-            else:
-                gain[outside], item[outside] = profit[j], j
-                for i in range(resources):
-                    entering[i, outside] = weight[j, i]
-                outside += 1
+            use[j, i] = weight[j, i]
+            load[i] += weight[j, i] * inside[j]
+        if inside[j]:
+            members[count], count, value, key = j, count + 1, value + profit[j], key ^ keys[j]
+        else:
+            _seat(entering, item, outside, use, j)
+            outside += 1
+    for _ in range(steps):
         visited[key & (len(visited) - 1)] = key >> 46
         fits = value > best
         for i in range(resources):
-            fits &= load[i] <= 1e-13 * abs(room[i])
+            own[i] = load[i] - room[i]
+            fits &= load[i] - room[i] <= 1e-12 * abs(room[i])
         if fits:
             best, improved = value, True
             for j in range(size):
                 found[j] = inside[j]
-        least, leaves, enters = np.inf, -1, -1
-        for a in range(-1, size):
-            if a < 0 or inside[a]:
-                for i in range(resources):
-                    excess[i] = load[i] - (weight[a, i] if a >= 0 else 0.0)
-                _overloads(entering, excess, (outside + LANES - 1) & -LANES, overload)
-                short = best - value + (profit[a] if a >= 0 else 0.0)
+        own[resources] = max(EAGER * (best + margin - value), -NEVER)
+        least, out, into = np.inf, Int(0), Int(0)
+        for a in range(count):
+            for i in range(rows):
+                excess[i] = own[i] - use[members[a], i]
+            if _overloads(entering, excess, (outside + LANES - 1) & -LANES, overload) < least:
                 for b in range(outside):
-                    score = overload[b] + 2 * max(short - gain[b], 0.0)
-                    if overload[b] == 0 and gain[b] > short:
-                        score = -1e9 - gain[b] + min(max(short, -1e8), 1e8)
-                    if score < least:
-                        after = key ^ (keys[a] if a >= 0 else 0) ^ (keys[item[b]] if b else 0)
+                    if overload[b] < least:
+                        after = key ^ keys[members[a]] ^ keys[item[b]]
                         if visited[after & (len(visited) - 1)] != after >> 46:
-                            least, leaves, enters = score, a, item[b]
-        if leaves >= 0:
-            inside[leaves] = False
-        if enters >= 0:
-            inside[enters] = True
+                            least, out, into = overload[b], a, b
+        leaves, enters = members[out], item[into]
+        key ^= keys[leaves] ^ keys[enters]
+        if into:
+            outside -= 1
+            _seat(entering, item, into, use, item[outside])
+            _seat(entering, item, outside, use, size + 1)
+        if out:
+            count -= 1
+            members[out], inside[leaves], value = members[count], False, value - profit[leaves]
+            _seat(entering, item, outside, use, leaves)
+            outside += 1
+            for i in range(resources):
+                load[i] -= weight[leaves, i]
+        if into:
+            members[count], inside[enters], value = enters, True, value + profit[enters]
+            count += 1
+            for i in range(resources):
+                load[i] += weight[enters, i]
     return improved

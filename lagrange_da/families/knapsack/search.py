@@ -78,9 +78,9 @@ def walks(search: Search, profit: Floats, weights: Floats, capacity: Floats, sig
         scale = (worth + 1e-9 * np.abs(profit).mean() + 1e-30) / typical
         weight = np.ascontiguousarray((weights[:, core] * scale[:, None]).T)
         room, base = (capacity - weights @ x) * scale, float(profit @ x)
-        keys, found = rng.integers(1 << 62, size=size), np.zeros(size, bool)
+        keys, found = np.append(rng.integers(1 << 62, size=size), 0), np.zeros(size, bool)
         visited[:] = 0
-        work = size * size * (resources + 4) / 200 + 20  # of a step
+        work = size * size * (resources + 4) / 300 + 15  # of a step
         steps = max(int(SETTINGS.slice / work), 1)
         for _ in range(0, min(SETTINGS.steps, SETTINGS.steps_per_pair * size * size), steps):
             best = -np.inf if search.objective is None else sign * search.objective

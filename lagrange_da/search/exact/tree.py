@@ -31,7 +31,9 @@ def tree(search: Search, crew: Crew | None = None) -> Work:
     The step grows while that is cheap, so that each pass is a few times the one before.
     """
     crew = crew or Crew()
-    crew.pseudocosts = Pseudocosts(search.program.size)
+    # Where the bound is only an LP's, as for covers, they make the trees no smaller.
+    if not all(part.oracle.integral for part in search.program.parts):
+        crew.pseudocosts = Pseudocosts(search.program.size)
     yield from _passes(search, crew)
     crew.ended = True
 
