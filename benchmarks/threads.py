@@ -9,7 +9,7 @@ from pathlib import Path
 
 import lagrange_da as ld
 
-SECONDS, TURNS = 2.5, 2  # Taking turns evens out a machine whose speed drifts.
+SECONDS, TURNS = 5, 2  # Taking turns evens out a machine whose speed drifts.
 INSTANCES = [
     (ld.families.GeneralizedAssignment, "gap/d10200"),
     (ld.families.GeneralizedAssignment, "gap/d20400"),
