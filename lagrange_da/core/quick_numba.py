@@ -1,4 +1,4 @@
-"""Numba, made to compile our kernels in a third of the time. This leans on its internals, so it
+"""Numba, made to compile our kernels in under half the time. This leans on its internals, so it
 is done only for the versions on which the tests have passed; any other compiles in its own way."""
 
 import contextlib
