@@ -14,14 +14,15 @@ import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
+from lagrange_da.core import lean_builtins, lean_lowering, quick_numba
 from lagrange_da.core.kernel_cache import KernelCache
-from lagrange_da.core.quick_numba import dispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 Int: Any = np.int64  # `Int(0)` is no literal, for which a callee would be compiled once more
 
 _sources: dict[Any, set[str]] = {}  # the files whose code each kernel contains
+_COMPILER = {inspect.getfile(each) for each in (lean_builtins, lean_lowering, quick_numba)}
 
 
 def kernel(function: F) -> F:
@@ -64,11 +65,12 @@ def source_stamp(function: Any) -> list[int]:
 def _compile(function: F, **options: Any) -> F:
     # Numba would renew a cached kernel when its own file is touched, and not when a callee changes.
     callees = [function.__globals__.get(name) for name in function.__code__.co_names]
-    files = {inspect.getfile(function)}.union(*(_sources.get(id(each), ()) for each in callees))
+    files = {inspect.getfile(function), *_COMPILER}
+    files.update(*(_sources.get(id(each), ()) for each in callees))
     # Counting references is slow to compile and to run, and only a kernel that allocates needs it.
     allocates = bool({"empty", "zeros"} & set(function.__code__.co_names))
     options = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates} | options
-    compiled = dispatcher(function, error_model="numpy", **options)
+    compiled = quick_numba.dispatcher(function, error_model="numpy", **options)
     _sources[id(compiled)] = files
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         with contextlib.suppress(RuntimeError, OSError):  # no cache folder can be written

@@ -55,6 +55,9 @@ class _Library(codegen.JITCodeLibrary):
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self.contents[0].data_layout
+        # Pairs of reference counts must go before inlining parts them, or they stay in the loops.
+        if any(each.name == "NRT_incref" for each in module.functions):
+            super()._optimize_functions(module)
 
     def _optimize_final_module(self) -> None:
         tuning = binding.create_pipeline_tuning_options(3)

@@ -187,6 +187,22 @@ def test_an_array_that_cannot_be_made_is_an_error(size, error):
         _allocate(size)
 
 
+def _count_below(pair, limit):
+    counts = np.zeros(len(pair[0]), np.int64)
+    for j in range(len(counts)):
+        while counts[j] < pair[0][j] and pair[1][counts[j]] < limit:
+            counts[j] += 1
+    return counts.sum()
+
+
+def test_a_kernel_that_allocates_counts_no_more_references_than_numba_would():
+    given, counts = ((np.array([1, 3]), np.arange(3.0)), 2.0), []
+    for compiled in quick_numba.dispatcher(_count_below), numba.njit(_count_below):
+        assert compiled(*given) == 3
+        counts.append(compiled.inspect_llvm(compiled.signatures[0]).count("@NRT_incref("))
+    assert counts[0] <= counts[1]
+
+
 def test_compiling_leaves_numba_and_the_collector_as_they_were(fresh):
     before = numba.types.Function.get_call_type
     with pytest.raises(numba.TypingError):
