@@ -10,7 +10,11 @@ from lagrange_da.core.jit import brief, kernel
 
 
 class Columns(NamedTuple):
-    """Column j has the entries `start[j]:start[j + 1]`. Unsigned indices are the faster ones."""
+    """Column j has the entries `start[j]:start[j + 1]`. Unsigned indices are the faster ones.
+
+    scipy sorts a matrix in place, even for `abs`. As the indices here are copies, coefficients
+    that it could still move are never shared with it.
+    """
 
     start: Any
     row: Any
@@ -18,10 +22,11 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Any) -> "Columns":
-        return cls(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data)
+        data = matrix.data if matrix.has_canonical_format else matrix.data.copy()
+        return cls(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), data)
 
     def sparse(self, rows: int) -> Any:
-        arrays = (self.coefficient, self.row.astype(np.int32), self.start.astype(np.int32))
+        arrays = self.coefficient.copy(), self.row.astype(np.int32), self.start.astype(np.int32)
         return sp.csc_array(arrays, shape=(rows, len(self.start) - 1))
 
 

@@ -95,7 +95,8 @@ class ModelInstance(Instance):
             terms = constraint.expression.coefficients
             for token, term in terms.items():
                 start = self._start_of[token]
-                if type(term) is layout and len(terms) == len(constraints) == 1 and term.data.all():
+                alone = type(term) is layout and len(terms) == len(constraints) == 1
+                if alone and term.has_canonical_format and term.data.all():
                     indices = term.indices + start if start else term.indices  # It may be huge.
                     return Rows(layout((term.data, indices, term.indptr), shape), lower, upper)
                 if term.format == "csr":  # as most are; converting takes long for a small block

@@ -157,7 +157,7 @@ class LazyInstance(ModelInstance):
         return np.bincount(self.source, vector, self.size)
 
     def meets_rows(self, vector: Floats) -> bool:
-        return super().meets_rows(vector) and self.finder.meets_pool(self._point(vector))
+        return super().meets_rows(vector) and self.finder.meets_rows(self._point(vector))
 
     def inspect(self, vector: Floats) -> Solution | None:
         if (solution := super().inspect(vector)) is None or solution.x is None:

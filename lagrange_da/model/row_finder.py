@@ -56,16 +56,21 @@ class RowFinder:
     def separate(self, x: Floats) -> None:
         """Take the rows that an average breaks into the pool, from all sources."""
         with self._lock:
-            self._gather(x, SETTINGS.watched, {**self._functions, **self._cuts})
+            self._scan(x, SETTINGS.watched)
+            self._generate(x, {**self._functions, **self._cuts})
 
-    def meets_pool(self, x: Floats) -> bool:
-        """Whether a candidate meets the rows found so far, which asks no source."""
-        return not self._refuted_by(broken(self.pool.rows, x, self._integer, SETTINGS.refuting))
+    def meets_rows(self, x: Floats) -> bool:
+        """Whether a candidate meets the pool's rows and the written-out ones, which asks no
+        function. It comes before the model's own check, whose refusal would name no row."""
+        if self._refuted_by(broken(self.pool.rows, x, self._integer, SETTINGS.refuting)):
+            return False
+        with self._lock:
+            return not self._refuted_by(self._scan(x, SETTINGS.refuting))
 
     def accepts(self, x: Floats, objective: float) -> bool:
-        """Whether no source has a row against a candidate that has passed every other check."""
+        """Whether no function has a row against a candidate that has passed every other check."""
         with self._lock:
-            if self._refuted_by(self._gather(x, SETTINGS.refuting, self._functions)):
+            if self._refuted_by(self._generate(x, self._functions)):
                 return False
             if self._best is None or objective < self._best[0]:
                 self._best = objective, x
@@ -83,11 +88,15 @@ class RowFinder:
                 self._refuting[number] = None
         return len(numbers) > 0
 
-    def _gather(self, x: Floats, most: int, sources: Iterable[int]) -> Ints:
-        numbers, integer = [NO_ROWS], self._integer
+    def _scan(self, x: Floats, most: int) -> Ints:
+        numbers = [NO_ROWS]
         for source, rows, places in self.written:
-            wrong = broken(rows, x, integer, most)
+            wrong = broken(rows, x, self._integer, most)
             numbers.append(self.pool.add(subset(rows, wrong), source, places[wrong]))
+        return np.concatenate(numbers)
+
+    def _generate(self, x: Floats, sources: Iterable[int]) -> Ints:
+        numbers, integer = [NO_ROWS], self._integer
         for source in sources:
             rows = self._cuts[source](x) if source in self._cuts else self._returned(source, x)
             if len(wrong := broken(rows, x, integer, SETTINGS.watched)):

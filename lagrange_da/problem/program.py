@@ -157,7 +157,7 @@ class Program:
         return self.reply([self.answer(flat(prices, "prices", len(self.rows)))])
 
     def sparse(self) -> Any:
-        """The relaxed rows as a scipy matrix of shape (rows, size)."""
+        """A copy of the relaxed rows, as a scipy matrix of shape (rows, size)."""
         return self.matrix.sparse(len(self.rows))
 
     def rises(self, costs: Floats, x: Floats, limit: float) -> Floats:

@@ -163,7 +163,8 @@ def _root_bound(problem: Instance, run: Result) -> tuple[Check, Dual | None]:
     if not above and not below:
         return Check(OK, f"one oracle call reproduces {number(run.root_bound)}"), dual
     gives = f"one oracle call gives {number(sign * high)}"
-    if _beyond(claim - error, high, 1e-8) or (below and run.root_exact):
+    share = 1e-8 if run.root_exact else MEET  # A solver's answer fits only within its tolerance.
+    if _beyond(claim - error, high, share) or (below and run.root_exact):
         return Check(FAILED, f"{gives}, but {said}"), dual
     proves = f"an oracle is not exact, and this call proves {number(sign * low)}; {said}"
     if below:

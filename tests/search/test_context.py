@@ -125,6 +125,23 @@ def test_a_program_is_priced_restricted_and_lifted(sense):
     assert program.with_rows(np.ones((1, 12)), 13, np.inf).restrict(0, 1) is None
 
 
+@pytest.mark.parametrize("imported", [False, True])
+def test_the_matrix_of_a_program_may_be_changed_in_place(imported, tmp_path):
+    rows = np.array([[1.0, 2, -3], [4, -5, 6], [7, 8, 9]])
+    if imported:
+        lines = [f"r{i}: {a:+} a {b:+} b {c:+} c <= 8" for i, (a, b, c) in enumerate(rows)]
+        (tmp_path / "m.lp").write_text("\n".join(["max a + b + c\nst", *lines, "bin a b c\nend"]))
+        model = ld.Model.read(tmp_path / "m.lp", relax="r*")
+    else:
+        model = ld.Model("max")
+        model.relax(rows @ model.add_block(ld.Box(3), 1) <= 8)
+    program = inside(model, lambda search: search.program)
+    matrix = program.sparse()
+    matrix.sort_indices()
+    matrix *= 2
+    assert program.sparse().toarray().tolist() == rows.tolist()
+
+
 def test_a_point_is_completed_by_its_continuous_variables():
     model = ld.Model()
     opened = model.add_block(ld.Box(2), cost=[3, 4])

@@ -15,7 +15,7 @@ from lagrange_da.search.choice import BUILT_IN
 
 MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 160)), 7
 AWKWARD = (1980, 2914, 5330, 11054)
-AWKWARD_SEARCHES = (60696, 152258)
+AWKWARD_SEARCHES = (60696, 152258, 2006110, 3000000, 3003230, 3004110, 3010760, 3011880, 3012800)
 RULES = (None, None, None, None, "restarted", "volume", "polyak", "subgradient")
 ROUNDS = 100  # for a problem on which no verdict is owed
 
