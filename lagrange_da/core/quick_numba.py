@@ -90,9 +90,21 @@ class _Unfinished(_Library):
     def finalize(self) -> None:
         module, libraries = self.contents
         for library in dict.fromkeys(libraries):
-            module.link_in(library._get_module_for_linking(), preserve=True)
+            module.link_in(_Library._get_module_for_linking(library), preserve=True)
             self.environments |= getattr(library, "environments", {})
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """For Numba's own libraries, which expect their callees' environments to be in place."""
+        holder = super().codegen.create_library("environments")
+        module = holder.create_ir_module("environments")
+        for name in self.environments:
+            registry.cpu_target.target_context.declare_env_global(module, name)
+        holder.add_ir_module(module)
+        holder.finalize()
+        for name, environment in self.environments.items():
+            holder.codegen.set_env(name, environment)
+        return super()._get_module_for_linking()
 
     def get_pointer_to_function(self, name: str) -> int:
         if not self._finalized:

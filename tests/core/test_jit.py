@@ -127,6 +127,11 @@ def test_a_callee_can_print_and_raise(capsys):
     assert numba.njit(lambda x: _twice(x) + 1)(3) == 7
 
 
+def test_numba_can_call_a_kernel_that_python_never_has(capsys):
+    assert numba.njit(lambda x: _twice(x) + 1)(np.int16(4)) == 9
+    assert capsys.readouterr().out == "checking 4\n"
+
+
 @kernel
 def _extremes(a, b):
     return min(a, b), max(a, b), min(b, 2, a), max(0, a, b)
