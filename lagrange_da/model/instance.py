@@ -96,7 +96,9 @@ class ModelInstance(Instance):
             for token, term in terms.items():
                 start = self._start_of[token]
                 alone = type(term) is layout and len(terms) == len(constraints) == 1
-                if alone and term.has_canonical_format and term.data.all():
+                # CSR rows are only ever sliced. A CSC matrix meets scipy's sorting in place.
+                steady = alone and (term.format == "csr" or term.has_canonical_format)
+                if steady and term.data.all():
                     indices = term.indices + start if start else term.indices  # It may be huge.
                     return Rows(layout((term.data, indices, term.indptr), shape), lower, upper)
                 if term.format == "csr":  # as most are; converting takes long for a small block
