@@ -8,12 +8,15 @@ from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
+from lagrange_da.core.arrays import Floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.dual.loop import Dual
-from lagrange_da.dual.verdicts import MEET
+from lagrange_da.dual.verdicts import MEET, ROUNDING
+from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.model.model import Model
 from lagrange_da.model.prepare import prepare
@@ -149,6 +152,8 @@ def _root_bound(problem: Instance, run: Result) -> tuple[Check, Dual | None]:
         return Check(OK, "none is claimed"), dual
     claim, reply, verdicts = sign * run.root_bound, dual.reply, dual.verdicts
     said = f"the run says {number(run.root_bound)}"
+    if reply.unbounded and _by_rounding(problem, prices):
+        return Check(OPEN, f"a block is unbounded by no more than float error; {said}"), dual
     if reply.unbounded or reply.shortfall == -math.inf:
         cause = "unbounded" if reply.unbounded else "empty"
         return Check(FAILED, f"a block is {cause} at the multipliers, but {said}"), dual
@@ -163,13 +168,31 @@ def _root_bound(problem: Instance, run: Result) -> tuple[Check, Dual | None]:
     if not above and not below:
         return Check(OK, f"one oracle call reproduces {number(run.root_bound)}"), dual
     gives = f"one oracle call gives {number(sign * high)}"
-    share = 1e-8 if run.root_exact else MEET  # A solver's answer fits only within its tolerance.
-    if _beyond(claim - error, high, share) or (below and run.root_exact):
+    # A solver's answer fits only within its tolerance.
+    share = 1e-8 if run.root_exact and reply.shortfall == 0 else MEET
+    understated = run.root_exact and _beyond(low - error, claim, share)
+    if _beyond(claim - error, high, share) or understated:
         return Check(FAILED, f"{gives}, but {said}"), dual
     proves = f"an oracle is not exact, and this call proves {number(sign * low)}; {said}"
     if below:
         return Check(OK, f"it holds, but is not reproduced exactly: {proves}"), dual
     return Check(OPEN, f"neither reproduced nor refuted: {proves}"), dual
+
+
+def _by_rounding(problem: Instance, prices: Floats) -> bool:
+    """Whether the priced costs that lead away for ever are all zero but for float error. Lazy rows
+    are summed in another order here than in the run, which can change such a cost's sign."""
+    if not isinstance(problem, ModelInstance):
+        return False
+    summed, matrix = problem.summed, problem.matrix
+    if isinstance(problem, LazyInstance):
+        matrix = sp.vstack([matrix, problem.pool.rows.take(problem.priced).matrix])
+    costs = summed.cost + prices @ matrix
+    terms = np.abs(summed.cost) + np.abs(prices) @ abs(matrix)
+    tiny = np.abs(costs) <= ROUNDING * terms
+    down, up = summed.lower == -np.inf, summed.upper == np.inf
+    away = np.where(costs > 0, down, up) & ~tiny
+    return bool((tiny & (down | up)).any() and not away.any())
 
 
 def _bound(sign: int, run: Result, dual: Dual | None, objective: float) -> Check:

@@ -139,6 +139,15 @@ def test_false_claims_fail():
         assert not report.ok and report.checks[check].outcome == "FAILED", fields
 
 
+@pytest.mark.parametrize(("beyond", "outcome"), [(1e-15, "not rechecked"), (1e-9, "FAILED")])
+def test_a_block_that_is_unbounded_at_the_multipliers(beyond, outcome):
+    model = ld.Model()
+    model.relax(model.add_block(ld.Box(1, 0, np.inf, integer=False), 1) >= 2)
+    run = replace(ld.solve(model), root_bound=2.0)
+    run.multipliers[:] = -1 - beyond
+    assert ld.verify(model, run).checks["root_bound"].outcome == outcome
+
+
 def test_an_inexact_bound_is_called_so():
     run = ld.solve(keyed("ab", slack=1), max_rounds=5)
     weaker, stronger = (ld.verify(keyed("ab", slack=s), run).checks["root_bound"] for s in (2, 0))

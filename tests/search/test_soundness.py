@@ -15,7 +15,9 @@ from lagrange_da.search.choice import BUILT_IN
 
 MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 160)), 7
 AWKWARD = (1980, 2914, 5330, 11054)
-AWKWARD_SEARCHES = (60696, 152258, 2006110, 3000000, 3003230, 3004110, 3010760, 3011880, 3012800)
+AWKWARD_SEARCHES = (60696, 152258, 3003230)
+AWKWARD_SEARCHES += (2006110, 3000000, 3010760, 3011880, 3012800)  # lazy sections
+AWKWARD_SEARCHES += (3004110, 4013125, 5026080, 5027258)  # on the edge of what verify accepts
 RULES = (None, None, None, None, "restarted", "volume", "polyak", "subgradient")
 ROUNDS = 100  # for a problem on which no verdict is owed
 
