@@ -41,6 +41,7 @@ from lagrange_da.search.warm_up import start_warm_up
 
 DEFAULT_ROUNDS = 2000  # when no limit is given
 LP_SHARE = 0.4  # of the time, that starting prices from the LP may take
+LAST_PART = 0.2  # of the time, at the start of which the user's oracles are tried
 
 
 class Solver:
@@ -101,7 +102,7 @@ class Solver:
         )
         self._separation = Separation(lazy, self.dual) if lazy else None
         self.dual.verdicts.offer(solution, "start")
-        self._root_exact, self._probed = True, False
+        self._root_exact, self._probed, self._tried = True, False, False
         self._scheduler = Between()
         self._notes: list[str] = [*getattr(problem, "notes", ()), *notes]
         if isinstance(priced, ModelInstance) and not bound_only:
@@ -148,6 +149,8 @@ class Solver:
             self._problem.confirm(thorough=False)
             if self._proved():
                 self._examine()
+            elif not self._tried and seconds_left() < LAST_PART * (self._deadline - self.began):
+                self._try_claims()  # At the time limit it would be too late.
             state = self._state()
             self._history.append(state.record())
             if self._autosave is not None:
@@ -157,6 +160,8 @@ class Solver:
             reason = self._proved() or ("callback" if halt else self._spent())
             if reason:
                 self._examine()
+                if not self._tried:
+                    self._try_claims()
         except BaseException as error:
             self.close()
             error.result = self.result()  # type: ignore[attr-defined]
@@ -186,6 +191,14 @@ class Solver:
         if not self._probed:
             self._probed = True
             self.dual.probe()
+            if self.dual.verdicts.final:
+                self._try_claims()
+
+    def _try_claims(self) -> None:
+        """The one function of a `Relaxation` is compared with itself in every round anyway."""
+        self._tried, verdicts = True, self.dual.verdicts
+        if verdicts.final or (self._problem.model is not None and seconds_left() > 0):
+            self.dual.try_claims(now() - self.began)
 
     def _state(self) -> State:
         self._seconds = now() - self.began

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import FIT, Flags, Floats, Ints
+from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.jit import brief, kernel
+from lagrange_da.core.tolerance import EXACT, FIT, LAST_DIGITS, ROUNDING
 
 
 class Columns(NamedTuple):
@@ -69,6 +70,15 @@ def use(matrix: Columns, cost: Floats, index: Ints, amount: Floats, usage: Float
     return total
 
 
+@kernel
+def weigh(matrix: Columns, index: Ints, amount: Floats, sizes: Floats) -> None:
+    """sizes += abs(matrix) @ abs(x) for a sparse x."""
+    start, row, coefficient = matrix
+    for k in range(len(index)):
+        for e in range(start[index[k]], start[index[k] + 1]):
+            sizes[row[e]] += abs(coefficient[e] * amount[k])
+
+
 @brief
 def propagate(matrix: Columns, limits: Floats, lower: Floats, upper: Floats, integer: Flags) -> int:
     """Narrow the integer variables' bounds by the rows, whose `limits` are (lower, upper, slack).
@@ -85,8 +95,9 @@ def propagate(matrix: Columns, limits: Floats, lower: Floats, upper: Floats, int
             if lower[j] != 0 or upper[j] != 0:
                 for e in range(start[j], start[j + 1]):
                     a, b = coefficient[e] * lower[j], coefficient[e] * upper[j]
-                    room[row[e], 0] -= min(a, b)
-                    room[row[e], 1] += max(a, b)
+                    least, most = min(a, b), max(a, b)
+                    room[row[e], 0] -= least - ROUNDING * abs(least)
+                    room[row[e], 1] += most + ROUNDING * abs(most)
         for i in range(rows):
             if min(room[i, 0], room[i, 1]) < 0:
                 return -1
@@ -118,7 +129,8 @@ def compact(matrix: Columns, limits: Floats, lower: Floats, upper: Floats) -> tu
     """
     start, row, coefficient = matrix
     rows, columns, entries = limits.shape[1], 0, 0
-    reach = np.zeros((rows, 3))  # the fixed part, and the least and the most of the rest
+    # The fixed part, the least and the most of the rest, and the fixed terms: all, and fractions.
+    reach = np.zeros((rows, 5))
     for j in range(len(lower)):
         if lower[j] < upper[j]:
             columns += 1
@@ -129,7 +141,10 @@ def compact(matrix: Columns, limits: Floats, lower: Floats, upper: Floats) -> tu
                 entries += 1
         elif lower[j] != 0:
             for e in range(start[j], start[j + 1]):
-                reach[row[e], 0] += coefficient[e] * lower[j]
+                term = coefficient[e] * lower[j]
+                reach[row[e], 0] += term
+                reach[row[e], 3] += abs(term)
+                reach[row[e], 4] += term != np.floor(term)
     renamed, kept, count = np.empty(rows, np.int64), np.empty(rows, np.int64), 0
     for i in range(rows):
         least, most = reach[i, 0] + reach[i, 1], reach[i, 0] + reach[i, 2]
@@ -137,6 +152,8 @@ def compact(matrix: Columns, limits: Floats, lower: Floats, upper: Floats) -> tu
         slack = limits[2, i]
         if least < most:  # It was measured on terms that may have been fixed at zero since.
             slack = min(slack, FIT * (abs(reach[i, 0]) + abs(reach[i, 1]) + abs(reach[i, 2])))
+        reach[i, 3] *= ROUNDING if reach[i, 4] else LAST_DIGITS * (reach[i, 3] >= EXACT)
+        slack += reach[i, 3]
         if least < limits[0, i] - slack or most > limits[1, i] + slack:
             renamed[i], kept[count] = count, i
             count += 1
@@ -145,7 +162,7 @@ def compact(matrix: Columns, limits: Floats, lower: Floats, upper: Floats) -> tu
         i = kept[k]
         new_limits[0, k] = limits[0, i] - reach[i, 0]
         new_limits[1, k] = limits[1, i] - reach[i, 0]
-        new_limits[2, k] = limits[2, i]
+        new_limits[2, k] = limits[2, i] + reach[i, 3]
     new_start, new_row = np.empty(columns + 1, np.uint32), np.empty(entries, np.uint32)
     new_coefficient = np.empty(entries)
     new_start[0] = columns = entries = 0

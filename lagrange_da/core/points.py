@@ -50,12 +50,16 @@ class Reply(NamedTuple):
 
     shortfall: how far the point's priced value may lie above the minimum. It is infinite if
         nothing is proved, and minus infinity if a block is empty.
+    terms, sizes: the size of the terms that the objective and each row's usage were summed from,
+        where that is known.
     """
 
     point: Point | None
     shortfall: float = math.inf
     unbounded: bool = False
     answer: Any = None  # in the user's form, where the point's vector is not that
+    terms: float = 0.0
+    sizes: Floats | None = None
 
 
 class Solution(NamedTuple):
@@ -65,3 +69,4 @@ class Solution(NamedTuple):
     shown: Any  # in the user's form
     x: Floats | None = None
     data: Any = None  # the oracles' payloads
+    terms: float = 0.0  # the size of those that the objective was summed from

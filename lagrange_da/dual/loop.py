@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import FIT, Floats, Ints, dot
+from lagrange_da.core.arrays import Floats, Ints, dot
 from lagrange_da.core.deadline import WORK_PER_SECOND, overdue, roughness, seconds_left
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point, Reply
 from lagrange_da.core.rows import limit_in_force, price_limits
 from lagrange_da.core.rule import MAX_PRICE, Change, Round, moved
+from lagrange_da.core.tolerance import FIT, rounding
 from lagrange_da.dual.rules.names import suited
-from lagrange_da.dual.verdicts import ROUNDING, Verdicts
+from lagrange_da.dual.verdicts import Verdicts
 from lagrange_da.dual.witnesses import Witnesses
+from lagrange_da.oracles.diagnosis import trial_seconds, try_claims
 from lagrange_da.problem.instance import Instance
 
 PATIENCE = 500  # rounds without progress that make a stall
@@ -25,6 +27,7 @@ RETREATS = 8  # halvings toward the best prices before a rule that has an answer
 ROUGH = 1e-4, 1e-2  # the relative gap that a slow oracle may leave: at first, and at most
 RECENT = 5  # rounds, whose mean gain sets that gap
 PROBES = (1e3, -1e3)  # prices of a probe, in objectives per usual usage
+TRIALS = 40  # calls, at most, in which a `Relaxation` has its claims tried
 
 
 class Dual:
@@ -167,13 +170,17 @@ class Dual:
         problem, verdicts = self.problem, self.verdicts
         limit = limit_in_force(prices, problem.lower, problem.upper)
         value = point.objective + dot(prices, point.usage - limit)
-        sizes = np.maximum(np.abs(point.usage), self.scale) + np.abs(limit)
-        terms = abs(point.objective) + dot(np.abs(prices), FIT / ROUNDING * sizes)
+        sizes = np.maximum(np.abs(point.usage), self.scale) if reply.sizes is None else reply.sizes
+        # The bound must hold for the solutions that only just fit, too.
+        error = rounding(max(reply.terms, abs(point.objective)))
+        error += FIT * dot(np.abs(prices), sizes + np.abs(limit))
         best = not reply.unbounded and (self._anchor is None or value > self._anchor[0])
         if best:
             self._anchor = value, prices
         if self._witnesses:
-            self._witnesses.hear(prices, point, reply.shortfall, best, self.scale)
+            self._witnesses.hear(
+                prices, point, reply.shortfall, self.scale, "best" if best else "last"
+            )
             if value - reply.shortfall > problem.ceiling:
                 self._cross_examine(-prices)  # The wrong sign looks like an infeasible problem.
         if not reply.unbounded:
@@ -182,30 +189,57 @@ class Dual:
             verdicts.offer(problem.adopt(reply))
         if reply.shortfall < math.inf:
             self.value = value - reply.shortfall if problem.ray is None else math.nan
-            verdicts.record(prices, value - reply.shortfall, point, terms)
+            verdicts.record(prices, value - reply.shortfall, error)
         return value
 
-    def _cross_examine(self, prices: Floats) -> None:
-        """Ask at prices that the run has no use for, only to compare the answer with the others."""
+    def _cross_examine(self, prices: Floats, usual: bool = False) -> None:
+        """Ask at prices that the run has no use for, only to compare the answer with the others.
+
+        usual: they are like the run's, so the oracle must be as exact there as it says.
+        """
         reply = Reply(None)
         with contextlib.suppress(Exception):  # It need not cope with such prices.
             reply = self.problem.evaluate(prices)
         if self._witnesses and reply.point is not None:
-            self._witnesses.hear(prices, reply.point, math.inf, False, self.scale)
+            shortfall = reply.shortfall if usual else math.inf
+            self._witnesses.hear(prices, reply.point, shortfall, self.scale, object())
 
     def probe(self) -> None:
         """Before a verdict: catch an oracle that maximises, where its answers have not shown it."""
-        point, prices = self.reply.point, self.verdicts.multipliers
         if not self._witnesses or self.verdicts.root_bound == -math.inf:
             return
-        if self.problem.probe(prices, last=True) or point is None:
+        if self.problem.probe(self.verdicts.multipliers, last=True) or self.reply.point is None:
             return
-        worth = (abs(point.objective) or 1.0) / np.where(self.scale > 0, self.scale, 1.0)
         for factor in PROBES:
             if self._witnesses.varied or overdue():
                 return
             lean = np.sign(factor) * np.where(self._signs[1] > 0, 1, -1)
-            self._cross_examine(np.clip(abs(factor) * lean * worth, *self._signs))
+            self._cross_examine(np.clip(abs(factor) * lean * self._usual_prices(), *self._signs))
+
+    def _usual_prices(self) -> Floats:
+        worth = 0.0 if self.reply.point is None else abs(self.reply.point.objective)
+        return (worth or 1.0) / np.where(self.scale > 0, self.scale, 1.0)
+
+    def try_claims(self, seconds: float) -> None:
+        """Try near the best prices whether the user's oracles are as exact as they say.
+
+        seconds: what the run has taken, of which this takes a small share.
+        """
+        problem, prices = self.problem, self.verdicts.multipliers
+        if not self._witnesses or self.verdicts.bound == -math.inf:
+            return
+        end, rng = now() + trial_seconds(seconds), np.random.default_rng(self.rounds)
+        if problem.model is not None:
+            try_claims([*problem.claimants(prices)], problem.relied_on, end, rng)
+            return
+        for _ in range(min(TRIALS, 2 + 2**22 // (len(prices) + problem.size + 1))):
+            if now() > end or overdue():
+                break
+            reach = np.abs(prices) + self._usual_prices() * rng.choice([0, 1], p=[0.3, 0.7])
+            step = 10 ** rng.uniform(-2, 0.3) * reach * rng.normal(size=len(prices))
+            tried = prices + step
+            inside = (self._signs[0] <= tried) & (tried <= self._signs[1])
+            self._cross_examine(np.where(inside, tried, prices - step), usual=True)
 
     def _split(self, prices: Floats) -> Floats:
         return np.clip(np.append(prices, prices[self._ranges]), *self._box)

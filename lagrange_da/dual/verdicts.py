@@ -8,26 +8,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
-from lagrange_da.core.errors import CAUSES, OracleError
+from lagrange_da.core.errors import CAUSES, InputError, OracleError
 from lagrange_da.core.points import Point, Solution
+from lagrange_da.core.tolerance import (
+    GAIN,
+    MEET,
+    ROUNDING,  # noqa: F401
+    disagreement,
+    margin,
+    resolution,
+)
 from lagrange_da.problem.instance import Instance
 
-MEET = 1e-6  # the relative distance at which two values have met
-ROUNDING = 1e-13  # float error, relative to the terms that a value was summed from
-NOISE = 1e-11  # the least float error of an objective, relative to the smallest cost
 ROUNDS = "rounds"  # as a finder of solutions and bounds
+OUT_OF_SCALE = (
+    "The solution meets its rows only within float error or a solver's tolerance, and at this "
+    "model's scale that shows in the objective. Make the largest coefficients, such as a big M, "
+    "smaller, or give the variables units in which their values are nearer to 1."
+)
 
 
 def relative_gap(objective: float, bound: float) -> float:
-    """|objective - bound| / max(|objective|, 1e-9); infinite while either is missing."""
+    """|objective - bound| / |objective|, with 1e-9 for a zero; infinite while either is missing."""
     if math.isinf(objective) or math.isinf(bound):
         return math.inf
-    return abs(objective - bound) / max(abs(objective), 1e-9)
-
-
-def _margin(value: float) -> float:
-    """How far a bound must pass a whole number to count as beyond it."""
-    return 1e-6 + 1e-11 * abs(value)
+    return abs(objective - bound) / (abs(objective) or 1e-9)
 
 
 class Standing:
@@ -40,7 +45,6 @@ class Standing:
         self._problem = problem
         self.incumbent: Solution | None = None
         self._proven = -math.inf
-        self._noise = NOISE * problem.finest  # float error in sums of the size of the objectives
 
     @property
     def whole(self) -> bool:
@@ -61,8 +65,15 @@ class Standing:
         if self._problem.ray is not None:
             return -math.inf
         if self.whole and math.isfinite(bound):
-            bound = float(math.ceil(bound - _margin(bound)))
-        return self.objective if bound >= self.objective - 2 * self._noise else bound
+            return min(float(math.ceil(bound - margin(bound))), self.objective)
+        return self.objective if bound >= self.objective - 2 * self.resolution else bound
+
+    @property
+    def resolution(self) -> float:
+        """The least difference from the incumbent's objective that is more than float error."""
+        best = self.incumbent
+        terms = 0.0 if best is None else max(best.terms, abs(best.objective))
+        return resolution(terms, self._problem.finest)
 
     @property
     def _ceiling(self) -> float:
@@ -75,13 +86,13 @@ class Standing:
             return self._ceiling
         objective = self.incumbent.objective
         if self.whole:
-            return objective - 1 + _margin(objective)
-        return objective - max(1e-9 * abs(objective), self._noise)
+            return objective - 1 + margin(objective)
+        return objective - max(GAIN * abs(objective), self.resolution)
 
     @property
     def closed(self) -> bool:
         """Whether no better solution than the incumbent is left."""
-        return self.bound >= self.cutoff
+        return self.bound >= min(self.cutoff, self.objective)
 
     @property
     def last_unit(self) -> bool:
@@ -94,9 +105,9 @@ class Standing:
         if not math.isfinite(bound + step):
             return math.inf
         if not self.whole:
-            return bound + max(step, _margin(bound))
-        last = math.ceil(bound - _margin(bound)) + max(math.ceil(step), 1) - 1
-        return last + _margin(last)
+            return bound + max(step, MEET * self._problem.finest + GAIN * abs(bound))
+        last = math.ceil(bound - margin(bound)) + max(math.ceil(step), 1) - 1
+        return last + margin(last)
 
     def prove(self, bound: float, cutoff: float = math.inf) -> None:
         """Take in a proof that no solution but the incumbent lies below `bound`.
@@ -116,7 +127,6 @@ class Standing:
 
     def learn(self, other: "Standing") -> None:
         """Take in what another knows of the same problem."""
-        self._noise = max(self._noise, other._noise)
         self.keep(other.incumbent)
         self.prove(other._proven)
 
@@ -153,7 +163,11 @@ class Verdicts(Standing):
             return "infeasible" if self.bound == math.inf else "unknown"
         if self._problem.ray is not None:
             return "unbounded"
-        return "optimal" if self.gap <= MEET else "feasible"
+        return "optimal" if self._within(MEET) else "feasible"
+
+    def _within(self, gap: float) -> bool:
+        """Only a bound of zero is within any share of an objective of zero."""
+        return self.gap <= gap and (self.objective != 0 or self.bound == 0 or gap == math.inf)
 
     @property
     def final(self) -> bool:
@@ -164,7 +178,7 @@ class Verdicts(Standing):
         """The reason to stop that has been proved, if any, for a run that asked for this gap."""
         if self.status in ("infeasible", "unbounded"):
             return self.status
-        return "exhausted" if self._exhausted else "gap" if self.gap <= gap else None
+        return "exhausted" if self._exhausted else "gap" if self._within(gap) else None
 
     def offer(self, solution: Solution | None, finder: str = ROUNDS) -> None:
         """Keep a checked solution if it is the best so far."""
@@ -184,12 +198,11 @@ class Verdicts(Standing):
                 self.credit[name].bounds += 1
                 self._exhausted = self.closed
 
-    def record(self, prices: Floats, value: float, point: Point, terms: float) -> None:
-        """Take in a dual value that was summed from terms of total size `terms`."""
+    def record(self, prices: Floats, value: float, error: float) -> None:
+        """Take in a dual value that may be too high by `error`."""
         before = self.bound
-        self._noise = max(self._noise, ROUNDING * abs(point.objective))
-        error = ROUNDING * terms
-        proof = value if error <= max(1e-10 * abs(value), 100 * self._noise) else value - error
+        slight = not self.whole and error <= GAIN * (abs(value) / 10 + self._problem.finest)
+        proof = value if slight else value - error
         # With a ray the rounds see no costs, so all that they can prove is infeasibility.
         if proof > self.root_proof and (self._problem.ray is None or proof > self._ceiling):
             self.root_proof, self.root_bound, self.multipliers = proof, value, prices
@@ -198,15 +211,17 @@ class Verdicts(Standing):
             self.credit[ROUNDS].bounds += self.bound > before
 
     def _enclose(self) -> None:
-        if (
-            self.root_proof
-            > self.objective + MEET * abs(self.objective) + 1e4 * self._noise + 1e-12
-        ):
-            sign = self._problem.sign
-            raise OracleError(
-                f"the bound {sign * self.root_bound:.10g} has passed a known solution of objective "
-                f"{sign * self.objective:.10g}. {CAUSES}"
+        if (best := self.incumbent) is None:
+            return
+        problem, size = self._problem, max(best.terms, abs(best.objective), self._problem.finest)
+        if self.root_proof > best.objective + disagreement(size):
+            passed = (
+                f"the bound {problem.sign * self.root_bound:.10g} has passed a known solution of "
+                f"objective {problem.sign * best.objective:.10g}"
             )
+            if problem.trusted:
+                raise InputError(f"{passed}. {OUT_OF_SCALE}")
+            raise OracleError(f"{passed}. {CAUSES}")
 
     def converged(self, average: Point, scale: Floats) -> bool:
         """Whether an averaged point proves that no prices give a better bound.
@@ -221,4 +236,4 @@ class Verdicts(Standing):
         if self.root_bound == -math.inf or (excess > MEET * scale).any():
             return False
         distance = abs(average.objective - self.root_bound) + np.abs(self.multipliers) @ excess
-        return bool(distance <= MEET / 2 * abs(self.root_bound) + 1e3 * self._noise)
+        return bool(distance <= MEET / 2 * abs(self.root_bound) + 1e3 * self.resolution)

@@ -5,14 +5,14 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, dot
 from lagrange_da.core.errors import CAUSES, OracleError
 from lagrange_da.core.points import Point
-from lagrange_da.dual.verdicts import MEET
+from lagrange_da.core.tolerance import MEET, disagreement
 
 
 class Witnesses:
     """A few answers, none of which may beat another at the prices where that was called best."""
 
     def __init__(self) -> None:
-        self._kept: dict[str, tuple[Floats, Point, float]] = {}
+        self._kept: dict[object, tuple[Floats, Point, float]] = {}
         self._largest: Floats | float = 0.0  # of each row's scales, which fade
         self.varied = False  # two answers have differed, so their order has been tested
 
@@ -22,9 +22,9 @@ class Witnesses:
         self._largest = 0.0
 
     def hear(
-        self, prices: Floats, point: Point, shortfall: float, best: bool, scale: Floats
+        self, prices: Floats, point: Point, shortfall: float, scale: Floats, role: object
     ) -> None:
-        """Compare an answer with the first, the last and the one at the best prices.
+        """Compare an answer with the first, and with the latest of each role.
 
         scale: each row's usual usage, since an answer's own may have cancelled to nothing.
         """
@@ -35,14 +35,13 @@ class Witnesses:
                 value = rival.objective + dot(at, rival.usage)
                 self.varied |= rival.objective != own.objective
                 if value < claim:
-                    terms = np.abs(at) @ (np.abs(rival.usage) + np.abs(own.usage) + 1e-6 * scale)
-                    if claim - value > MEET * (terms + abs(rival.objective) + abs(own.objective)):
+                    terms = np.abs(at) @ (np.abs(rival.usage) + np.abs(own.usage) + MEET * scale)
+                    terms += abs(rival.objective) + abs(own.objective)
+                    if claim - value > disagreement(terms):
                         raise OracleError(
                             "the oracle's answers contradict each other: at the prices "
                             f"{np.array2string(at, threshold=6, precision=4)}, another of its "
                             f"answers beats the one it called best by {claim - value:.6g}. {CAUSES}"
                         )
         self._kept.setdefault("first", new)
-        self._kept["last"] = new
-        if best:
-            self._kept["best"] = new
+        self._kept[role] = new

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
@@ -19,11 +19,11 @@ from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Answers, Point, Reply, Solution
 from lagrange_da.core.rows import RowGroup, count_of
-from lagrange_da.core.tolerance import RowTolerance
+from lagrange_da.core.tolerance import NEAR, RowTolerance, disagreement, exact_sum, rounding
 from lagrange_da.model.expression import Constraint
 from lagrange_da.model.model import Model
 from lagrange_da.oracles.checked import Checked
-from lagrange_da.oracles.native import TOLERANCE
+from lagrange_da.oracles.diagnosis import Claimant
 from lagrange_da.problem.cluster.shards import RemoteShards
 from lagrange_da.problem.instance import BEYOND, CHANGED, Instance
 from lagrange_da.problem.parts import Part, batched, by_kind
@@ -138,11 +138,14 @@ class ModelInstance(Instance):
         self.promised = bool(self.model.integer_objective) and not self.whole
         self.whole |= self.promised
         cost = summed.cost[counted]
-        self.finest = float(np.abs(cost).min(initial=1))
-        worst = np.where(cost > 0, summed.upper[counted], summed.lower[counted])
-        self.dearest = summed.constant + float(cost @ (worst * self.times[counted]))
+        lower, upper = summed.lower[counted], summed.upper[counted]
+        steps = np.abs(cost) * np.minimum(upper - lower, 1)
+        self.finest = float(steps[steps > 0].min(initial=1))
+        worst = cost * np.where(cost > 0, upper, lower) * self.times[counted]
+        self.dearest = summed.constant + float(worst.sum())
         if math.isfinite(self.dearest):
-            self.ceiling = self.dearest if self.linear else max(2 * self.dearest, BEYOND)
+            ceiling = self.dearest + rounding(abs(summed.constant) + float(np.abs(worst).sum()))
+            self.ceiling = ceiling if self.linear else max(2 * ceiling, BEYOND)
 
     def _present(self) -> tuple:
         model = self.model
@@ -168,6 +171,22 @@ class ModelInstance(Instance):
                 if not overdue():
                     oracle.probe(costs[span], last)
         return True
+
+    def _priced(self, prices: Floats) -> tuple[Floats, Floats]:
+        """Each variable's priced cost, and the size of its terms."""
+        cost, prices = self.summed.cost, prices[: self.matrix.shape[0]]
+        return cost + prices @ self.matrix, np.abs(cost) + np.abs(prices) @ abs(self.matrix)
+
+    def claimants(self, prices: Floats) -> Iterator[Claimant]:
+        """Block by block, since in a sum one's loss would hide another's gain; and each `batch`."""
+        costs, sizes = self._priced(prices)
+        for oracle, span, block in zip(self.oracles, self.spans, self.blocks, strict=True):
+            if not oracle.trusted:
+                yield Claimant(oracle, costs[span], sizes[span], block.name)
+        own = set(map(id, self.oracles))
+        for oracle, span, _ in self.summed.parts:
+            if isinstance(oracle, Checked) and id(oracle) not in own:
+                yield Claimant(oracle, costs[span], sizes[span], oracle.name)
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -279,20 +298,27 @@ class ModelInstance(Instance):
         summed: Any = np.bincount(self.source, vector, self.size)
         return self._rows.met(summed)
 
+    @cached_property
+    def _domain(self) -> tuple[Floats, Floats, Any]:
+        """Of the model's vector."""
+        summed, source = self.summed, self.source
+        return summed.lower[source], summed.upper[source], summed.integer[source]
+
     def inspect(self, vector: Floats) -> Solution | None:
         """Check the model's vector against every row, every block and the model's own check."""
-        near, program = np.rint(vector), self.program
-        whole = self.summed.integer[self.source] & (np.abs(vector - near) <= TOLERANCE)
-        vector = np.where(whole, near, vector) + 0.0
+        program, (lower, upper, integer) = self.program, self._domain
+        near = np.where(integer, np.rint(vector), vector).clip(lower, upper)
+        vector = np.where(np.abs(vector - near) <= NEAR, near, vector) + 0.0
         if not self.meets_rows(vector):
             return None
         index, x, payloads = np.flatnonzero(vector), program.select(vector), {}
-        terms = self._true_cost[self.source[index]] * vector[index]
-        objective = self.sign * self.model.constant + math.fsum(terms)
+        costs, constant = self._true_cost[self.source[index]], self.sign * self.model.constant
+        objective = exact_sum(costs, vector[index], constant)
+        terms = abs(constant) + float(np.abs(costs * vector[index]).sum())
         for oracle, span, _ in self._checkers:
             if (answer := oracle.contains(x[span])) is None:
                 return None
-            objective += answer.extra_cost
+            objective, terms = objective + answer.extra_cost, terms + abs(answer.extra_cost)
             if answer.data is not None and oracle.size:
                 payloads[int(program.layout[span.start])] = answer.data
         shown = self.model.decode(vector)
@@ -301,13 +327,12 @@ class ModelInstance(Instance):
         except InputError:
             return None
         self.hold_to_promise(objective, settled=True)
-        scale = np.abs(terms).sum() + abs(objective)
-        if stated is not None and abs(self.sign * stated - objective) > 1e-9 * scale:
+        if stated is not None and abs(self.sign * stated - objective) > disagreement(terms):
             raise OracleError(
                 f"the model's `check` gives the objective {stated:g}, "
                 f"but its blocks' costs give {self.sign * objective:g}"
             )
-        return Solution(objective, shown, vector, payloads)
+        return Solution(objective, shown, vector, payloads, terms)
 
     def close(self) -> None:
         self._shards.close()

@@ -8,12 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import Floats, allowance, floats, sign_of
+from lagrange_da.core.arrays import Floats, floats, sign_of
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.labels import Aligner, arranged, as_keys
 from lagrange_da.core.oracle import EMPTY, UNBOUNDED, NoSolution
 from lagrange_da.core.points import Point, Reply, Solution
 from lagrange_da.core.rows import RowGroup, check_limits
+from lagrange_da.core.tolerance import (
+    LAST_DIGITS,
+    RESIDUE,
+    allowance,
+    disagreement,
+    is_nearly_whole,
+    size_of,
+)
 from lagrange_da.problem.instance import CHANGED, Instance
 
 
@@ -85,9 +93,9 @@ class RelaxationInstance(Instance):
         self.lower, self.upper = problem.lower.copy(), problem.upper.copy()
         self.whole, self._settings = problem.integer_objective, self._present()
         self.groups = [RowGroup(problem.name, 0, self.lower.shape, problem.keys)]
-        limits = np.abs([self.lower, self.upper])
-        self._scale = np.where(np.isinf(limits), 0, limits).max(axis=0)
-        self.tolerance = allowance(self._scale, (limits == np.rint(limits)).all(axis=0))
+        limits = np.array([self.lower, self.upper])
+        self._whole_limits = (limits == np.rint(limits)).all(axis=0)
+        self.tolerance = allowance(size_of(self.lower, self.upper), self._whole_limits)
         self.shape: tuple[int, ...] | None = None  # of the solutions, while all are such arrays
         self._first = True
 
@@ -109,7 +117,7 @@ class RelaxationInstance(Instance):
             objective = floats(reply.objective, "its objective", ()).item()
         except InputError as error:
             raise OracleError(f"{source} failed: {error}") from None
-        if self.whole and abs(objective - round(objective)) > 1e-6 + 1e-12 * abs(objective):
+        if self.whole and not is_nearly_whole(objective):
             raise OracleError(f"{source} returned {objective!r}, but integer_objective=True")
         return Point(self.sign * objective, usage, np.zeros(0, np.int64), np.zeros(0))
 
@@ -118,9 +126,10 @@ class RelaxationInstance(Instance):
         if reply is None or isinstance(reply, NoSolution):
             return Reply(None, -math.inf if reply is EMPTY else math.inf, reply is UNBOUNDED)
         point, solution = self._point(reply, "the oracle"), reply.solution
-        self.tolerance = np.where(
-            self._scale > 0, self.tolerance, np.maximum(self.tolerance, 1e-14 * np.abs(point.usage))
-        )
+        # Only the answers tell the size of the terms, of which a usage may be what is left.
+        residue = np.minimum(10 * LAST_DIGITS * np.abs(point.usage), RESIDUE)
+        self.tolerance = np.maximum(self.tolerance, residue)
+        self.finest = min(self.finest, abs(point.objective) or 1.0)
         numeric = isinstance(solution, np.ndarray) and solution.dtype.kind in "biuf"
         if numeric and (self._first or solution.shape == self.shape):
             self.shape, self.size = solution.shape, solution.size
@@ -133,12 +142,18 @@ class RelaxationInstance(Instance):
             return Reply(point, 0.0 if reply.exact else math.inf, answer=reply)
         value = point.objective + float(prices @ point.usage)
         shortfall = value - self.sign * float(reply.bound)
-        if not shortfall >= -1e-6 * (abs(point.objective) + np.abs(prices) @ np.abs(point.usage)):
+        terms = abs(point.objective) + np.abs(prices) @ np.abs(point.usage)
+        if not shortfall >= -disagreement(terms):
             raise OracleError(
                 f"the oracle claims the bound {reply.bound:g}, which its own answer of value "
                 f"{self.sign * value:g} beats. A bound includes the prices' term."
             )
         return Reply(point, max(shortfall, 0.0), answer=reply)
+
+    def satisfied(self, usage: Floats) -> bool:
+        exact = self._whole_limits & (usage == np.rint(usage))
+        excess = np.maximum(usage - self.upper, self.lower - usage)
+        return bool((excess <= self.tolerance * ~exact).all())
 
     def shown(self, reply: Reply) -> Any:
         return None if reply.answer is None else reply.answer.solution

@@ -19,11 +19,11 @@ from lagrange_da.core.arrays import (
 )
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.oracle import EMPTY, UNBOUNDED, Answer, NoSolution, Oracle, Rows
+from lagrange_da.core.tolerance import NEAR, RESIDUE, disagreement
 from lagrange_da.oracles.native import (
     IS_EMPTY,
     IS_SILENT,
     IS_UNBOUNDED,
-    TOLERANCE,
     Native,
     as_domain,
     is_native,
@@ -86,8 +86,8 @@ class Checked(Native):
         self._mixes: dict[bytes, Answer] = {}  # that count on its promise, in any run
         self._costs: dict[bytes, Floats] = {}  # at which it gave these answers, in any run
         self._first: Claim | None = None
-        # Whether it has been seen to prefer the cheaper of two answers, or is our own CP-SAT block.
-        self._cleared = getattr(oracle.minimize, "__module__", "") == "lagrange_da.oracles.cp_sat"
+        self.ours = getattr(oracle.minimize, "__module__", "") == "lagrange_da.oracles.cp_sat"
+        self._cleared = self.ours  # It has been seen to prefer the cheaper of two answers.
         self._penalised = not origin and self.restrictable and self._restrict_forgets()
         if self._penalised:
             self.restrictable = is_binary(self._lower, self._upper, self._integer)
@@ -171,7 +171,7 @@ class Checked(Native):
             raise OracleError(f"the oracle of {self.name} is linear, but gave an extra cost")
         value = dot(costs, x) + extra
         if not bound <= value and not (
-            bound <= value + 1e-6 * (dot(np.abs(costs), np.abs(x)) + abs(extra)) + 1e-9
+            bound <= value + disagreement(dot(np.abs(costs), np.abs(x)) + abs(extra)) + RESIDUE
         ):
             raise OracleError(
                 f"the oracle of {self.name} claims the bound {bound:g}, above the value "
@@ -196,7 +196,7 @@ class Checked(Native):
         clean = np.minimum(
             np.maximum(np.where(self._integer, np.rint(x), x), self._lower), self._upper
         )
-        for j in (np.abs(clean - x) > TOLERANCE).nonzero()[0]:
+        for j in (np.abs(clean - x) > NEAR).nonzero()[0]:
             raise OracleError(
                 f"the oracle of {self.name} returned {x[j]:g} for variable {j}, which must be "
                 f"{'whole and ' * bool(self._integer[j])}in [{self._lower[j]:g}, "
@@ -228,6 +228,11 @@ class Checked(Native):
     @property
     def latest(self) -> Answer | None:
         return next(reversed(self._seen.values()), None)
+
+    @property
+    def answers(self) -> list[Answer]:
+        """Those that it is known to have given, the latest last."""
+        return list(self._seen.copy().values())
 
     def remember(self, answer: Answer, costs: Floats | None = None) -> None:
         """Note an answer of the oracle, which then needs no second check."""

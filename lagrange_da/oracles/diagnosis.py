@@ -1,21 +1,30 @@
-"""Trying an oracle on random costs and bounds, and setting its replies against each other."""
+"""Trying an oracle on costs and bounds of our own, and setting its replies against each other."""
 
+import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, whole_number
-from lagrange_da.core.errors import OracleError
-from lagrange_da.core.tolerance import RowTolerance
+from lagrange_da.core.deadline import overdue
+from lagrange_da.core.errors import CAUSES, OracleError
+from lagrange_da.core.jit import now
+from lagrange_da.core.tolerance import NEAR, RowTolerance, disagreement
 from lagrange_da.oracles.checked import Checked, as_native
-from lagrange_da.oracles.native import TOLERANCE, Native
+from lagrange_da.oracles.native import Native
 
 ENUMERATED = 1024  # points of a domain, up to which each is put to the oracle's own check
 CHECKED = 40  # answers that are put to that check otherwise
 RISES = 4  # answers whose rises are tested, by forcing at most
 FORCED = 12  # this many variables away from each
+FLOOR = 1e-3  # the size that random costs are taken to have at least, for what counts as a tie
+# Trying the claims that a run rests on takes at most
+SECONDS = 0.1, 0.08  # so long, or this share of the run's time,
+TRIALS = 120  # and so many calls of each block,
+NUMBERS = 1_000_000  # with so many numbers in their answers.
+BLOCKS = 4  # At least so many blocks share that time.
 
 
 class Trial(NamedTuple):
@@ -27,6 +36,15 @@ class Trial(NamedTuple):
     least: float
     x: Floats | None = None
     extra: float = 0.0
+
+
+class Claimant(NamedTuple):
+    """A block of a run, its priced costs, and the size of the terms that each was summed from."""
+
+    oracle: Native
+    costs: Floats
+    sizes: Floats
+    name: str
 
 
 def check_oracle(oracle: Any, *, trials: int = 200, seed: int = 0) -> None:
@@ -57,6 +75,64 @@ def check_oracle(oracle: Any, *, trials: int = 200, seed: int = 0) -> None:
             tolerance = RowTolerance(*rows, native.domain()[2])
             for x in (x for x in solutions if not tolerance.met(x)):
                 raise OracleError(f"its formulation cuts off its own answer {_text(x)}")
+
+
+def trial_seconds(run: float) -> float:
+    """How long the claims of a run of so many seconds may be tried."""
+    return max(SECONDS[0], SECONDS[1] * run)
+
+
+def try_claims(
+    claimants: Sequence[Claimant], narrowed: bool, end: float, rng: np.random.Generator
+) -> None:
+    """The tests of `check_oracle` at costs near a run's, block by block until `end`.
+
+    narrowed: the run may rest on answers within bounds too.
+    """
+    share = (end - now()) / max(min(len(claimants), BLOCKS), 1)
+    for k in rng.permutation(len(claimants)):
+        if now() > end or overdue():
+            return
+        try:
+            _try_near(claimants[k], narrowed, min(now() + share, end), rng)
+        except OracleError as error:
+            name = claimants[k].name
+            raise OracleError(f"the oracle of {name} is not exact: {error} {CAUSES}") from None
+
+
+def _try_near(claimant: Claimant, narrowed: bool, end: float, rng: np.random.Generator) -> None:
+    native, costs, floor = claimant.oracle.for_run(), claimant.costs, claimant.sizes.sum()
+    if isinstance(native, Checked) and native.ours:
+        return
+    most, made = max(min(TRIALS, NUMBERS // max(native.size, 1)), 3), list[Trial]()
+    narrowed &= native.restrictable
+    for turn in range(most):
+        tried = _varied(costs, made[0].x, rng) if made else costs
+        with contextlib.suppress(OracleError):  # It need not cope with what the run never asked.
+            made.append(
+                _ask(native, tried, _bounds(native, made, rng) if narrowed and turn % 2 else None)
+            )
+        if not made or made[0].least == -math.inf or overdue() or (turn and now() > end):
+            break
+    else:
+        made += _test_rises(native, made[0], rng, floor) if narrowed else []
+    points = [(trial.x, trial.extra) for trial in made if trial.x is not None]
+    if isinstance(claimant.oracle, Checked):
+        points += [(each.x, each.extra_cost) for each in claimant.oracle.answers[-most:]]
+    if points:
+        solutions, extras = map(np.array, zip(*points, strict=True))
+        for trial in made:
+            _test_claim(native, trial, solutions, extras, floor)
+
+
+def _varied(costs: Floats, x: Floats | None, rng: np.random.Generator) -> Floats:
+    """Costs of the same signs: all a little changed, or a few so much as to turn their variable."""
+    if x is None or rng.random() < 0.6:
+        return costs * np.exp(10 ** rng.uniform(-2.5, 0) * rng.normal(size=len(costs)))
+    factor, pool = np.ones(len(costs)), np.flatnonzero((x != 0) == (rng.random() < 0.5))
+    for j in rng.choice(pool, rng.integers(1, 3)) if len(pool) else ():
+        factor[j] = (10 ** rng.uniform(0, 1.5)) ** (1 if (x[j] > 0) == (costs[j] > 0) else -1)
+    return costs * factor
 
 
 def _text(vector: Floats) -> str:
@@ -107,15 +183,17 @@ def _ask(native: Native, costs: Floats, bounds: tuple[Floats, Floats] | None) ->
     return Trial(costs, lower, upper, float(costs @ x) + extra - shortfall, x, extra)
 
 
-def _noise(costs: Floats, x: Floats, extra: Any) -> Any:
-    return TOLERANCE * (np.maximum(np.abs(x), 1) @ np.abs(costs) + np.abs(extra)) + 1e-9
+def _noise(costs: Floats, x: Floats, extra: Any, floor: float = FLOOR) -> Any:
+    return disagreement(np.maximum(np.abs(x), 1) @ np.abs(costs) + np.abs(extra) + floor)
 
 
-def _test_claim(native: Native, trial: Trial, solutions: Floats, extras: Floats) -> None:
+def _test_claim(
+    native: Native, trial: Trial, solutions: Floats, extras: Floats, floor: float = FLOOR
+) -> None:
     """No solution within a trial's bounds may beat its reply, or be cut off by `tighten`."""
     inside = ((trial.lower <= solutions) & (solutions <= trial.upper)).all(axis=1)
     values = solutions @ trial.costs + extras
-    better = inside & (values + _noise(trial.costs, solutions, extras) < trial.least)
+    better = inside & (values + _noise(trial.costs, solutions, extras, floor) < trial.least)
     if better.any():
         k = np.where(better, values, np.inf).argmin()
         claim = "there is no solution" if trial.x is None else f"{_text(trial.x)} is best"
@@ -126,7 +204,7 @@ def _test_claim(native: Native, trial: Trial, solutions: Floats, extras: Floats)
         )
     lower, upper = trial.lower.copy(), trial.upper.copy()
     if inside.any() and native.restrictable and native.tighten(lower, upper):
-        lost = ((solutions < lower - TOLERANCE) | (solutions > upper + TOLERANCE)).any(axis=1)
+        lost = ((solutions < lower - NEAR) | (solutions > upper + NEAR)).any(axis=1)
         for x in solutions[inside & lost][:1]:
             raise OracleError(f"its `tighten` cuts off its own solution {_text(x)}")
 
@@ -152,13 +230,15 @@ def _test_own_check(native: Native, answers: list[Trial]) -> None:
 def _accepted(native: Native) -> Iterator[tuple[Floats, float]]:
     """All solutions by the oracle's own check, if its domain is small."""
     lower, upper, integer = native.domain()
-    if integer.all() and np.log(upper - lower + 1).sum() <= math.log(ENUMERATED) + 1e-9:
+    if integer.all() and np.log(upper - lower + 1).sum() < math.log(ENUMERATED + 1):
         for steps in np.ndindex(*(upper - lower + 1).astype(int)):
             if (verdict := native.contains(lower + steps)) is not None:
                 yield lower + steps, verdict.extra_cost
 
 
-def _test_rises(native: Native, trial: Trial, rng: np.random.Generator) -> list[Trial]:
+def _test_rises(
+    native: Native, trial: Trial, rng: np.random.Generator, floor: float = FLOOR
+) -> list[Trial]:
     """Force variables away from an answer. The trials are of use to the other tests too."""
     lower, upper, integer = native.domain()
     first, made = _ask(native, trial.costs, None), []
@@ -174,7 +254,7 @@ def _test_rises(native: Native, trial: Trial, rng: np.random.Generator) -> list[
                 if forced.x is None:
                     continue
                 true = first.costs @ forced.x + forced.extra - first.least
-                if rise[j] > max(true, 0) + _noise(first.costs, forced.x, forced.extra):
+                if rise[j] > max(true, 0) + _noise(first.costs, forced.x, forced.extra, floor):
                     raise OracleError(
                         f"{_question(native, *first[:3])} its `rises` gives {rise[j]:.10g} for "
                         f"variable {j}, but {_text(forced.x)} costs only {true:.10g} more"

@@ -7,6 +7,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, dot
 from lagrange_da.core.errors import CAUSES, OracleError
+from lagrange_da.core.tolerance import RESIDUE, disagreement
 
 STRESS = 100.0  # the factor by which a probe makes costs dearer or cheaper
 
@@ -22,7 +23,8 @@ class Claim(NamedTuple):
     def beats(self, x: Floats, extra: float, name: str) -> bool:
         """Whether another answer is plainly worse at these costs. An error if it refutes them."""
         rival = dot(self.costs, x) + extra
-        noise = 1e-6 * (dot(np.abs(self.costs), np.abs(x) + np.abs(self.x)) + abs(extra)) + 1e-9
+        terms = dot(np.abs(self.costs), np.abs(x) + np.abs(self.x)) + abs(extra)
+        noise = disagreement(terms) + RESIDUE
         if rival < self.least - noise:
             raise OracleError(
                 f"the answers of {name} contradict each other: at the costs "

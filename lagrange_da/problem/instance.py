@@ -1,7 +1,7 @@
 """A problem as one run holds it: where its rounds are answered, and how solutions are checked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from lagrange_da.core.arrays import Floats
 from lagrange_da.core.errors import OracleError
 from lagrange_da.core.points import Point, Reply, Solution
 from lagrange_da.core.rows import RowGroup
+from lagrange_da.core.tolerance import is_nearly_whole
+from lagrange_da.oracles.diagnosis import Claimant
 
 BEYOND = 1e30  # no objective is this large, so a bound past it proves infeasibility
 CHANGED = (
@@ -40,7 +42,7 @@ class Instance(ABC):
     whole: bool  # every solution's objective is a whole number
     ceiling: float = BEYOND  # no solution's objective is larger
     reach: Any = np.inf  # no price is to be larger in size; one number, or one per row
-    finest = 1.0  # the smallest size of a cost, up to 1
+    finest = 1.0  # the least change that a variable makes to an objective, up to 1
     trusted = False  # the oracles are our own
     work: float | None = None  # of a round, if that is known
     size = 0  # of the points' vectors
@@ -92,7 +94,7 @@ class Instance(ABC):
         An answer that breaks the rows may be fractional though all solutions are whole, so it only
         ends the rounding of bounds, as long as that can be undone.
         """
-        if self.promised and abs(objective - np.rint(objective)) > 1e-6 + 1e-12 * abs(objective):
+        if self.promised and not is_nearly_whole(objective):
             seen = f"integer_objective=True, but the objective {self.sign * objective:.12g} was met"
             if settled or self.relied_on:
                 raise OracleError(f"{seen}. Leave that promise out, or make the costs whole.")
@@ -109,6 +111,10 @@ class Instance(ABC):
         It is called after the first round, and a `last` time before the verdict.
         """
         return False
+
+    def claimants(self, prices: Floats) -> Iterator[Claimant]:
+        """The oracles that run the user's code, each with its costs at these prices."""
+        return iter(())
 
     def direction(self) -> Any:
         """The `ray` in the user's form."""

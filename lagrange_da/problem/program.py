@@ -9,12 +9,13 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import FIT, Flags, Floats, Ints, dot, flat
+from lagrange_da.core.arrays import Flags, Floats, Ints, dot, flat, is_whole
 from lagrange_da.core.cached import cached_property
-from lagrange_da.core.columns import Columns, compact, nonzeros, price, propagate, use
+from lagrange_da.core.columns import Columns, compact, nonzeros, price, propagate, use, weigh
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Answers, Point, Reply
+from lagrange_da.core.tolerance import EXACT, RowTolerance, rounding
 from lagrange_da.oracles.native import Native
 from lagrange_da.problem.parts import Part, answer_all, batched, laid_out, table_of
 
@@ -138,9 +139,12 @@ class Program:
         unbounded = shortfall == math.inf and bool(np.isinf(amount).any())
         if unbounded:
             amount = self._far_point(index, amount)
-        usage = np.empty(len(self.rows))
+        usage, sizes = np.zeros((2, len(self.rows)))
         objective = self.constant + use(self.matrix, self.cost, index, amount, usage) + extra
-        return Reply(Point(objective, usage, index, amount), shortfall, unbounded)
+        weigh(self.matrix, index, amount, sizes)
+        terms = abs(self.constant) + dot(np.abs(self.cost[index]), np.abs(amount)) + abs(extra)
+        point = Point(objective, usage, index, amount)
+        return Reply(point, shortfall, unbounded, None, terms, sizes)
 
     def _far_point(self, index: Ints, amount: Floats) -> Floats:
         """Cut an unbounded answer off well beyond every limit: it still tells where to go."""
@@ -186,7 +190,7 @@ class Program:
         if more.shape[1] != self.size:
             raise InputError(f"the rows have {more.shape[1]} columns, but {self.size} are needed")
         sides = [flat(side, "a limit", more.shape[0], infinite=True) for side in (lower, upper)]
-        slack = FIT * (abs(more) @ np.ones(self.size))
+        slack = RowTolerance(more, sides[0], sides[1], np.ones(self.size, bool)).most
         numbers = max(self.rows.max(initial=0), 2 * ADDED) + 1 + np.arange(more.shape[0])
         return self.with_numbered_rows(more, np.array([*sides, slack]), numbers)
 
@@ -221,11 +225,18 @@ class Program:
         oracles = [oracle.compact(low[span], high[span]) for oracle, span, _ in self.parts]
         values = low[settled]
         return Program(
-            self.cost[free], self.constant + dot(self.cost[settled], values), Columns(*arrays),
+            self.cost[free], self._constant_with(settled, values), Columns(*arrays),
             limits, low[free], high[free], self.integer[free], self.branchable[free],
             self.group[free], laid_out(oracles), self.rows[kept], self.ranks[free], self.layout,
             (self.fixed, self.ranks[settled], values),
         )  # fmt: skip
+
+    def _constant_with(self, settled: Ints, values: Floats) -> float:
+        """Every bound has the constant added, so it errs on the low side."""
+        terms = self.cost[settled] * values
+        total, size = self.constant + terms.sum(), abs(self.constant) + np.abs(terms).sum()
+        exact = size < EXACT and total.is_integer() and is_whole(terms)
+        return float(total if exact or not terms.any() else total - rounding(size) / 10)
 
     def _narrow(self, lower: Floats, upper: Floats) -> bool:
         for turn in range(PASSES):

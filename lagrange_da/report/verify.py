@@ -1,21 +1,23 @@
 """Checking a run's claims against its problem, without solving."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import Floats
-from lagrange_da.core.errors import InputError
+from lagrange_da.core.arrays import Floats, sign_of
+from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.jit import now
 from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE
+from lagrange_da.core.tolerance import FIT, GAIN, MEET, RESIDUE, rounding
 from lagrange_da.dual.loop import Dual
-from lagrange_da.dual.verdicts import MEET, ROUNDING
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.model.model import Model
@@ -27,6 +29,8 @@ from lagrange_da.report.resume import matched, rechecked
 from lagrange_da.report.text import number, printable
 
 OK, FAILED, OPEN = "ok", "FAILED", "not rechecked"
+SAME = MEET / 100  # the relative distance within which a call reproduces a bound
+Beyond = Callable[..., bool]
 
 
 class Check(NamedTuple):
@@ -59,7 +63,8 @@ class Verification:
 def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) -> Verification:
     """Check a `Result` or a saved run: its solution, and its `root_bound` by one oracle call.
 
-    The answer's `ok` is false if either fails, or if the run's numbers contradict each other.
+    The answer's `ok` is false if either fails, if the run's numbers contradict each other, or if
+    a few more calls show that one of your oracles is not as exact as it says.
     Printed, it also says which part of `bound` rests on the search and is not rechecked.
     """
     if isinstance(result, str | PathLike):
@@ -70,12 +75,14 @@ def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) ->
         if result.sense != problem.sense:
             detail = f"the run's sense is {result.sense}, and the problem's is {problem.sense}"
             return Verification({"claims": Check(FAILED, detail)})
-        wrong = "; ".join(_contradictions(result, priced.sign))
-        root, dual = _root_bound(priced, result)
+        began, beyond = now(), partial(_beyond, finest=priced.finest)
+        wrong = "; ".join(_contradictions(result, priced.sign, beyond))
+        root, dual = _root_bound(priced, result, beyond)
         solution, objective = _solution(priced, result)
+        refuted = _refutation(dual, result, now() - began)
     claims = Check(FAILED, wrong) if wrong else Check(OK, "the run's numbers agree")
     endless = priced.ray is not None and objective < math.inf
-    bound = _bound(priced.sign, result, dual, -math.inf if endless else objective)
+    bound = refuted or _bound(result, dual, -math.inf if endless else objective, beyond)
     checks = {"claims": claims, "solution": solution, "root_bound": root, "bound": bound}
     if result.generated is not None:
         count = len(result.generated.lower)
@@ -84,12 +91,24 @@ def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) ->
     return Verification(checks)
 
 
-def _beyond(a: float, b: float, share: float = MEET) -> bool:
+def _beyond(a: float, b: float, share: float = MEET, *, finest: float) -> bool:
     """Whether a exceeds b by more than float error."""
-    return a - b > share * min(abs(a), abs(b)) + 1e-9
+    return a - b > share * min(abs(a), abs(b)) + RESIDUE * finest
 
 
-def _contradictions(run: Result, sign: int) -> Iterator[str]:
+def _refutation(dual: Dual | None, run: Result, seconds: float) -> Check | None:
+    """The failed check of a bound that rests on an oracle's false claim to be exact."""
+    if dual is not None and (run.bound is not None or run.status == "infeasible"):
+        dual.problem.relied_on = run.nodes > 0
+        try:
+            dual.probe()
+            dual.try_claims(max(seconds, run.seconds))
+        except OracleError as error:
+            return Check(FAILED, str(error))
+    return None
+
+
+def _contradictions(run: Result, sign: int, beyond: Beyond) -> Iterator[str]:
     solved = run.objective is not None
     if solved != (run.status in ("optimal", "feasible", "unbounded")):
         yield f"the status is {run.status}, but there is {'an' if solved else 'no'} objective"
@@ -102,10 +121,10 @@ def _contradictions(run: Result, sign: int) -> Iterator[str]:
     for name, bound in (("bound", run.bound), ("root_bound", run.root_bound)):
         if bound is None or run.objective is None:
             continue
-        if _beyond(sign * bound, sign * run.objective):
+        if beyond(sign * bound, sign * run.objective):
             yield f"{name} {number(bound)} is beyond the objective {number(run.objective)}"
     stated = run.stated_gap
-    if stated is not None and (run.gap is None or abs(stated - run.gap) > 1e-9 * (1 + run.gap)):
+    if stated is not None and (run.gap is None or abs(stated - run.gap) > GAIN * (1 + run.gap)):
         yield f"the gap is given as {number(stated)}, but the numbers give {number(run.gap)}"
 
 
@@ -118,17 +137,18 @@ def _solution(problem: Instance, run: Result) -> tuple[Check, float]:
     if run.solution is None:
         return Check(FAILED, "the run has an objective, but no solution"), math.inf
     try:
-        objective = rechecked(problem, run.solution).objective
+        found = rechecked(problem, run.solution)
     except InputError as error:
         return Check(FAILED, str(error)), math.inf
-    own = problem.sign * objective
+    objective, own = found.objective, problem.sign * found.objective
+    error = 10 * FIT * max(abs(own), found.terms) + RESIDUE * problem.finest
     detail = f"it is feasible, with objective {number(own, 14)}"
-    if run.objective is None or not math.isclose(own, run.objective, rel_tol=1e-11, abs_tol=1e-9):
+    if run.objective is None or not abs(own - run.objective) <= error:
         return Check(FAILED, f"{detail}, but the run says {number(run.objective, 14)}"), objective
     return Check(OK, detail), objective
 
 
-def _root_bound(problem: Instance, run: Result) -> tuple[Check, Dual | None]:
+def _root_bound(problem: Instance, run: Result, beyond: Beyond) -> tuple[Check, Dual | None]:
     """The check, and the round at the run's multipliers if they are prices for these rows."""
     size, sign = len(problem.lower), problem.sign
     prices, count = matched(run.multipliers, problem.declared, size)
@@ -164,14 +184,14 @@ def _root_bound(problem: Instance, run: Result) -> tuple[Check, Dual | None]:
     low = verdicts.root_bound
     high = reply.point.objective + float(prices @ (reply.point.usage - limit))
     error = low - verdicts.root_proof if math.isfinite(low) else 0.0
-    above, below = _beyond(claim - error, low, 1e-8), _beyond(low - error, claim, 1e-8)
+    above, below = beyond(claim - error, low, SAME), beyond(low - error, claim, SAME)
     if not above and not below:
         return Check(OK, f"one oracle call reproduces {number(run.root_bound)}"), dual
     gives = f"one oracle call gives {number(sign * high)}"
     # A solver's answer fits only within its tolerance.
-    share = 1e-8 if run.root_exact and reply.shortfall == 0 else MEET
-    understated = run.root_exact and _beyond(low - error, claim, share)
-    if _beyond(claim - error, high, share) or understated:
+    share = SAME if run.root_exact and reply.shortfall == 0 else MEET
+    understated = run.root_exact and beyond(low - error, claim, share)
+    if beyond(claim - error, high, share) or understated:
         return Check(FAILED, f"{gives}, but {said}"), dual
     proves = f"an oracle is not exact, and this call proves {number(sign * low)}; {said}"
     if below:
@@ -189,14 +209,14 @@ def _by_rounding(problem: Instance, prices: Floats) -> bool:
         matrix = sp.vstack([matrix, problem.pool.rows.take(problem.priced).matrix])
     costs = summed.cost + prices @ matrix
     terms = np.abs(summed.cost) + np.abs(prices) @ abs(matrix)
-    tiny = np.abs(costs) <= ROUNDING * terms
+    tiny = np.abs(costs) <= rounding(terms)
     down, up = summed.lower == -np.inf, summed.upper == np.inf
     away = np.where(costs > 0, down, up) & ~tiny
     return bool((tiny & (down | up)).any() and not away.any())
 
 
-def _bound(sign: int, run: Result, dual: Dual | None, objective: float) -> Check:
-    infeasible = run.status == "infeasible"
+def _bound(run: Result, dual: Dual | None, objective: float, beyond: Beyond) -> Check:
+    sign, infeasible = sign_of(run.sense), run.status == "infeasible"
     if run.status == "unbounded":
         if objective == -math.inf:
             return Check(OK, "the solution improves for ever along a direction")
@@ -207,11 +227,11 @@ def _bound(sign: int, run: Result, dual: Dual | None, objective: float) -> Check
     what = "infeasibility" if run.bound is None else number(run.bound)
     proved = -math.inf if dual is None else dual.verdicts.bound
     known = min(objective, math.inf if dual is None else dual.verdicts.objective)
-    if known == -math.inf or _beyond(claim, known):
+    if known == -math.inf or beyond(claim, known):
         return Check(FAILED, f"a solution of objective {number(sign * known)} refutes {what}")
     if proved == -math.inf:
         return Check(OPEN, f"the multipliers prove nothing here, so {what} is the run's word")
-    if not _beyond(claim, proved, 1e-11):
+    if not beyond(claim, proved, 10 * FIT):
         return Check(OK, f"the multipliers alone prove {what}")
     rest = "infeasibility" if infeasible else f"the last {number(claim - proved, 6)} to {what}"
     return Check(OPEN, f"the multipliers prove {number(sign * proved)}; {rest} rests on the search")
