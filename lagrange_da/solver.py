@@ -42,6 +42,7 @@ from lagrange_da.search.warm_up import start_warm_up
 DEFAULT_ROUNDS = 2000  # when no limit is given
 LP_SHARE = 0.4  # of the time, that starting prices from the LP may take
 LAST_PART = 0.2  # of the time, at the start of which the user's oracles are tried
+FEW_ROUNDS = 30  # a run that the user ends sooner has no share to spare for that
 
 
 class Solver:
@@ -160,7 +161,8 @@ class Solver:
             reason = self._proved() or ("callback" if halt else self._spent())
             if reason:
                 self._examine()
-                if not self._tried:
+                cut_short = reason in ("round_limit", "callback") and dual.rounds < FEW_ROUNDS
+                if not self._tried and not cut_short:
                     self._try_claims()
         except BaseException as error:
             self.close()

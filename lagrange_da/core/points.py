@@ -50,8 +50,8 @@ class Reply(NamedTuple):
 
     shortfall: how far the point's priced value may lie above the minimum. It is infinite if
         nothing is proved, and minus infinity if a block is empty.
-    terms, sizes: the size of the terms that the objective and each row's usage were summed from,
-        where that is known.
+    terms, sizes: the size of the terms that the objective and the first rows' usages were summed
+        from, as far as that is known.
     """
 
     point: Point | None

@@ -96,6 +96,8 @@ class RowTolerance:
         row, size = matrix.indices, np.abs(matrix.data)
         scale, self._finest = self._limit.copy(), np.full(len(lower), np.inf)
         np.maximum.at(scale, row, size)
+        self._step = np.full(len(lower), np.inf)  # the least by which a whole variable moves a row
+        np.minimum.at(self._step, row, np.where(size > 0, size, np.inf))
         real = np.repeat(~integer, np.diff(matrix.indptr)) & (size > 0)
         np.minimum.at(self._finest, row[real], size[real])
         self._whole = self._finest == np.inf
@@ -149,4 +151,5 @@ class RowTolerance:
         # A solver's tolerance is for values of about 1, so a point of tiny values gets less.
         reach = self._finest * np.abs(x[~self._integer]).max(initial=0)
         loose = np.minimum(self._loose, SOLVER_TOLERANCE * np.where(self._limit > 0, size, reach))
-        return loose + np.maximum(allowance(inexact, self._whole), residue), excess
+        rounded = np.maximum(allowance(inexact, self._whole), residue)
+        return loose + np.minimum(rounded, np.maximum(self._step / 4, LAST_DIGITS * size)), excess

@@ -170,7 +170,9 @@ class Dual:
         problem, verdicts = self.problem, self.verdicts
         limit = limit_in_force(prices, problem.lower, problem.upper)
         value = point.objective + dot(prices, point.usage - limit)
-        sizes = np.maximum(np.abs(point.usage), self.scale) if reply.sizes is None else reply.sizes
+        sizes = np.maximum(np.abs(point.usage), self.scale)
+        if reply.sizes is not None:
+            sizes[: len(reply.sizes)] = reply.sizes
         # The bound must hold for the solutions that only just fit, too.
         error = rounding(max(reply.terms, abs(point.objective)))
         error += FIT * dot(np.abs(prices), sizes + np.abs(limit))

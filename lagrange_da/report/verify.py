@@ -76,8 +76,8 @@ def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) ->
             detail = f"the run's sense is {result.sense}, and the problem's is {problem.sense}"
             return Verification({"claims": Check(FAILED, detail)})
         began, beyond = now(), partial(_beyond, finest=priced.finest)
-        wrong = "; ".join(_contradictions(result, priced.sign, beyond))
         root, dual = _root_bound(priced, result, beyond)
+        wrong = "; ".join(_contradictions(result, _error(dual), beyond))
         solution, objective = _solution(priced, result)
         refuted = _refutation(dual, result, now() - began)
     claims = Check(FAILED, wrong) if wrong else Check(OK, "the run's numbers agree")
@@ -108,8 +108,15 @@ def _refutation(dual: Dual | None, run: Result, seconds: float) -> Check | None:
     return None
 
 
-def _contradictions(run: Result, sign: int, beyond: Beyond) -> Iterator[str]:
-    solved = run.objective is not None
+def _error(dual: Dual | None) -> float:
+    """The float error of the dual value at the run's multipliers."""
+    if dual is None or not math.isfinite(dual.verdicts.root_bound):
+        return 0.0
+    return dual.verdicts.root_bound - dual.verdicts.root_proof
+
+
+def _contradictions(run: Result, root_error: float, beyond: Beyond) -> Iterator[str]:
+    sign, solved = sign_of(run.sense), run.objective is not None
     if solved != (run.status in ("optimal", "feasible", "unbounded")):
         yield f"the status is {run.status}, but there is {'an' if solved else 'no'} objective"
     if run.solution is not None and not solved:
@@ -118,10 +125,10 @@ def _contradictions(run: Result, sign: int, beyond: Beyond) -> Iterator[str]:
         yield "the status is optimal, but the bound does not meet the objective"
     if run.status in ("infeasible", "unbounded") and run.bound is not None:
         yield f"the status is {run.status}, but the bound is finite"
-    for name, bound in (("bound", run.bound), ("root_bound", run.root_bound)):
+    for name, bound, error in (("bound", run.bound, 0), ("root_bound", run.root_bound, root_error)):
         if bound is None or run.objective is None:
             continue
-        if beyond(sign * bound, sign * run.objective):
+        if beyond(sign * bound - error, sign * run.objective):
             yield f"{name} {number(bound)} is beyond the objective {number(run.objective)}"
     stated = run.stated_gap
     if stated is not None and (run.gap is None or abs(stated - run.gap) > GAIN * (1 + run.gap)):
@@ -183,7 +190,7 @@ def _root_bound(problem: Instance, run: Result, beyond: Beyond) -> tuple[Check, 
     limit = limit_in_force(prices, problem.lower, problem.upper)
     low = verdicts.root_bound
     high = reply.point.objective + float(prices @ (reply.point.usage - limit))
-    error = low - verdicts.root_proof if math.isfinite(low) else 0.0
+    error = _error(dual)
     above, below = beyond(claim - error, low, SAME), beyond(low - error, claim, SAME)
     if not above and not below:
         return Check(OK, f"one oracle call reproduces {number(run.root_bound)}"), dual

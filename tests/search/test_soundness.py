@@ -6,20 +6,26 @@ SOUNDNESS=100000 pytest -n 2 tests/search/test_soundness.py runs that many.
 import json
 import os
 
+import extreme_models
 import numpy as np
 import pytest
-from random_models import draw
+import random_models
 
 import lagrange_da as ld
 from lagrange_da.search.choice import BUILT_IN
 
-MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 160)), 7
+MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 320)), 7
 AWKWARD = (1980, 2914, 5330, 11054)
 AWKWARD_SEARCHES = (60696, 152258, 3003230)
 AWKWARD_SEARCHES += (2006110, 3000000, 3010760, 3011880, 3012800)  # lazy sections
 AWKWARD_SEARCHES += (3004110, 4013125, 5026080, 5027258)  # on the edge of what verify accepts
 RULES = (None, None, None, None, "restarted", "volume", "polyak", "subgradient")
 ROUNDS = 100  # for a problem on which no verdict is owed
+
+
+def draw(seed, folder):
+    """Negative seeds are those of the models with awkward numbers."""
+    return extreme_models.draw(-seed) if seed < 0 else random_models.draw(seed, folder)
 
 
 def list_searches(problem, seed):
@@ -38,6 +44,7 @@ def list_searches(problem, seed):
 
 def hold_to_the_truth(seed, folder):
     problem, optimum, noise, provable = draw(seed, folder)
+    seed = abs(seed)
     sign, threads = (1 if problem.sense == "min" else -1), 1 + seed // 10 % 2
     rule = RULES[seed // 20 % len(RULES)]
     provable &= list_searches(problem, seed) and rule is None
@@ -68,7 +75,7 @@ def hold_to_the_truth(seed, folder):
 
 @pytest.mark.parametrize("chunk", range(CHUNKS))
 def test_every_run_ends_at_the_truth(chunk, tmp_path):
-    for seed in sorted({*range(MODELS), *AWKWARD, *AWKWARD_SEARCHES}):
+    for seed in sorted({*range(-MODELS // 2, MODELS // 2), *AWKWARD, *AWKWARD_SEARCHES}):
         if seed % CHUNKS == chunk:
             try:
                 hold_to_the_truth(seed, tmp_path)
