@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from lagrange_da.core.jit import now
+from lagrange_da.core.clock import now, own_clock
 
 GRACE = 0.15  # seconds past the deadline, in which a round that is under way may still finish
 WORK_PER_SECOND = 4e7  # the nominal rate at which work stands in for the clock
@@ -97,7 +97,13 @@ def _overdue_in_a_kernel() -> Any:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Turn the first Ctrl-C into the end of the time, which rounds and oracles look at."""
+    """Around a whole run: it has its own clock, and the first Ctrl-C is the end of its time."""
+    with own_clock(), _noting_ctrl_c():
+        yield
+
+
+@contextmanager
+def _noting_ctrl_c() -> Iterator[None]:
     pressed = threading.Event()
     usual = signal.default_int_handler
     if (

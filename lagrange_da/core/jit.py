@@ -1,12 +1,11 @@
-"""How kernels are compiled, and a clock that stands still while they are."""
+"""How kernels are compiled."""
 
 import contextlib
 import gc
 import inspect
 import logging
-import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -15,6 +14,8 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from lagrange_da.core import lean_builtins, lean_lowering, quick_numba
+from lagrange_da.core.clock import now as now
+from lagrange_da.core.clock import stopped
 from lagrange_da.core.kernel_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -73,6 +74,7 @@ def _compile(function: F, **options: Any) -> F:
     compiled = quick_numba.dispatcher(function, error_model="numpy", **options)
     _sources[id(compiled)] = files
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        compiled.compile = _compiling()(compiled.compile)  # Loading from the cache goes there too.
         with contextlib.suppress(RuntimeError, OSError):  # no cache folder can be written
             compiled._cache = KernelCache(function, source_stamp(compiled))
     return cast(F, compiled)
@@ -89,38 +91,16 @@ def written_in(file: str, *intrinsics: Any) -> None:
     _sources.update({id(each): {file} for each in intrinsics})
 
 
-class _Stopwatch(event.Listener):
-    """Adds up the time in which any thread compiles or loads a kernel."""
-
-    def __init__(self) -> None:
-        self.state = (0.0, 0, 0.0)  # seconds so far, depth, start of the present stretch
-
-    def on_start(self, _: Any) -> None:
-        total, depth, since = self.state
-        self.state = (total, depth + 1, since if depth else time.perf_counter())
-
-    def on_end(self, _: Any) -> None:
-        total, depth, since = self.state
-        if depth == 1:
-            total += time.perf_counter() - since
-        self.state = (total, max(depth - 1, 0), since)
-
-
-class _NoCollecting(event.Listener):
-    """Holds off the cycle collector, which would take a tenth of the time of compiling."""
-
-    depth, paused = 0, False
-
-    def on_start(self, started: Any) -> None:
-        self.depth += 1  # The compiler's lock is held.
-        if self.depth == 1 and id(started.data["dispatcher"]) in _sources:
-            self.paused = gc.isenabled()
-            gc.disable()
-
-    def on_end(self, _: Any) -> None:
-        self.depth -= 1
-        if self.depth == 0 and self.paused:
-            self.paused = False
+@contextlib.contextmanager
+def _compiling() -> Iterator[None]:
+    """Stop the clock, and the cycle collector, which would take a tenth of the time."""
+    collecting = gc.isenabled()
+    try:
+        gc.disable()
+        with stopped():
+            yield
+    finally:
+        if collecting:
             gc.enable()
 
 
@@ -140,13 +120,4 @@ class _Notice(event.Listener):
         pass
 
 
-_stopwatch = _Stopwatch()
-event.register("numba:compiler_lock", _stopwatch)
 event.register("numba:compile", _Notice())
-event.register("numba:compile", _NoCollecting())
-
-
-def now() -> float:
-    """Seconds on a steady clock that does not count compiling."""
-    total, depth, since = _stopwatch.state
-    return (since if depth else time.perf_counter()) - total

@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from lagrange_da.core.arrays import Flags, Floats, as_shape, dot
 from lagrange_da.core.calls import Call
 from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.frozen import Frozen, plain
 from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Answer
-from lagrange_da.core.users_code import Built, build, plain
+from lagrange_da.core.users_code import FIRST_STRIDE, Built, build
 from lagrange_da.oracles.compiled_kernels import (
     TOLERANCE,
     Functions,
@@ -37,7 +38,8 @@ class Compiled(Native):
 
     The function writes into `x`, which comes as zeros, a minimiser with `lower <= x <= upper`. It
     returns its value, or `inf` if there is none. That may exceed `costs @ x` by a cost that is not
-    linear. It is compiled once for all blocks that share it, and cached on disk.
+    linear. Globals and closures count with the values that they have now. Blocks that share the
+    function and those values share its machine code.
 
     size: the number of variables, or the shape of their array. The function sees them flat.
     data: a tuple of arrays and numbers. Arrays are not copied, so blocks can share them.
@@ -47,6 +49,7 @@ class Compiled(Native):
 
     trusted = linear = False
     effort = EFFORT
+    _earlier: Frozen | None = None  # in a copy: what its original read, if that has changed since
 
     def __init__(
         self,
@@ -66,15 +69,19 @@ class Compiled(Native):
         self.data = _as_data(plain(function), data)
         self._domain = as_domain(self.size, lower, upper, integer, "a Compiled")
         self.thread_safe = not self.built.writes
+        self.built.pace[:] = FIRST_STRIDE  # Calls on this data may be far slower than on earlier.
 
     @cached_property
     def built(self) -> Built:
-        return build(self.function, self.data, bool(self.check_bounds))
+        return build(self.function, self._earlier or self._present(), self.data)
+
+    def _present(self) -> Frozen:
+        return Frozen(self.function, bool(self.check_bounds))
 
     @cached_property
     def bound(self) -> Call:
         """The function with this block's data."""
-        return Call(self.built.compiled, self.data, own=True)
+        return Call(self.built.entry, self.data, own=True)
 
     @cached_property
     def _alone(self) -> "_Batch":
@@ -82,7 +89,10 @@ class Compiled(Native):
 
     def __getstate__(self) -> dict[str, Any]:
         made = ("built", "bound", "_alone")
-        return {name: value for name, value in super().__getstate__().items() if name not in made}
+        state = {name: value for name, value in super().__getstate__().items() if name not in made}
+        if "built" in vars(self) and self.built.frozen != self._present():
+            state["_earlier"] = self.built.frozen
+        return state
 
     @property
     def kind(self) -> Any:

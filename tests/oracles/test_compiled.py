@@ -1,13 +1,15 @@
 """Users' compiled functions: right ones get all that ours get, and wrong ones get a message."""
 
+import enum
 import pickle
-import subprocess
 import sys
+import types
 
 import numba
 import numpy as np
 import pytest
-from helpers import ROOT, Listed, RestrictableListed, Tiny, compiled_listed, packings, subsets
+from helpers import Listed, RestrictableListed, Tiny, compiled_listed, packings, subsets
+from numba.extending import overload, register_jitable
 
 import lagrange_da as ld
 from lagrange_da.experiments.identity import fingerprint
@@ -275,16 +277,76 @@ def test_it_is_pickled_and_keyed_the_same_before_and_after_use():
     assert pickle.loads(pickle.dumps(oracle)).minimize([1, 2]).tolist() == [1, 0]
 
 
-def test_the_code_is_cached_on_disk_until_a_callee_changes(tmp_path):
-    (tmp_path / "main.py").write_text(
-        "import lagrange_da as ld, other\n"
-        "def idle(costs, lower, upper, x):\n    return other.extra()\n"
-        "oracle = ld.Compiled(idle, 1)\n"
-        "print(oracle.minimize([1]).extra_cost, len(oracle.built.compiled.stats.cache_hits))\n"
-    )
-    printed = []
-    for extra in (2, 2, 30):
-        (tmp_path / "other.py").write_text(f"def extra():\n    return {extra}\n")
-        command = [sys.executable, "-B", tmp_path / "main.py"]
-        printed.append(subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout)
-    assert printed == ["2.0 0\n", "2.0 1\n", "30.0 0\n"]
+FEE = 3.0
+FEES = np.array([3.0])
+prices = types.ModuleType("prices")
+prices.fee = 3.0
+
+
+def _fee():
+    return FEE
+
+
+_jitted_fee, _jitable_fee = numba.njit(_fee), register_jitable(lambda: FEE)
+
+
+def fees(costs, lower, upper, x):
+    return _fee() + _jitted_fee() + _jitable_fee() + FEES[0] + prices.fee + np.sqrt(0.0)
+
+
+def extra_cost(oracle):
+    return oracle.minimize([1]).extra_cost
+
+
+def test_each_oracle_and_its_copies_have_the_values_from_when_it_was_made(monkeypatch):
+    first, module = ld.Compiled(fees, 1), sys.modules[__name__]
+    assert ld.Compiled(fees, 1).built is first.built and _jitted_fee() == 3
+    monkeypatch.setattr(module, "FEE", 4.0)
+    assert extra_cost(ld.Compiled(fees, 1)) == 18
+    monkeypatch.setattr(prices, "fee", 13.0)
+    assert extra_cost(ld.Compiled(fees, 1)) == 28
+    monkeypatch.setattr(module, "FEES", FEES.copy())
+    ld.Compiled(fees, 1)
+    FEES[0] = 103
+    assert extra_cost(ld.Compiled(fees, 1)) == 128
+    assert extra_cost(first) == extra_cost(pickle.loads(pickle.dumps(first))) == 15
+
+
+def test_an_enum_that_is_defined_again_is_another_one():
+    def charging(amount):
+        fee = enum.Enum("Fee", {"OPEN": amount})
+        return ld.Compiled(lambda costs, lower, upper, x: fee.OPEN.value, 1)
+
+    assert [extra_cost(charging(amount)) for amount in (3, 8)] == [3, 8]
+
+
+def test_numba_functions_keep_their_signatures_and_options():
+    @numba.njit("int64(float64, float64)")
+    def trips(load, room):
+        return load / room
+
+    @numba.njit
+    def share(a, b):
+        try:
+            return a / b
+        except Exception:
+            return 100.0
+
+    @numba.njit("f8(f8[::1], f8[::1], f8[::1], f8[::1], i8, f8[::1])")
+    def site(costs, lower, upper, x, load, room):
+        return load + trips(load, room[0]) + share(1.0, room[1])
+
+    data = 15.5, np.array([4.0, 0.0])
+    assert extra_cost(ld.Compiled(site, 1, data)) == site(*np.zeros((4, 1)), *data) == 118
+
+
+def _factorial(n):
+    return 1 if n < 2 else n * _factorial(n - 1)
+
+
+def test_a_callee_may_call_itself_or_be_an_overload():
+    def stub():
+        raise NotImplementedError
+
+    overload(stub)(lambda: lambda: 7)
+    assert extra_cost(ld.Compiled(lambda costs, lower, upper, x: _factorial(4) + stub(), 1)) == 31
