@@ -63,6 +63,8 @@ CASES = {
     "facility, triangle file": lambda: tsplib(9000, "UPPER_ROW"),
     "facility, graph file": lambda: filed("facility", "a.txt", "11000 1 1\n1 2 3\n"),
     "allocation, numbers": lambda: OFFERS.generate(100 * M, 6, 2),
+    "lot sizing, periods": lambda: ld.LotSizing(ones(10**10)),
+    "lot sizing, a range": lambda: ld.LotSizing(range(10**10)),
     "facility, customers": lambda: SITES.generate(30 * M, 2),
 }
 for kind, family in FAMILIES.items():

@@ -7,6 +7,7 @@ import numpy as np
 from lagrange_da.averaging.restarted import RADIUS, State, advance, warm
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns, price
+from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import kernel
 from lagrange_da.dual.rises import rises
 from lagrange_da.dual.verdicts import ROUNDING
@@ -110,6 +111,9 @@ def _ascend(
     for i in range(rows):
         prices[i] = min(max(best_prices[i], floor[i]), roof[i])
     bound, record, least, used, own = -np.inf, -np.inf, np.inf, 0, np.nan
+    stride = (
+        POLL // (len(x) + len(matrix.row) + rows + 100) + 1
+    )  # rounds for a look at the clock
     while used < rounds:
         price(matrix, cost, prices, costs)
         shortfall, extra = answer_all(table, costs, x)
@@ -133,7 +137,7 @@ def _ascend(
             _copy(prices, best_prices)
             _copy(x, best_x)
             _copy(costs, best_costs)
-        if bound > cutoff or (feasible and charge == 0):
+        if bound > cutoff or (feasible and charge == 0) or (used % stride == 0 and overdue()):
             break
         advance(state, prices, violation, value, floor, roof)
     return bound, least, used, own

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
-from lagrange_da.core.deadline import WORK_PER_SECOND, seconds_left
+from lagrange_da.core.deadline import WORK_PER_SECOND, overdue, seconds_left
 from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowValues
@@ -67,11 +67,12 @@ class Separation:
         if dual.rounds >= self._affordable or (done and not len(joining)):
             self._ask_sources(x)
             joining = self._broken(x)
-        self._cleared = done and not len(joining)
+        unsure = dual.converged and overdue()  # Some sources may not have been asked.
+        self._cleared = done and not len(joining) and not unsure
         self._pause = s.every if len(joining) else min(2 * self._pause, s.rarest)
         self._due = dual.rounds + min(self._pause, dual.rounds)
         resting = self._resting() & (not self._cleared)
-        if len(joining) or resting.any():
+        if len(joining) or resting.any() or unsure:
             self._change(joining, resting)
         dual.verdicts.credit[NAME].seconds += now() - began
 

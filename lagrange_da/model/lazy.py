@@ -1,7 +1,7 @@
 """A model whose rows come later: which of them are priced now, and which a search knows."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,21 @@ from lagrange_da.model.row_finder import SETTINGS, RowFinder, Written
 from lagrange_da.problem.pool import NO_ROWS, excess, subset
 from lagrange_da.problem.program import ADDED, Program
 from lagrange_da.problem.rays import improving_ray
+
+
+def _batches(model: Model) -> Iterator[list[str]]:
+    """The names of the groups of rows, in order. A scan has a fixed cost for each matrix, so small
+    groups share one. A large group keeps its own, which then needs no copy."""
+    batch, held = list[str](), 0
+    for name, (_, rows) in model.relaxed_rows.items():
+        size = len(rows.lower) + sum(term.nnz for term in rows.expression.coefficients.values())
+        if batch and held + size > SETTINGS.batch:
+            yield batch
+            batch, held = [], 0
+        batch.append(name)
+        held += size
+    if batch:
+        yield batch
 
 
 class LazyInstance(ModelInstance):
@@ -42,18 +57,28 @@ class LazyInstance(ModelInstance):
 
     def _relaxed(self) -> tuple[list[RowGroup], Rows]:
         groups, eager, places = list[RowGroup](), [self.stacked([], sp.csr_array)], [NO_ROWS]
-        for source, (name, (group, given)) in enumerate(self.model.relaxed_rows.items()):
-            rows = self.stacked([given], sp.csr_array)
-            place = np.arange(group.start, group.span.stop)
-            if (mask := self._masks.get(name)) is not None:
-                lazy = (rows, place) if mask.all() else (subset(rows, mask), place[mask])
-                self._written.append((source, *lazy))
-                kept = np.flatnonzero(~mask)
-                rows, place = subset(rows, kept), place[kept]
-                keys = group.keys and [group.keys[i] for i in kept]
-                group = group._replace(shape=kept.shape, keys=keys)
-            if mask is None or len(place):
-                groups.append(group._replace(start=sum(map(len, places))))
+        count = 0  # of eager rows
+        for batch in _batches(self.model):
+            masks = []
+            for name in batch:
+                group, given = self.model.relaxed_rows[name]
+                mask, size = self._masks.get(name), len(given.lower)
+                masks.append(np.zeros(size, bool) if mask is None else mask)
+                if mask is not None:
+                    kept = np.flatnonzero(~mask)
+                    keys = group.keys and [group.keys[i] for i in kept]
+                    group, size = group._replace(shape=kept.shape, keys=keys), len(kept)
+                if mask is None or size:
+                    groups.append(group._replace(start=count))
+                count += size
+            rows = self.stacked([self.model.relaxed_rows[name][1] for name in batch], sp.csr_array)
+            lazy, start = np.concatenate(masks), self.model.relaxed_rows[batch[0]][0].start
+            place = np.arange(start, start + len(lazy))
+            if lazy.any():
+                self._written.append(
+                    (rows, place) if lazy.all() else (subset(rows, lazy), place[lazy])
+                )
+                rows, place = subset(rows, kept := np.flatnonzero(~lazy)), place[kept]
             eager.append(rows)
             places.append(place)
         self._places_of_eager, (matrices, *sides) = np.concatenate(places), zip(*eager, strict=True)
@@ -83,8 +108,9 @@ class LazyInstance(ModelInstance):
     def _grouped(self, first: Sequence[RowGroup], source: Ints) -> list[RowGroup]:
         """After those groups, one for each function, and each written-out set, that is not yet."""
         groups, start, names = list(first), count_of(first), self.finder.names
+        taken = {group.name for group in first}
         for k, count in enumerate(np.bincount(source, minlength=len(names)).tolist()):
-            known = any(group.name == names[k] for group in first)
+            known = names[k] in taken
             if count or not known:
                 groups.append(RowGroup(names[k] + " (lazy)" * known, start, (count,)))
             start += count
@@ -123,9 +149,9 @@ class LazyInstance(ModelInstance):
     def begin(self, prices: Floats) -> Floats:
         """From a price per declared row: price the lazy ones that have one. Returns our prices."""
         numbers, known = [NO_ROWS], [prices[self._places_of_eager]]
-        for source, rows, places in self._written:
+        for rows, places in self._written:
             kept = np.flatnonzero(prices[places])
-            numbers.append(self.pool.add(subset(rows, kept), source, places[kept]))
+            numbers.append(self.finder.take(subset(rows, kept), places[kept]))
             known.append(prices[places[kept]])
         self.price(np.concatenate(numbers))
         return np.concatenate(known)

@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.core.arrays import MAX_ENTRIES, Floats, Ints, within_limit
+from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import OracleError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import check_limits
@@ -17,12 +19,13 @@ from lagrange_da.model.layout import Layout
 from lagrange_da.problem.cuts import CUTS
 from lagrange_da.problem.pool import NO_ROWS, RowPool, broken, excess, subset
 
-Written = tuple[int, Rows, Ints]  # a source, its lazy rows, and their places among the model's
+Written = tuple[Rows, Ints]  # lazy rows, and their places among the model's
 
 
 @dataclass(frozen=True)
 class Settings:
-    watched: int = 1000  # rows that the pool takes from one source for an average,
+    batch: int = 200_000  # rows and nonzeros, up to which written-out groups are scanned as one
+    watched: int = 1000  # rows that the pool takes from one batch or function for an average,
     refuting: int = 20  # and for a candidate
     remembered: int = 2000  # of the latter, that a search starts with
     plainly: float = 100  # times a row's slack, by which an incumbent contradicts its function
@@ -42,7 +45,8 @@ class RowFinder:
         self._problem, self._integer, self._layout = problem, summed.integer, Layout(model.blocks)
         self.names, self.written = [*model.relaxed_rows, *model.separators], written
         self.pool, self._lock = RowPool(summed.integer), threading.RLock()
-        self.scan_work = sum(rows.matrix.nnz / 8 + len(rows.lower) for _, rows, _ in written)
+        self.scan_work = sum(rows.matrix.nnz / 8 + len(rows.lower) for rows, _ in written)
+        self._starts = np.array([group.start for group, _ in model.relaxed_rows.values()], int)
         self._refuting: dict[int, None] = {}  # rows that candidates broke, in order
         self._best: tuple[float, Floats] | None = None  # the best solution's objective and point
         self._functions, self._cuts = {}, {}
@@ -54,10 +58,11 @@ class RowFinder:
                 self._functions[source] = separate
 
     def separate(self, x: Floats) -> None:
-        """Take the rows that an average breaks into the pool, from all sources."""
+        """Take the rows that an average breaks into the pool, from all sources that there is
+        time for."""
         with self._lock:
             self._scan(x, SETTINGS.watched)
-            self._generate(x, {**self._functions, **self._cuts})
+            self._generate(x, takewhile(lambda _: not overdue(), {**self._functions, **self._cuts}))
 
     def meets_rows(self, x: Floats) -> bool:
         """Whether a candidate meets the pool's rows and the written-out ones, which asks no
@@ -76,6 +81,10 @@ class RowFinder:
                 self._best = objective, x
         return True
 
+    def take(self, rows: Rows, places: Ints) -> Ints:
+        """The numbers in the pool of the written-out rows at these places."""
+        return self.pool.add(rows, self._starts.searchsorted(places, "right") - 1, places)
+
     def refuting(self) -> Ints:
         """The rows of the pool that have refuted candidates most lately."""
         with self._lock:
@@ -90,9 +99,9 @@ class RowFinder:
 
     def _scan(self, x: Floats, most: int) -> Ints:
         numbers = [NO_ROWS]
-        for source, rows, places in self.written:
-            wrong = broken(rows, x, self._integer, most)
-            numbers.append(self.pool.add(subset(rows, wrong), source, places[wrong]))
+        for rows, places in self.written:
+            if len(wrong := broken(rows, x, self._integer, most)):
+                numbers.append(self.take(subset(rows, wrong), places[wrong]))
         return np.concatenate(numbers)
 
     def _generate(self, x: Floats, sources: Iterable[int]) -> Ints:

@@ -45,13 +45,13 @@ def match(pairs: Pairs, costs: Floats, x: Floats, row_dual: Floats, column_dual:
         owner[c], distance[c], column_dual[c] = -1, np.inf, 0.0
     work = 0
     for root in range(rows):
-        if work > POLL:
-            if overdue():
-                return np.nan
-            work = 0
         i, base, settled, count, c = root, 0.0, 0, 0, -1
         row_dual[root], reached = 0.0, -np.inf
         while i >= 0:
+            if work > POLL:
+                if overdue():
+                    return np.nan
+                work = 0
             for cell in range(first[i], first[i + 1]):
                 c = cell_column[cell]
                 length = max(base + cell_cost[cell] - row_dual[i] - column_dual[c], reached)

@@ -256,6 +256,8 @@ def tighten_each(f: Functions, lower: Floats, upper: Floats) -> bool:
     room, costs, x = np.empty(4 * f.widest + 1), np.zeros(len(lower)), np.empty(len(lower))
     for k in range(len(f.table)):
         if _changed(f, k, lower, upper):
+            if _late(f.pace, 1):  # A block without a solution still says so when it is asked.
+                break
             state = _pinned(f, k, lower, upper, costs, x, room)
             if state < 0:
                 return False

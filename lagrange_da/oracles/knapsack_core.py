@@ -23,6 +23,7 @@ from lagrange_da.oracles.knapsack_table import STRIDE, U, by_full_table
 SMALL_COUNT = 400  # items, up to which a full table is considered
 FIRST_ROOM = 1 << 14  # numbers in each of the two work arrays
 MAX_ROOM = 1 << 24  # which makes 256 MiB
+STATE_STEPS = 8  # cells of a table that take as long as one state of a list
 TABLE_WEIGHT = 400  # up to this weight a table beats a list
 
 
@@ -194,15 +195,16 @@ def _by_list(
     heap: Ints,
     states: Floats,
     links: Ints,
-) -> float:
-    """As `_by_table`, for any weights. When time or room runs out, returns the shortfall."""
+) -> tuple[float, int]:
+    """As `_by_table`, for any weights. Returns the shortfall, if time or room runs out, and the
+    steps that it took."""
     loss, shift, key = work[0], work[1], work[3]
     room = len(states) // 4
     best, tiny, head, used = rate * slack, 1e-13 * rate * widest, -1, 2 * room
     # Two lists, the old and the new, of (excess weight, loss) in `states` and a trail in `links`.
     old, new, size = 0, room, 1
     states[0], states[1], links[0] = -slack, 0.0, -1
-    reached, waiting, shortfall, visited = -1.0, Int(0), 0.0, 0
+    reached, waiting, shortfall, visited, looked = -1.0, Int(0), 0.0, 0, 0
     while size > 0 and best > tiny and (waiting > 0 or reached < best):
         if waiting == 0:
             until = min(best, max(4 * reached, best * 16 / count))
@@ -211,11 +213,12 @@ def _by_list(
         step, item = key[0], heap[0]
         if step >= best - tiny:
             break
-        late = visited > POLL and overdue()
-        visited = size if visited > POLL else visited + size
+        due = visited > looked + POLL
+        late = due and overdue()
+        looked, visited = visited if due else looked, visited + STATE_STEPS * size
         if late or 2 * size > room or used + 2 * size > len(links):
             if len(states) < MAX_ROOM and not late:
-                return -1.0
+                return -1.0, visited
             for i in range(old, old + size):
                 shortfall = max(shortfall, best - states[2 * i + 1] - step)
             break
@@ -254,7 +257,7 @@ def _by_list(
         old, new, size = new, old, out - new
     while head >= 0:
         work[2, links[head]], head = 1 - work[2, links[head]], links[head + 1]
-    return shortfall
+    return shortfall, visited
 
 
 @helper
@@ -314,7 +317,8 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
             if tabular:
                 short = _by_table(work, count, rate, left, widest, heap, states, links)
             else:
-                short = _by_list(work, count, rate, left, widest, heap, states, links)
+                short, steps = _by_list(work, count, rate, left, widest, heap, states, links)
+                visited += steps
             if short >= 0:
                 shortfall += short
                 break

@@ -8,7 +8,16 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import SOLVER_TOLERANCE, Flags, Floats, Ints, as_shape, table
+from lagrange_da.core.arrays import (
+    MAX_VARIABLES,
+    SOLVER_TOLERANCE,
+    Flags,
+    Floats,
+    Ints,
+    table,
+    within_limit,
+)
+from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import Int, helper, kernel
 from lagrange_da.core.oracle import Rows
@@ -31,15 +40,29 @@ class Items(NamedTuple):
 
 @helper
 def _plan(
-    demand: Floats, cost: Floats, lower: Floats, upper: Floats, best: Floats, last: Ints
+    demand: Floats,
+    cost: Floats,
+    lower: Floats,
+    upper: Floats,
+    best: Floats,
+    last: Ints,
+    steps: Ints,
 ) -> float:
-    """Each lot serves whole periods: `last[t]` makes the one that ends before t, or is -1."""
+    """Each lot serves whole periods: `last[t]` makes the one that ends before t, or is -1.
+
+    NaN if the time ran out. `steps[0]` counts the work since the last look at the clock.
+    """
     periods, always = len(demand), 0.0
     for t in range(periods):
         best[t + 1] = np.inf
         always += cost[SET_UP, t] * (upper[SET_UP, t] if cost[SET_UP, t] < 0 else lower[SET_UP, t])
     best[0] = always
     for t in range(periods):
+        steps[0] += periods - t
+        if steps[0] > POLL:
+            if overdue():
+                return np.nan
+            steps[0] = 0
         if demand[t] == 0 and best[t] <= best[t + 1]:
             best[t + 1], last[t + 1] = best[t], -1
         if upper[MADE, t] > 0 and upper[SET_UP, t] > 0:
@@ -71,7 +94,7 @@ def _spread(items: Items, values: Floats, at: int, k: int, own: Floats) -> int:
 
 @helper
 def _answer(items: Items, costs: Floats, x: Floats) -> tuple[float, float]:
-    periods, at = items.demand.shape[1], Int(0)
+    periods, at, steps = items.demand.shape[1], Int(0), np.zeros(1, np.int64)
     cost, plan = np.empty((3, periods)), np.empty(3 * periods)
     best, last = np.empty(periods + 1), np.empty(periods + 1, np.int64)
     for k in range(len(items.demand)):
@@ -81,8 +104,9 @@ def _answer(items: Items, costs: Floats, x: Floats) -> tuple[float, float]:
             items.lower[k],
             items.upper[k],
         )
-        if _plan(demand, cost, lower, upper, best, last) == np.inf:
-            return -np.inf, 0.0
+        least = _plan(demand, cost, lower, upper, best, last, steps)
+        if not least < np.inf:
+            return -least, 0.0
         left, source = 0.0, periods
         for t in range(periods - 1, -1, -1):
             source = source if source <= t else t if last[t + 1] < 0 else last[t + 1]
@@ -98,7 +122,7 @@ def _answer(items: Items, costs: Floats, x: Floats) -> tuple[float, float]:
 
 @kernel
 def _rises(items: Items, costs: Floats, x: Floats, rise: Floats) -> None:
-    periods, at = items.demand.shape[1], Int(0)
+    periods, at, steps = items.demand.shape[1], Int(0), np.zeros(1, np.int64)
     cost, lower, upper = np.empty((3, periods)), np.empty((3, periods)), np.empty((3, periods))
     best, last = np.empty(periods + 1), np.empty(periods + 1, np.int64)
     for k in range(len(items.demand)):
@@ -106,12 +130,14 @@ def _rises(items: Items, costs: Floats, x: Floats, rise: Floats) -> None:
         for kind in range(3):
             for t in range(periods):
                 lower[kind, t], upper[kind, t] = items.lower[k, kind, t], items.upper[k, kind, t]
-        least = _plan(items.demand[k], cost, lower, upper, best, last)
+        least = _plan(items.demand[k], cost, lower, upper, best, last, steps)
         for j in range(at, end):
             t = items.place[j] - 3 * periods * k
             if t < periods:
                 lower[SET_UP, t] = upper[SET_UP, t] = 1 - x[j]
-                other = _plan(items.demand[k], cost, lower, upper, best, last)
+                other = _plan(items.demand[k], cost, lower, upper, best, last, steps)
+                if least != least or other != other:  # The rest keep their rise of zero.
+                    return
                 rise[j] = min(max(other - least - 1e-12 * abs(least), 0.0), 1e100)
                 lower[SET_UP, t], upper[SET_UP, t] = 0.0, 1.0
         at = end
@@ -127,10 +153,12 @@ class LotSizing(Native):
     effort = 0.4
 
     def __init__(self, demand: ArrayLike) -> None:
+        given = (len(demand),) if isinstance(demand, Sequence) else getattr(demand, "shape", ())
+        within_limit(math.prod(given), MAX_VARIABLES // 3, "periods")  # before any copy is made
         needed = table(demand, "demand", "periods")
         for t in np.flatnonzero(needed < 0)[:1]:
             raise InputError(f"demand[{t}] is {needed[t]:g}; it must be at least 0")
-        self.shape = as_shape((3, len(needed)))
+        self.shape = (3, len(needed))
         upper = _most(needed[None])
         self._hold(Items(needed[None], 0 * upper, upper, np.arange(upper.size)))
 

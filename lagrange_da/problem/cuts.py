@@ -62,6 +62,8 @@ def covers(program: Program, lower: Floats, upper: Floats) -> Callable[[Floats],
         spare = ((room - matrix @ x) / (sizes @ (x * (1 - x)) + 1e-100))[weighty]
         cuts = []
         for i in weighty[np.argsort(spare, kind="stable")[: SETTINGS.most]]:
+            if overdue():
+                break
             span = slice(*matrix.indptr[i : i + 2])
             column, weight = matrix.indices[span], matrix.data[span]
             flipped = weight < 0  # These stand for 1 - x.
@@ -121,6 +123,8 @@ def cliques(program: Program, lower: Floats, upper: Floats) -> Callable[[Floats]
         graph, found, cuts = conflicts(used), set[frozenset](), list[Cut]()
         for first in range(min(len(used), SETTINGS.most)):
             for second in np.flatnonzero(graph[first]):
+                if overdue():
+                    return _as_rows(cuts, program.size)
                 clique = used[_grown(graph, [first, int(second)], graph[first] & graph[second])]
                 if x[clique].sum() > 1 + SETTINGS.depth and frozenset(clique) not in found:
                     found.add(frozenset(clique))
@@ -130,8 +134,6 @@ def cliques(program: Program, lower: Floats, upper: Floats) -> Callable[[Floats]
                     more = others[_grown(conflicts(others), [], np.ones(len(others), bool))]
                     cuts.append((np.append(clique, more), np.ones(len(clique) + len(more)), 1.0))
                     break
-            if overdue():
-                break
         return _as_rows(cuts, program.size)
 
     return separate

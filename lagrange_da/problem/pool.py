@@ -83,7 +83,7 @@ class RowPool:
     def __len__(self) -> int:
         return len(self.rows.lower)
 
-    def add(self, rows: Rows, source: int, places: Ints | None = None) -> Ints:
+    def add(self, rows: Rows, source: int | Ints, places: Ints | None = None) -> Ints:
         """The numbers of these rows, which are taken in unless they are here already."""
         keys = _keys(rows) if places is None else places.tolist()
         numbers = np.array([self._numbers.setdefault(k, len(self._numbers)) for k in keys], int)
@@ -92,7 +92,7 @@ class RowPool:
             more, old = subset(rows, new), self.rows
             place = np.full(len(new), -1) if places is None else places[new]
             slack = RowTolerance(*more, self._integer).most
-            vectors = more.lower, more.upper, slack, np.full(len(new), source), place
+            vectors = more.lower, more.upper, slack, np.full(len(keys), source)[new], place
             matrix = sp.vstack([old.matrix, more.matrix], format="csr")
             self.rows = Pooled._make([matrix, *map(np.append, old[1:], vectors)])
         return numbers

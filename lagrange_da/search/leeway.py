@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
+from lagrange_da.core.deadline import overdue
 from lagrange_da.oracles.native import Native
 
 
@@ -44,6 +45,8 @@ class Leeway:
         for side, ends in enumerate(self._ends):
             hint = None  # where the last variable stopped: its neighbours are often alike
             for j in np.flatnonzero((ends != x) & ~oracle.domain()[2]).tolist():
+                if overdue():
+                    return found
                 way = ends[j] - x[j]
                 if extra_at(j, x[j] + SETTINGS.nudge * way) is None:
                     continue

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
-from lagrange_da.core.deadline import seconds_left
+from lagrange_da.core.deadline import overdue, seconds_left
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import price_limits
 from lagrange_da.oracles.highs import Loaded, run_alone
@@ -122,7 +122,7 @@ class Mixture:
         x, extra = np.zeros((2, len(costs)))
         for oracle, span, _ in self.program.parts:
             if oracle.size and self.mixed[span.start]:
-                own = oracle.solve_each(costs[span], x[span])
+                own = None if overdue() else oracle.solve_each(costs[span], x[span])
                 if own is None or not np.isfinite(x[span]).all():
                     return None
                 extra[span] = own

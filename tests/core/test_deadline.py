@@ -10,6 +10,8 @@ from helpers import Listed
 import lagrange_da as ld
 from lagrange_da.core import deadline as clock
 from lagrange_da.core.deadline import deadline
+from lagrange_da.dual.node import ascend
+from lagrange_da.model.instance import ModelInstance
 
 
 @pytest.fixture
@@ -35,6 +37,26 @@ def test_a_hard_knapsack_gives_a_solution_and_a_bound(overdue, rng):
     capacity = weights[:30].sum() + 1
     answer = ld.Knapsack(weights, capacity).minimize(-1.0 * weights)
     assert weights @ answer.x <= capacity and answer.bound <= 1 - capacity
+
+
+def test_many_knapsacks_that_are_each_a_little_hard_give_up(overdue, rng):
+    weights = 2 * rng.integers(500, 2500, 60)
+    one = ld.Knapsack(weights, weights[:4].sum() + 1)
+    assert ld.Knapsack.batch([one] * 40).minimize(np.tile(-1.0 * weights, 40)) is ld.NO_ANSWER
+
+
+def test_lot_sizing_gives_up_its_plan_and_its_rises(overdue):
+    assert ld.LotSizing(np.ones(5000)).minimize(1) is ld.NO_ANSWER
+    oracle, costs = ld.LotSizing(np.ones(500)), np.repeat([0.5, 1, 1], 500)
+    rise = oracle.rises(costs, oracle.minimize(costs))
+    assert rise[1] == pytest.approx(0.5) and rise[499] == 0
+
+
+def test_the_rounds_of_a_node_give_up(overdue):
+    model = ld.Model()
+    model.relax(model.add_block(ld.Box(1000), -1).sum() <= 0.5)
+    program = ModelInstance(model).program
+    assert ascend(program, np.zeros(1), 0.0, 10**5, np.inf).work < 10**4 * program.work
 
 
 def test_a_round_is_given_up_between_two_blocks(monkeypatch):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from scipy.optimize import linprog
 import lagrange_da as ld
 from lagrange_da.core.oracle import Rows
 from lagrange_da.model.instance import ModelInstance
+from lagrange_da.model.prepare import prepare
+from lagrange_da.model.row_finder import SETTINGS
 from lagrange_da.problem.cuts import CUTS
 from lagrange_da.problem.pool import RowPool
 
@@ -290,3 +293,30 @@ def test_the_function_sees_whole_sums_of_copies():
 def test_recombining_separable_blocks_gives_way_to_the_other_searches():
     (model := two_of_four()).searches = lambda: ["recombine"]
     assert ld.solve(model).objective == 8
+
+
+@pytest.mark.parametrize("batch", [10, 10**6])
+def test_rows_that_were_added_one_by_one_are_scanned_together(batch, rng, monkeypatch):
+    def chain(lazy):
+        model = ld.Model("max")
+        x = model.add_block(ld.Box(40), values)
+        for i in range(39):
+            model.relax(x[i] + x[i + 1] <= 1, f"pair {i}", lazy=lazy and i % 7 > 0)
+        return model
+
+    values = rng.integers(1, 50, 40)
+    monkeypatch.setattr("lagrange_da.model.lazy.SETTINGS", replace(SETTINGS, batch=batch))
+    assert len(prepare(chain(True), lazily=True).finder.written) == (13 if batch == 10 else 1)
+    result = ld.solve(chain(True), threads=1)
+    assert result.objective == ld.solve(chain(False), threads=1).objective
+    assert ld.verify(chain(True), result).ok
+
+
+def test_functions_are_not_asked_for_rows_once_the_time_is_up(monkeypatch):
+    calls, model = [], ld.Model("max")
+    model.relax(model.add_block(ld.Box(3), 1).sum() <= 1.5)
+    for _ in range(50):
+        model.relax_lazily(lambda value: calls.append(1))
+    monkeypatch.setattr("lagrange_da.core.deadline.now", lambda: 1e99 * (len(calls) >= 3))
+    result = ld.solve(model, time_limit=1e6, bound_only=True)
+    assert len(calls) == 3 and not result.dual_converged

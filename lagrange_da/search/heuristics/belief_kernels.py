@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
+from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import brief, kernel, vector_helper
 from lagrange_da.oracles.knapsack_table import U
 
@@ -82,11 +83,16 @@ def sweep(
     ahead, fit = np.empty((2, table.shape[1]), np.float32), np.empty(table.shape[1])
     odds, chance = np.empty(len(table)), np.empty(len(table))
     open_, shift = np.empty(len(table), np.int64), np.empty(len(table), np.int64)
-    work = 1000.0 + len(weight)
+    work, visited = 1000.0 + len(weight), 0
     for k in order:
+        if visited > POLL:
+            if overdue():
+                break
+            visited = 0
         count, room, error, variance = 0, capacity[k], 0.0, 0.0
         for j in range(start[k], start[k + 1]):
             rivals = 1e-30
+            visited += first[row[j] + 1] - first[row[j]] + table.shape[1] // 16
             for e in range(first[row[j]], first[row[j] + 1]):
                 rivals += field[members[e]] * message[members[e]] * (members[e] != j)
             own = odds[j - start[k]] = field[j] / rivals

@@ -38,6 +38,8 @@ def consensus(search: Search) -> Work:
         mean = (np.bincount(label, root.average[members]) / np.bincount(label))[label]
         mean, own = np.where(whole, np.rint(mean), mean), []
         for each in np.unique(block):
+            if search.over:
+                return
             values = np.zeros(label.max() + 1)
             values[label] = mean
             values[label[block == each]] = root.x[members[block == each]]

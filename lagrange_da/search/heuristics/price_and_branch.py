@@ -185,7 +185,7 @@ def _ask_together(search: Search, waiting: dict[int, float], prices: Floats, use
     yield problem.summed.work
     if point is not None:
         x = point.dense(problem.size)
-        for k in (k for k, left in waiting.items() if left > 0):
+        for k in (k for k, left in waiting.items() if left > 0 and not search.over):
             if answer := problem.oracles[k].contains(x[problem.spans[k]]):
                 answers.append((k, x[problem.spans[k]], answer.extra_cost))
     return answers

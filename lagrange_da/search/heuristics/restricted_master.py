@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
+from lagrange_da.core.deadline import overdue
 from lagrange_da.core.oracle import Answer, Rows
 from lagrange_da.core.points import Point
 from lagrange_da.model.instance import ModelInstance
@@ -82,7 +83,7 @@ class RestrictedMaster:
         for block, x, extra in answers:
             index, oracle = np.flatnonzero(x), problem.oracles[block]
             key = block, index.tobytes(), x[index].tobytes()
-            if extra is None and key not in self._known:
+            if extra is None and key not in self._known and not overdue():
                 checked = Answer(x) if oracle.linear else oracle.contains(x)
                 extra = None if checked is None else checked.extra_cost
             if extra is not None and extra < self._known.get(key, np.inf) and np.isfinite(x).all():
