@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import overdue
-from lagrange_da.core.jit import brief, helper, kernel, written_in
+from lagrange_da.core.jit import brief, helper, kernel
 
 VECTOR, OUTCOME, WORD = types.float64[::1], types.UniTuple(types.float64, 2), types.int64
 ANSWER = OUTCOME(VECTOR, VECTOR)  # of `kernel(data, costs, x)`, with the data first
@@ -187,9 +187,6 @@ if numba.config.DISABLE_JIT:
 
     def call_python(address: int, costs: Floats, x: Floats) -> tuple[float, float]:
         return (np.nan, 0.0) if overdue() else _object_at(address).solve(costs, x)
-
-
-written_in(__file__, call_answer, call_function, call_python)
 
 
 @helper

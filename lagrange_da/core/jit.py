@@ -2,28 +2,25 @@
 
 import contextlib
 import gc
-import inspect
 import logging
-import zlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
-from lagrange_da.core import lean_builtins, lean_lowering, quick_numba
+from lagrange_da.core import quick_numba
 from lagrange_da.core.clock import now as now
 from lagrange_da.core.clock import stopped
 from lagrange_da.core.kernel_cache import KernelCache
+from lagrange_da.core.kernel_folder import in_kernel_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 Int: Any = np.int64  # `Int(0)` is no literal, for which a callee would be compiled once more
 
-_sources: dict[Any, set[str]] = {}  # the files whose code each kernel contains
-_COMPILER = {inspect.getfile(each) for each in (lean_builtins, lean_lowering, quick_numba)}
+_kernels: set[int] = set()  # by their `id`
 
 
 def kernel(function: F) -> F:
@@ -49,34 +46,22 @@ def vector_helper(function: F) -> F:
 
 def shared(function: F) -> F:
     """A function that stays plain Python, and that kernels may call as well."""
-    _sources[id(function)] = {inspect.getfile(function)}
     return cast(F, register_jitable(error_model="numpy")(function))
 
 
-def _digest(file: str) -> int:
-    return zlib.crc32(Path(file).read_bytes())
-
-
-def source_stamp(function: Any) -> list[int]:
-    """Numbers that change with the files whose code a function or a kernel contains."""
-    files = _sources.get(id(function)) or [function.__code__.co_filename]
-    return sorted(_digest(file) for file in files if Path(file).is_file())
-
-
 def _compile(function: F, **options: Any) -> F:
-    # Numba would renew a cached kernel when its own file is touched, and not when a callee changes.
-    callees = [function.__globals__.get(name) for name in function.__code__.co_names]
-    files = {inspect.getfile(function), *_COMPILER}
-    files.update(*(_sources.get(id(each), ()) for each in callees))
     # Counting references is slow to compile and to run, and only a kernel that allocates needs it.
     allocates = bool({"empty", "zeros"} & set(function.__code__.co_names))
     options = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates} | options
     compiled = quick_numba.dispatcher(function, error_model="numpy", **options)
-    _sources[id(compiled)] = files
+    _kernels.add(id(compiled))
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         compiled.compile = _compiling()(compiled.compile)  # Loading from the cache goes there too.
-        with contextlib.suppress(RuntimeError, OSError):  # no cache folder can be written
-            compiled._cache = KernelCache(function, source_stamp(compiled))
+        with (
+            contextlib.suppress(RuntimeError, OSError),
+            in_kernel_folder(),
+        ):  # if it can write
+            compiled._cache = KernelCache(function)
     return cast(F, compiled)
 
 
@@ -84,11 +69,6 @@ def awaits_compiling(compiled: Any) -> bool:
     """Whether a kernel has a cache on disk that holds nothing for its present source."""
     index = getattr(getattr(compiled, "_cache", None), "_cache_file", None)
     return index is not None and not index._load_index()
-
-
-def written_in(file: str, *intrinsics: Any) -> None:
-    """Have the kernels that use these compiled again when that file changes."""
-    _sources.update({id(each): {file} for each in intrinsics})
 
 
 @contextlib.contextmanager
@@ -110,7 +90,7 @@ class _Notice(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and id(started.data["dispatcher"]) in _sources:
+        if not self.said and id(started.data["dispatcher"]) in _kernels:
             self.said = True
             logging.getLogger("lagrange_da").warning(
                 "Compiling kernels, once for each kind of problem; the clock is stopped meanwhile."

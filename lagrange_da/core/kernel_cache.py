@@ -53,16 +53,12 @@ class _CheckedFiles(IndexDataCacheFile):
 
 
 class KernelCache(FunctionCache):
-    """Holds code for as long as `stamp` is the same. A RuntimeError if no folder can be written.
+    """A RuntimeError if no folder can be written."""
 
-    variant: tells apart the functions that one piece of source makes, such as closures.
-    """
-
-    def __init__(self, function: Any, stamp: Any, variant: Any = None) -> None:
+    def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self._variant = variant
         folder, name = self.cache_path, self._impl.filename_base
-        self._cache_file = _CheckedFiles(folder, name, stamp)
+        self._cache_file = _CheckedFiles(folder, name, self._impl.locator.get_source_stamp())
         self._lock_path = Path(folder, f"{name}.lock")
 
     @contextlib.contextmanager
@@ -72,9 +68,6 @@ class KernelCache(FunctionCache):
             with contextlib.suppress(OSError):
                 _lock(stack.enter_context(open(self._lock_path, "a")))
             yield
-
-    def _index_key(self, signature: Any, codegen: Any) -> tuple:
-        return signature, codegen.magic_tuple(), self._variant
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):

@@ -111,9 +111,7 @@ def _ascend(
     for i in range(rows):
         prices[i] = min(max(best_prices[i], floor[i]), roof[i])
     bound, record, least, used, own = -np.inf, -np.inf, np.inf, 0, np.nan
-    stride = (
-        POLL // (len(x) + len(matrix.row) + rows + 100) + 1
-    )  # rounds for a look at the clock
+    stride = POLL // (len(x) + len(matrix.row) + rows + 100) + 1  # rounds for a look at the clock
     while used < rounds:
         price(matrix, cost, prices, costs)
         shortfall, extra = answer_all(table, costs, x)

@@ -35,7 +35,7 @@ class Leeway:
 
     def moves(self, oracle: Native, x: Floats, extra: float) -> list[tuple[int, float, float]]:
         """Each continuous variable that can move alone: how far, and at what extra cost."""
-        found, tried = [], x.copy()
+        found, tried = list[tuple[int, float, float]](), x.copy()
 
         def extra_at(j: int, value: float) -> float | None:
             tried[j] = value

@@ -17,7 +17,7 @@ from helpers import ROOT
 from numba.core.caching import IndexDataCacheFile
 
 from lagrange_da import families
-from lagrange_da.core import kernel_cache, quick_numba
+from lagrange_da.core import kernel_cache, kernel_folder, quick_numba
 from lagrange_da.core.jit import awaits_compiling, helper, kernel
 from lagrange_da.search.warm_up import rehearsals
 
@@ -76,6 +76,24 @@ def test_a_full_disk_does_not_bring_old_code_back(fresh, tmp_path, monkeypatch):
     (tmp_path / "scale.py").write_text(SOURCE.format(10))
     monkeypatch.setattr(IndexDataCacheFile, "_save_data", refuse)  # The index still fits.
     assert [run(fresh()), run(fresh())] == [(210, False)] * 2
+
+
+def test_a_change_to_any_source_renews_the_kernels_and_leaves_no_old_ones(
+    fresh, tmp_path, monkeypatch
+):
+    def with_constant(value):
+        (tmp_path / "constants.py").write_text(f"FACTOR = {value}\n")
+        kernel_folder._folder.cache_clear()
+        return run(fresh())
+
+    monkeypatch.setattr(kernel_folder, "PACKAGE", tmp_path)
+    reading = (
+        f"import runpy\nFACTOR = runpy.run_path({str(tmp_path / 'constants.py')!r})['FACTOR']\n"
+    )
+    (tmp_path / "scale.py").write_text(reading + SOURCE.format("FACTOR"))
+    assert [*map(with_constant, (2, 2, 3))] == [(42, False), (42, True), (63, False)]
+    assert len([*tmp_path.rglob("kernels-*")]) == 1
+    assert "kernels-" not in numba.njit(cache=True)(run).stats.cache_path
 
 
 HOLD = """
