@@ -1,28 +1,26 @@
-"""How kernels are compiled, and a clock that stands still while they are."""
+"""How kernels are compiled."""
 
 import contextlib
 import gc
-import inspect
 import logging
-import time
-import zlib
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
-from lagrange_da.core import lean_builtins, lean_lowering, quick_numba
+from lagrange_da.core import quick_numba
+from lagrange_da.core.clock import now as now
+from lagrange_da.core.clock import stopped
 from lagrange_da.core.kernel_cache import KernelCache
+from lagrange_da.core.kernel_folder import in_kernel_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 Int: Any = np.int64  # `Int(0)` is no literal, for which a callee would be compiled once more
 
-_sources: dict[Any, set[str]] = {}  # the files whose code each kernel contains
-_COMPILER = {inspect.getfile(each) for each in (lean_builtins, lean_lowering, quick_numba)}
+_kernels: set[int] = set()  # by their `id`
 
 
 def kernel(function: F) -> F:
@@ -48,33 +46,22 @@ def vector_helper(function: F) -> F:
 
 def shared(function: F) -> F:
     """A function that stays plain Python, and that kernels may call as well."""
-    _sources[id(function)] = {inspect.getfile(function)}
     return cast(F, register_jitable(error_model="numpy")(function))
 
 
-def _digest(file: str) -> int:
-    return zlib.crc32(Path(file).read_bytes())
-
-
-def source_stamp(function: Any) -> list[int]:
-    """Numbers that change with the files whose code a function or a kernel contains."""
-    files = _sources.get(id(function)) or [function.__code__.co_filename]
-    return sorted(_digest(file) for file in files if Path(file).is_file())
-
-
 def _compile(function: F, **options: Any) -> F:
-    # Numba would renew a cached kernel when its own file is touched, and not when a callee changes.
-    callees = [function.__globals__.get(name) for name in function.__code__.co_names]
-    files = {inspect.getfile(function), *_COMPILER}
-    files.update(*(_sources.get(id(each), ()) for each in callees))
     # Counting references is slow to compile and to run, and only a kernel that allocates needs it.
     allocates = bool({"empty", "zeros"} & set(function.__code__.co_names))
     options = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates} | options
     compiled = quick_numba.dispatcher(function, error_model="numpy", **options)
-    _sources[id(compiled)] = files
+    _kernels.add(id(compiled))
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        with contextlib.suppress(RuntimeError, OSError):  # no cache folder can be written
-            compiled._cache = KernelCache(function, source_stamp(compiled))
+        compiled.compile = _compiling()(compiled.compile)  # Loading from the cache goes there too.
+        with (
+            contextlib.suppress(RuntimeError, OSError),
+            in_kernel_folder(),
+        ):  # if it can write
+            compiled._cache = KernelCache(function)
     return cast(F, compiled)
 
 
@@ -84,43 +71,16 @@ def awaits_compiling(compiled: Any) -> bool:
     return index is not None and not index._load_index()
 
 
-def written_in(file: str, *intrinsics: Any) -> None:
-    """Have the kernels that use these compiled again when that file changes."""
-    _sources.update({id(each): {file} for each in intrinsics})
-
-
-class _Stopwatch(event.Listener):
-    """Adds up the time in which any thread compiles or loads a kernel."""
-
-    def __init__(self) -> None:
-        self.state = (0.0, 0, 0.0)  # seconds so far, depth, start of the present stretch
-
-    def on_start(self, _: Any) -> None:
-        total, depth, since = self.state
-        self.state = (total, depth + 1, since if depth else time.perf_counter())
-
-    def on_end(self, _: Any) -> None:
-        total, depth, since = self.state
-        if depth == 1:
-            total += time.perf_counter() - since
-        self.state = (total, max(depth - 1, 0), since)
-
-
-class _NoCollecting(event.Listener):
-    """Holds off the cycle collector, which would take a tenth of the time of compiling."""
-
-    depth, paused = 0, False
-
-    def on_start(self, started: Any) -> None:
-        self.depth += 1  # The compiler's lock is held.
-        if self.depth == 1 and id(started.data["dispatcher"]) in _sources:
-            self.paused = gc.isenabled()
-            gc.disable()
-
-    def on_end(self, _: Any) -> None:
-        self.depth -= 1
-        if self.depth == 0 and self.paused:
-            self.paused = False
+@contextlib.contextmanager
+def _compiling() -> Iterator[None]:
+    """Stop the clock, and the cycle collector, which would take a tenth of the time."""
+    collecting = gc.isenabled()
+    try:
+        gc.disable()
+        with stopped():
+            yield
+    finally:
+        if collecting:
             gc.enable()
 
 
@@ -130,7 +90,7 @@ class _Notice(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and id(started.data["dispatcher"]) in _sources:
+        if not self.said and id(started.data["dispatcher"]) in _kernels:
             self.said = True
             logging.getLogger("lagrange_da").warning(
                 "Compiling kernels, once for each kind of problem; the clock is stopped meanwhile."
@@ -140,13 +100,4 @@ class _Notice(event.Listener):
         pass
 
 
-_stopwatch = _Stopwatch()
-event.register("numba:compiler_lock", _stopwatch)
 event.register("numba:compile", _Notice())
-event.register("numba:compile", _NoCollecting())
-
-
-def now() -> float:
-    """Seconds on a steady clock that does not count compiling."""
-    total, depth, since = _stopwatch.state
-    return (since if depth else time.perf_counter()) - total
