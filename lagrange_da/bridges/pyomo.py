@@ -11,7 +11,8 @@ from lagrange_da.formats.pyomo import objective_of  # This says what to install,
 from lagrange_da.report.result import Result
 
 # isort: split
-from pyomo.core import SymbolMap, maximize, minimize
+from pyomo.core import Suffix, SymbolMap, maximize, minimize
+from pyomo.core.base.block import BlockData
 from pyomo.opt import (
     OptSolver,
     Solution,
@@ -92,7 +93,8 @@ class LagrangeDA(OptSolver):
         for each in (self.options, options, solver_options, written, {"timelimit": timelimit}):
             merged |= translated(each or {}, ALIASES)
         self.result, warm = None, "value" if warmstart else None
-        outcome = run("pyomo", model, merged, show=tee, log_path=logfile, warm=warm)
+        duals = bool(suffixes) or not load_solutions or _imports(model)
+        outcome = run("pyomo", model, merged, show=tee, log_path=logfile, warm=warm, duals=duals)
         self.result, results = outcome.result, _results(model, outcome)
         if report_timing:
             print(f"{outcome.result.seconds:12.2f} seconds in the solver")
@@ -103,6 +105,12 @@ class LagrangeDA(OptSolver):
                 results.solution.clear()
                 _load_duals(model, outcome)
         return results
+
+
+def _imports(model: Any) -> bool:
+    """Whether a suffix waits for values, such as duals."""
+    suffixes = model.model().component_objects(Suffix) if isinstance(model, BlockData) else ()
+    return any(suffix.import_enabled() for suffix in suffixes)
 
 
 def _results(model: Any, outcome: Outcome) -> Any:
@@ -129,13 +137,16 @@ def _results(model: Any, outcome: Outcome) -> Any:
 
 def _add_solution(results: Any, model: Any, outcome: Outcome) -> None:
     """In the form that `model.solutions.load_from` takes."""
-    (result, read, ending, values, prices), solution, symbols = outcome, Solution(), SymbolMap()
+    result, read, ending, values, prices, reduced = outcome
+    solution, symbols = Solution(), SymbolMap()
     assert values is not None and result.objective is not None
     solution.status = SolutionStatus.optimal if ending == "optimal" else SolutionStatus.feasible
     solution.gap = None if result.bound is None else abs(result.objective - result.bound)
     symbols.addSymbols(zip(read.variables, read.mip.names, strict=False))
-    for name, value in zip(read.mip.names[: len(read.variables)], values.tolist(), strict=False):
-        solution.variable[name] = {"Value": value}
+    for j, name in enumerate(read.mip.names[: len(read.variables)]):
+        solution.variable[name] = {"Value": float(values[j])}
+        if reduced is not None:
+            solution.variable[name]["Rc"] = float(reduced[j])
     for i, price in prices.items():
         symbols.addSymbol(read.constraints[i], read.mip.row_names[i])
         solution.constraint[read.mip.row_names[i]] = {"Dual": price}
@@ -147,8 +158,13 @@ def _add_solution(results: Any, model: Any, outcome: Outcome) -> None:
 
 
 def _load_duals(model: Any, outcome: Outcome) -> None:
-    """Into the suffix of a block that is solved alone, since Pyomo fills only the top model's."""
-    suffix = model.component("dual")
-    if model is not model.model() and hasattr(suffix, "import_enabled") and suffix.import_enabled():
-        suffix.clear()
-        suffix.update((outcome.read.constraints[i], price) for i, price in outcome.prices.items())
+    """Into the suffixes of a block that is solved alone, as Pyomo fills only the top model's."""
+    read, reduced = outcome.read, outcome.reduced_costs
+    found = {
+        "dual": ((read.constraints[i], price) for i, price in outcome.prices.items()),
+        "rc": zip(read.variables, [] if reduced is None else reduced.tolist(), strict=False),
+    }
+    for name, pairs in found.items() if model is not model.model() else ():
+        if isinstance(suffix := model.component(name), Suffix) and suffix.import_enabled():
+            suffix.clear()
+            suffix.update(pairs)

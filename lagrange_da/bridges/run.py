@@ -1,6 +1,7 @@
 """One run for a modelling library: its options, its log, and the outcome by column and row."""
 
 import inspect
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -9,12 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats, floats
+from lagrange_da.core.arrays import Floats, floats, sign_of
+from lagrange_da.core.deadline import ending_at, interruptible, seconds_left
 from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.core.jit import now
+from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowValues
 from lagrange_da.formats.in_memory import Read
 from lagrange_da.formats.mip_arrays import MipArrays
 from lagrange_da.mip.in_memory import from_library
+from lagrange_da.oracles.highs import Loaded
 from lagrange_da.report.progress import Progress
 from lagrange_da.report.result import Result
 from lagrange_da.report.state import State
@@ -33,7 +38,8 @@ class Outcome(NamedTuple):
 
     ending: "optimal" once the gap asked for is reached, and else the result's `stop`.
     values: per column, if there is a solution.
-    prices: by the number of each relaxed row, the objective's change per unit of its limit.
+    prices: by a row's number, the objective's change per unit of its limit. A solved LP has them
+        for all rows, and `reduced_costs` per column; otherwise the relaxed rows have them.
     """
 
     result: Result
@@ -41,6 +47,7 @@ class Outcome(NamedTuple):
     ending: str
     values: Floats | None
     prices: dict[int, float]
+    reduced_costs: Floats | None
 
 
 def translated(options: Mapping[str, Any], aliases: Mapping[str, str]) -> dict[str, Any]:
@@ -64,9 +71,13 @@ def run(
     log_path: Any,
     warm: str | None,
     integer: bool = True,
+    duals: bool = True,
     wanted: Sequence[Any] = (),
 ) -> Outcome:
-    """Solve with `translated` options. warm: the attribute that holds a variable's start."""
+    """Solve with `translated` options.
+
+    warm: the attribute that holds a variable's start. duals: whether an LP's own are wanted.
+    """
     rest = {"max_rounds": ENDLESS, **options}
     relax, oracles = rest.pop("relax", None), rest.pop("oracles", None)
     near, callback = rest.pop("gap_abs", None), rest.pop("callback", None)
@@ -107,7 +118,22 @@ def run(
         ending = result.status
     elif result.stop == "gap" or is_near(result):
         ending = "optimal"
-    return Outcome(result, read, ending, _values(result, model.mip), _prices(result, model.mip))
+    mip, prices, reduced = model.mip, _prices(result, model.mip), None
+    if duals and ending == "optimal" and not mip.integer.any():
+        own = _lp_duals(mip, rest.get("time_limit", math.inf) - result.seconds)
+        if own is not None:
+            prices, reduced = dict(enumerate(own.tolist())), mip.cost - own @ mip.matrix
+    return Outcome(result, read, ending, _values(result, mip), prices, reduced)
+
+
+def _lp_duals(mip: MipArrays, seconds: float) -> Floats | None:
+    """Those of all rows, if HiGHS finds them in time. A run has only near ones, of relaxed rows."""
+    rows, sign = Rows(mip.matrix, mip.row_lower, mip.row_upper), sign_of(mip.sense)
+    with interruptible(), ending_at(now() + seconds):
+        loaded = Loaded(rows, mip.lower, mip.upper, mip.integer).set_cost(sign * mip.cost)
+        loaded.run(seconds_left())
+    prices = loaded.prices() if loaded.highs.getModelStatus().name == "kOptimal" else None
+    return None if prices is None else -sign * prices + 0.0
 
 
 def _with_values(start: Any, mip: MipArrays, given: list[float | None]) -> Any:

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from lagrange_da.core.arrays import MAX_MAGNITUDE, Flags, Floats, floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.formats.numbers import CHUNK
+from lagrange_da.formats.residue import SMALLEST, cost_residue, mended_bounds, residue
 
-SMALLEST, LARGEST = 1e-9, 1e15  # HiGHS drops or rejects a coefficient that is not between these
+LARGEST = 1e15  # HiGHS rejects a coefficient that is no smaller
+ROUNDING = 1e-7  # by which a row of constants alone may be broken, as in HiGHS
 
 
 class MipArrays(NamedTuple):
@@ -78,7 +80,7 @@ def distinct(names: list[str], stem: str) -> list[str]:
 
 
 def checked(mip: MipArrays, source: object) -> MipArrays:
-    """The MIP, once its numbers are seen to be usable."""
+    """The MIP, once its numbers are seen to be usable, and without the residue of rounding."""
     if not mip.names:
         raise InputError(f"{source} has no variables")
     for j in np.flatnonzero(~(np.abs(mip.cost) <= MAX_MAGNITUDE))[:1]:
@@ -92,14 +94,26 @@ def checked(mip: MipArrays, source: object) -> MipArrays:
             raise InputError(
                 f"{source}: {kind} {names[k]!r} cannot lie between {low[k]:g} and {high[k]:g}"
             )
-    mip.matrix.sum_duplicates()
-    mip.matrix.eliminate_zeros()
-    size = np.abs(mip.matrix.data)
-    for k in np.flatnonzero(~((size > SMALLEST) & (size < LARGEST)))[:1]:
-        row = mip.row_names[mip.matrix.indptr.searchsorted(k, "right") - 1]
+    matrix, (lower, upper) = mip.matrix, mended_bounds(mip.lower, mip.upper, mip.integer)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    constant = np.diff(matrix.indptr) == 0
+    low, high = (
+        np.where(constant & (np.abs(side) <= ROUNDING), 0.0, side)
+        for side in (mip.row_lower, mip.row_upper)
+    )
+    size = np.abs(matrix.data)
+    wrong = ~(size < LARGEST)
+    if not wrong.any() and (tiny := size <= SMALLEST).any():
+        wrong = tiny & ~residue(matrix, low, high, lower, upper)
+    for k in np.flatnonzero(wrong)[:1]:
+        row = mip.row_names[matrix.indptr.searchsorted(k, "right") - 1]
         raise InputError(
-            f"{source}: {mip.names[mip.matrix.indices[k]]!r} has the coefficient "
-            f"{mip.matrix.data[k]:g} in row {row!r}; its size must lie between {SMALLEST:g} and "
-            f"{LARGEST:g}, so rescale the row or remove the term"
+            f"{source}: {mip.names[matrix.indices[k]]!r} has the coefficient "
+            f"{matrix.data[k]:g} in row {row!r}; its size must lie between {SMALLEST:g} and "
+            f"{LARGEST:g}, so rescale the row or the variable, or remove the term"
         )
-    return mip
+    matrix.data[size <= SMALLEST] = 0
+    matrix.eliminate_zeros()
+    cost = np.where(cost_residue(mip.cost, lower, upper), 0.0, mip.cost)
+    return mip._replace(cost=cost, lower=lower, upper=upper, row_lower=low, row_upper=high)

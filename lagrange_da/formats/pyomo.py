@@ -1,7 +1,7 @@
 """Pyomo's models as arrays."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.errors import InputError
 from lagrange_da.formats.in_memory import Read, as_matrix, bounds, finished, require
-from lagrange_da.formats.mip_arrays import MipArrays, distinct, unsupported
+from lagrange_da.formats.mip_arrays import MipArrays, distinct, limits, unsupported
+from lagrange_da.formats.residue import RESIDUE, UNFELT, nearly_whole
 
 require("pyomo")
 
@@ -21,11 +22,12 @@ from pyomo.core.base.component import ActiveComponent  # noqa: E402
 from pyomo.core.base.component_namer import name_repr  # noqa: E402
 from pyomo.core.base.constraint import ConstraintData  # noqa: E402
 from pyomo.core.base.var import ScalarVar, VarData  # noqa: E402
-from pyomo.core.expr import numeric_expr  # noqa: E402
+from pyomo.core.expr import identify_variables, numeric_expr, replace_expressions  # noqa: E402
 from pyomo.repn import generate_standard_repn  # noqa: E402
 
 SOURCE = "the Pyomo model"
 VARIABLE, CONSTRAINT = VarData, ConstraintData
+identity = id
 NUMBERS = {int, float, np.int64, np.float64}
 SUMS = {numeric_expr.LinearExpression, numeric_expr.SumExpression}
 NO_VALUE = (ValueError, TypeError, ArithmeticError)  # what Pyomo raises where a number is missing
@@ -37,7 +39,7 @@ def read(model: Any, wanted: Sequence[Any] = ()) -> Read:
     goal = objective_of(model)
     with PauseGC():  # Nothing made here is garbage, and each collection would walk the model.
         rows = list(model.component_data_objects(Constraint, active=True))
-        terms, lower, upper = _Terms(), [], []
+        terms, lower, upper = _Terms(model), [], []
         at = goal
         try:
             terms.add_row(0 if goal is None else goal.expr)
@@ -57,9 +59,11 @@ def read(model: Any, wanted: Sequence[Any] = ()) -> Read:
         variables, matrix = as_matrix(every, coefficients, [*terms.ends, len(every)])
         fixed = np.array([v.fixed for v in variables], bool)
         constants = np.array([*terms.constants, 0], float)
-        if fixed.any():  # They become constants, so that they tie no blocks together.
-            fixed[matrix.indices[matrix.indptr[-2] :]] = False
-            constants += matrix[:, fixed] @ [_fixed_value(v) for v in compress(variables, fixed)]
+        fixed[matrix.indices[matrix.indptr[-2] :]] = False
+        gone = list(compress(variables, fixed))  # As constants, they tie no blocks together.
+        values, folded = np.array([_fixed_value(v) for v in gone], float), matrix[:, fixed]
+        constants += folded @ values
+        if gone:
             variables, matrix = list(compress(variables, ~fixed)), matrix[:, ~fixed]
         mip = MipArrays(
             "max" if goal is not None and goal.sense == maximize else "min",
@@ -67,12 +71,44 @@ def read(model: Any, wanted: Sequence[Any] = ()) -> Read:
             matrix[:1].toarray()[0],
             *_domains(variables),
             matrix[1:-1],
-            bounds(lower, -np.inf) - constants[1:-1],
-            bounds(upper, np.inf) - constants[1:-1],
+            _less(bounds(lower, -np.inf), constants[1:-1]),
+            _less(bounds(upper, np.inf), constants[1:-1]),
             distinct(_names(variables, Var), "x"),
             distinct(_names(rows, Constraint), "row"),
         )
-        return Read(finished(mip, SOURCE), variables, rows, _homes(model, rows))
+        if gone or terms.inexact:
+            real = np.array([not v.is_integer() for v in gone], bool)
+            mip = _with_tolerance(mip, abs(folded[1:-1]), values, real, terms.inexact)
+        named = dict(zip((v.name for v in gone), values.tolist(), strict=True))
+        return Read(finished(mip, SOURCE), variables, rows, _homes(model, rows), named)
+
+
+def _less(sides: Floats, constants: Floats) -> Floats:
+    """A side without a limit has none whatever the constant is, which may be infinite too."""
+    return limits(sides - np.where(np.isinf(sides), 0, constants))
+
+
+def _with_tolerance(
+    mip: MipArrays, sizes: Any, values: Floats, real: Flags, inexact: list[int]
+) -> MipArrays:
+    """A row that is left with integers alone keeps the tolerance that its fixed variables gave it.
+
+    sizes, values, real: those variables' coefficients and values, and which are continuous.
+    inexact: the rows, counted from 1, with a fixed continuous variable inside an expression.
+    """
+    left, height = abs(mip.matrix), len(mip.row_names)
+    largest, loose = np.zeros(height), sizes @ real > 0
+    for part in sizes, left:
+        np.maximum.at(largest, np.repeat(np.arange(height), np.diff(part.indptr)), part.data)
+    loose[[i - 1 for i in inexact if i]] = True
+    unit = np.where(largest > 0, np.minimum(largest, 1), 1)
+    empty = np.diff(left.indptr) == 0
+    slack = UNFELT * unit * loose + RESIDUE * (sizes @ np.abs(values)) * (loose | empty)
+    slack = np.where(left @ ~mip.integer > 0, 0, np.minimum(slack, 0.25))
+    low = np.minimum(mip.row_lower, nearly_whole(mip.row_lower, slack))
+    high = np.maximum(mip.row_upper, nearly_whole(mip.row_upper, slack))
+    unit[~empty] = 1  # A row of constants alone is judged in its own units.
+    return mip._replace(row_lower=low / unit, row_upper=high / unit)
 
 
 def objective_of(model: Any) -> Any:
@@ -93,6 +129,9 @@ def _check_components(model: Any) -> None:
         raise InputError(f"expected a Pyomo ConcreteModel or Block, not {type(model).__name__}")
     if not model.parent_component().is_constructed():
         raise InputError(f"{SOURCE} {model.name!r} is abstract; pass its create_instance()")
+    for suffix in model.component_objects(Suffix, active=True):
+        if suffix.local_name == "sosno" and suffix.export_enabled() and len(suffix):
+            raise unsupported(_place(suffix), "SOS constraints")
     for kind in model.collect_ctypes(active=True) - {Block, Constraint, Objective, Suffix}:
         if issubclass(kind, ActiveComponent):
             for each in model.component_data_objects(kind, active=True):
@@ -102,11 +141,31 @@ def _check_components(model: Any) -> None:
 class _Terms:
     """The rows' terms, end to end. Plain sums are read here, several times faster than by Pyomo."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self.inexact: list[int] = []  # the rows where Pyomo took in a fixed continuous variable
         self.variables: list[Any] = []
         self.coefficients: list[float] = []
         self.constants: list[float] = []
         self.ends: list[int] = []
+
+    @cached_property
+    def _fractional(self) -> dict[int, float]:
+        """By identity, the fixed variables whose values are not whole, and what they count as."""
+        every = self._model.model().component_data_objects(Var)
+        return {id(v): _fixed_value(v) for v in every if v.fixed and v.value and v.value % 1}
+
+    def _linear(self, term: Any) -> Any:
+        """Pyomo's own reading, which would take a fixed variable's value just as it stands."""
+        if self._fractional:
+            own = [v for v in identify_variables(term) if id(v) in self._fractional]
+            self.inexact += [len(self.ends)] * any(not v.is_integer() for v in own)
+            if whole := {id(v): self._fractional[id(v)] for v in own if v.is_integer()}:
+                term = replace_expressions(term, whole)
+        form = generate_standard_repn(term, quadratic=False)
+        if not form.is_linear():
+            raise InputError(f"nonlinear terms, such as {str(term)[:80]},")
+        return form
 
     def add_row(self, body: Any) -> None:
         variables, coefficients, constant = self.variables, self.coefficients, 0.0
@@ -126,9 +185,7 @@ class _Terms:
                 elif kind in NUMBERS:
                     constant += term
                 else:
-                    form = generate_standard_repn(term, quadratic=False)
-                    if not form.is_linear():
-                        raise InputError(f"nonlinear terms, such as {str(term)[:80]},")
+                    form = self._linear(term)
                     coefficients += form.linear_coefs
                     variables += form.linear_vars
                     constant += form.constant
@@ -139,7 +196,8 @@ class _Terms:
 def _fixed_value(variable: Any) -> float:
     if variable.value is None:
         raise InputError(f"{_place(variable)}: the variable is fixed, but has no value")
-    return variable.value
+    inexact = variable.value % 1 and variable.is_integer()  # as another solver may leave it
+    return float(nearly_whole(variable.value)) if inexact else variable.value
 
 
 def _domains(variables: list[Any]) -> tuple[Floats, Floats, Flags]:

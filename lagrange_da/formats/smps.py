@@ -1,32 +1,35 @@
 """Two-stage stochastic programs in SMPS: a core, its stages, and its scenarios."""
 
+import itertools
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import MAX_ENTRIES, MAX_VARIABLES, within_limit
+from lagrange_da.core.arrays import MAX_ENTRIES, MAX_ROWS, MAX_VARIABLES, within_limit
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.formats.mip_arrays import MipArrays, checked, cut_off, limits
-from lagrange_da.formats.mps import read_mps
+from lagrange_da.formats.mip_arrays import MipArrays, checked
+from lagrange_da.formats.mps import read_sections
+from lagrange_da.formats.mps_sections import Sections
 from lagrange_da.formats.numbers import FilePath, read_text
+from lagrange_da.formats.smps_stoch import Outcome, read_distributions, records
 
 ENDINGS = (".cor", ".core"), (".tim", ".time"), (".sto", ".stoch")
 NAME = re.compile(r"(?i)(.*)(\.core?|\.time?|\.sto(ch)?)(\.gz)?")
-Changes = dict[tuple[str, int, int], float]  # by kind, row and column
+MAX_SCENARIOS = 20_000  # Each may need a HiGHS model of its own.
 
 
 class TwoStage(NamedTuple):
-    """shared: the first stage's variables. Their cost in the core counts once, whatever the
-    probabilities add up to."""
+    """shared: the first stage's variables."""
 
     scenarios: dict[str, MipArrays]
     probabilities: list[float]
     shared: list[str]
-    core: MipArrays
 
 
 def is_smps(path: FilePath) -> bool:
@@ -34,25 +37,22 @@ def is_smps(path: FilePath) -> bool:
 
 
 def read_smps(path: FilePath) -> TwoStage:
-    """From any one of the three files; the others lie beside it."""
+    """From any one of the three files; the others lie beside it.
+
+    A scenario is one outcome of each distribution. If there are several, scenarios are numbered.
+    """
     core_file, time_file, stoch_file = (_beside(Path(path), endings) for endings in ENDINGS)
-    text = read_text(core_file)
-    core = checked(read_mps(text, core_file), core_file)
-    stages = [
-        words for _, words in _lines(time_file) if words[0].upper() not in ("TIME", "PERIODS")
-    ]
-    if len(stages) != 2 or min(map(len, stages)) != 3:
-        raise InputError(
-            f"{time_file} must list two stages, each as its first column, row and name"
-        )
-    if stages[1][0] not in core.names:
-        raise InputError(f"{time_file}: {unknown('column', stages[1][0], core.names)}")
-    objective = re.search(r"(?im)^\s+N\s+(\S+)", text)
-    changes, probabilities = _scenarios(stoch_file, core, objective[1] if objective else "")
-    within_limit(len(changes) * len(core.names), MAX_VARIABLES, "variables")
-    within_limit(len(changes) * core.matrix.nnz, MAX_ENTRIES, "nonzero coefficients")
-    scenarios = {name: checked(_changed(core, own), stoch_file) for name, own in changes.items()}
-    return TwoStage(scenarios, probabilities, core.names[: core.names.index(stages[1][0])], core)
+    core = read_sections(read_text(core_file), core_file)
+    first, shared = _first_stage(time_file, core)
+    distributions = read_distributions(stoch_file, core, first)
+    _check_size(math.prod(map(len, distributions)), core, stoch_file)
+    scenarios, probabilities = {}, []
+    for k, outcomes in enumerate(itertools.product(*distributions), 1):
+        name = outcomes[0].name if len(outcomes) == 1 and outcomes[0].name else str(k)
+        place = f"{core_file}, in scenario {name}"
+        scenarios[name] = checked(_changed(core, outcomes, place).mip(place), place)
+        probabilities.append(math.prod(outcome.probability for outcome in outcomes))
+    return TwoStage(scenarios, probabilities, shared)
 
 
 def _beside(path: Path, endings: tuple[str, ...]) -> Path:
@@ -66,71 +66,70 @@ def _beside(path: Path, endings: tuple[str, ...]) -> Path:
     raise InputError(f"SMPS needs three files, but {path.with_name(stem + endings[0])} is missing")
 
 
-def _lines(path: Path) -> Iterator[tuple[str, list[str]]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if (words := line.split()) and not line.startswith("*"):
-            if words[0].upper() == "ENDATA":
-                return
-            yield f"{path}, line {number}", words
-    raise cut_off(path, "ENDATA")
-
-
-def _scenarios(
-    path: Path, core: MipArrays, objective: str
-) -> tuple[dict[str, Changes], list[float]]:
-    column, row = ({name: k for k, name in enumerate(n)} for n in (core.names, core.row_names))
-    found, probabilities, own = dict[str, Changes](), [], None
-    for where, (first, *rest) in _lines(path):
-        kind = first.upper() if first not in column else ""
-        try:
-            if kind in ("INDEP", "BLOCKS") or (
-                kind == "SCENARIOS" and rest[1:] not in ([], ["REPLACE"])
-            ):
-                raise ValueError("only SCENARIOS that replace entries of the core are supported")
-            if kind == "SC":
-                parent = rest[1].strip("'\"")
-                if rest[0] in found or (parent.upper() != "ROOT" and parent not in found):
-                    raise ValueError("a scenario needs a new name, and ROOT or an earlier one")
-                own = found[rest[0]] = dict(found.get(parent, {}))
-                probabilities.append(float(rest[2]))
-            elif own is None and kind not in ("STOCH", "NAME", "SCENARIOS"):
-                raise ValueError("a line that opens with SC must come first")
-            elif own is not None and kind in ("UP", "LO", "FX"):
-                own[kind, -1, column[rest[1]]] = float(rest[2])
-            elif own is not None:
-                for name, value in zip(rest[::2], rest[1::2], strict=True):
-                    j = -1 if kind.startswith(("RHS", "RIGHT")) or kind == "B" else column[first]
-                    own["", -1 if name == objective else row[name], j] = float(value)
-        except KeyError as error:
-            raise InputError(f"{where}: the core has nothing named {error}") from None
-        except (ValueError, IndexError) as error:
-            raise InputError(f"{where} cannot be read: {error}") from None
-    if not found:
-        raise InputError(f"{path} has no scenarios")
-    return found, probabilities
-
-
-def _changed(core: MipArrays, changes: Changes) -> MipArrays:
-    cost, lower, upper = core.cost.copy(), core.lower.copy(), core.upper.copy()
-    low, high, matrix, constant = core.row_lower.copy(), core.row_upper.copy(), None, core.constant
-    for (kind, i, j), value in changes.items():
-        if kind:
-            lower[j], upper[j] = (
-                lower[j] if kind == "UP" else value,
-                upper[j] if kind == "LO" else value,
-            )
-        elif i < 0 and j < 0:
-            constant = -value
-        elif i < 0:
-            cost[j] = value
-        elif j >= 0:
-            matrix = sp.lil_array(core.matrix) if matrix is None else matrix
-            matrix[i, j] = value
-        elif -np.inf < low[i] < high[i] < np.inf:
-            raise InputError(f"a scenario changes the row {core.row_names[i]}, which is a range")
+def _first_stage(path: Path, core: Sections) -> tuple[str, list[str]]:
+    """Its name and its variables. The stages of the rows follow from those of the variables."""
+    listed: dict[str, list[list[str]]] = {"PERIODS": [], "ROWS": [], "COLUMNS": []}
+    lines = listed["PERIODS"]
+    for _, words, indented in records(path):
+        word = words[0].upper()
+        if word in ("TIME", "NAME", *listed) and (not indented or words[0] not in core.columns):
+            lines = listed.get(word, lines)
         else:
-            low[i], high[i] = (value if np.isfinite(side) else side for side in (low[i], high[i]))
-    entries = core.matrix if matrix is None else sp.csr_array(matrix)
-    lower, upper, low, high = map(limits, (lower, upper, low, high))
-    return MipArrays(core.sense, constant, cost, lower, upper, core.integer, entries, low, high,
-                     core.names, core.row_names)  # fmt: skip
+            lines.append(words)
+    stages, names = listed["PERIODS"], list(core.columns)
+    if len(stages) != 2:
+        raise InputError(f"{path} must list two stages, and lists {len(stages)}")
+    if any(len(words) != (1 if listed["COLUMNS"] else 3) for words in stages):
+        raise InputError(f"{path} must list two stages, each as its first column, row and name")
+    for name, *_ in listed["COLUMNS"] or stages[1:]:
+        if name not in core.columns:
+            raise InputError(f"{path}: {unknown('column', name, names)}")
+    if not listed["COLUMNS"]:
+        start = core.columns[stages[1][0]]
+        if core.columns.get(stages[0][0], 0) > start:
+            raise InputError(f"{path}: the first stage's columns must come first in the core")
+        return stages[0][2], names[:start]
+    stage = {name: rest for name, *rest in listed["COLUMNS"]}
+    for name in (name for name in names if stage.get(name) not in stages):
+        raise InputError(f"{path}: column {name!r} is in neither of the two stages")
+    return stages[0][0], [name for name in names if stage[name] == stages[0]]
+
+
+def _check_size(count: int, core: Sections, path: Path) -> None:
+    if count > MAX_SCENARIOS:
+        shown = f"{count:,}" if count < 10**30 else f"{Decimal(count):.3g}"
+        raise InputError(
+            f"{path} makes {shown} scenarios, more than the limit of {MAX_SCENARIOS:,}; "
+            "draw a sample of them, and list that under SCENARIOS"
+        )
+    where = f"in the {count:,} scenarios of {path}"
+    within_limit(count * len(core.columns), MAX_VARIABLES, f"variables {where}")
+    within_limit(count * len(core.rows), MAX_ROWS, f"rows {where}")
+    within_limit(count * core.matrix.nnz, MAX_ENTRIES, f"nonzero coefficients {where}")
+
+
+def _changed(core: Sections, outcomes: Iterable[Outcome], place: str) -> Sections:
+    vectors = {name: getattr(core, name).copy() for name in ("side", "span", "lower", "upper")}
+    entries: dict[tuple[int, int], float] = {}
+    for outcome in outcomes:
+        for (part, i, j), (mode, value) in outcome.changes.items():
+            held: dict | np.ndarray = vectors.get(part, entries)
+            at = (i, j) if part == "matrix" else max(i, j)
+            if mode != "REPLACE":
+                old = float(entries.get((i, j), core.matrix[i, j]) if held is entries else held[at])
+                old = 0.0 if part == "lower" and math.isnan(old) else old
+                value = old + value if mode == "ADD" else old * value
+            if math.isnan(value):
+                name = list(core.rows)[i] if j < 0 else list(core.columns)[j]
+                raise InputError(f"{place}: {mode} needs a finite value in the core for {name!r}")
+            held[at] = value
+    return core._replace(matrix=_with_entries(core.matrix, entries), **vectors)
+
+
+def _with_entries(matrix: sp.csr_array, entries: dict[tuple[int, int], float]) -> sp.csr_array:
+    if not entries:
+        return matrix
+    old, (row, column), width = matrix.tocoo(), np.array([*entries]).T, np.int64(matrix.shape[1])
+    stays = ~np.isin(old.row * width + old.col, row * width + column)
+    places = np.append(old.row[stays], row), np.append(old.col[stays], column)
+    return sp.csr_array((np.append(old.data[stays], [*entries.values()]), places), matrix.shape)

@@ -14,7 +14,7 @@ from lagrange_da.formats.mip import MipArrays
 from lagrange_da.mip.bounds import single_rows, with_rows_as_bounds
 from lagrange_da.mip.detection import components, detect, lazy_rows
 from lagrange_da.mip.fit import Fit
-from lagrange_da.mip.implied import TOLERANCE, RowFit, finite_bounds
+from lagrange_da.mip.implied import TOLERANCE, RowFit, finite_bounds, slack_bounds
 from lagrange_da.mip.linking import Copied, with_copies
 from lagrange_da.mip.own_oracles import Fits, Given, own_fits
 from lagrange_da.mip.recognition import recognise
@@ -33,6 +33,8 @@ class Decomposed(Model):
     part: as in `Cut`. The rows that equate the copies of linking variables are "copies".
     oracles: the user's own for some blocks, each with the names of its variables.
     """
+
+    fixed: Mapping[str, float] = {}  # the source's variables that became constants, by name
 
     def __init__(
         self,
@@ -57,7 +59,9 @@ class Decomposed(Model):
                 "All rows are relaxed for their prices, which prove no more than the LP does."
             )
         bounded, spent = with_rows_as_bounds(self._fit.tightened(), ~relaxed)
-        lower, upper = finite_bounds(bounded)
+        lower, upper = (
+            finite_bounds(bounded) if mip.integer.any() else slack_bounds(bounded, ~relaxed)
+        )
         copied = with_copies(bounded._replace(lower=lower, upper=upper), ~relaxed & ~spent, part)
         self._original, self._copies = copied.origin, np.bincount(copied.origin)
         row_block, column_block = components(copied.mip.matrix, ~copied.kept)

@@ -85,6 +85,22 @@ def finite_bounds(mip: MipArrays) -> tuple[Floats, Floats]:
     return -reach[0] + 0.0, reach[1] + 0.0
 
 
+def slack_bounds(mip: MipArrays, kept: Flags) -> tuple[Floats, Floats]:
+    """As `finite_bounds`, but no solution meets a bound that needs a row beyond those kept.
+
+    Such a bound would take a part of that row's price, which then is no dual of the LP.
+    """
+    low, high = np.where(kept, mip.row_lower, -np.inf), np.where(kept, mip.row_upper, np.inf)
+    own = finite_bounds(mip._replace(row_lower=low, row_upper=high))
+    lower, upper = finite_bounds(mip._replace(lower=own[0], upper=own[1]))
+    margin = np.nan_to_num(np.abs([lower, upper]), posinf=0).max(axis=0)
+    margin[margin == 0] = 1
+    return (
+        np.where(np.isinf(own[0]), lower - margin, lower),
+        np.where(np.isinf(own[1]), upper + margin, upper),
+    )
+
+
 def _implied(matrix: sp.csr_array, limit: Floats, reach: Floats, integer: Flags) -> Floats:
     """How far `matrix @ x <= limit` lets each variable go down, and up."""
     row = np.repeat(np.arange(len(limit)), np.diff(matrix.indptr))

@@ -18,7 +18,7 @@ from lagrange_da.formats.smps import is_smps, read_smps
 from lagrange_da.mip.decomposed import Decomposed
 from lagrange_da.mip.detection import with_lazy_links
 from lagrange_da.mip.own_oracles import Given
-from lagrange_da.mip.scenarios import extensive_form, from_smps, joined, weights_of
+from lagrange_da.mip.scenarios import extensive_form, from_smps, joined, weights_of, with_fixed
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.model import Model
 
@@ -75,9 +75,11 @@ def from_scenarios(given: Any, probabilities: Any, shared: Any) -> Model:
     mips = {k: m.mip for k, m in models.items() if isinstance(m, Decomposed) and m.as_read}
     if len(mips) < len(models) or not listed or not all(isinstance(each, str) for each in listed):
         raise InputError("shared needs an expression for each model, or names in imported ones")
-    names = next(iter(mips.values())).names
-    chosen = itertools.compress(names, matching(listed, names, "variable"))  # type: ignore[arg-type]
-    return extensive_form(mips, weights, list(chosen), 0.0, None)
+    names = [*dict.fromkeys(name for k, m in mips.items() for name in (*m.names, *models[k].fixed))]
+    chosen = [*itertools.compress(names, matching(listed, names, "variable"))]  # type: ignore[arg-type]
+    for k, model in models.items():
+        mips[k] = with_fixed(mips[k], {v: model.fixed[v] for v in chosen if v in model.fixed})
+    return extensive_form(mips, weights, chosen)
 
 
 def _by_label(values: Any, models: dict, what: str) -> Any:
@@ -85,6 +87,8 @@ def _by_label(values: Any, models: dict, what: str) -> Any:
         return list(values) if isinstance(values, Iterable) else values
     for label in (label for label in models if label not in values):
         raise InputError(f"scenario {label} has no {what}")
+    for label in (label for label, _ in values.items() if label not in models):
+        raise InputError(f"{what} is given for scenario {label}, which has no model")
     return [values[label] for label in models]
 
 

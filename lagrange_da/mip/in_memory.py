@@ -1,7 +1,7 @@
 """Pyomo's and PuLP's models, decomposed as the user's own objects say."""
 
 import importlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,16 +37,23 @@ def from_library(
     owned = [v for _, own in pairs for v in own if not isinstance(v, str)]
     read = reader.read(source, [*wanted, *owned])
     mip = read.mip if integer else read.mip._replace(integer=np.zeros_like(read.mip.integer))
-    relaxed = None if relax is None else _chosen(relax, read, reader.CONSTRAINT)
+    key = reader.identity
+    relaxed = None if relax is None else _chosen(relax, read, reader.CONSTRAINT, key)
     if pairs:
-        name = dict(zip(map(id, read.variables), mip.names, strict=False))
-        named = [(oracle, [name.get(id(v), v) for v in own]) for oracle, own in pairs]
-        return Decomposed(mip, relaxed, oracles=named), read
-    if relaxed is None and read.home is not None and (cut := along(mip, read.home)):
+        name = dict(zip(map(key, read.variables), mip.names, strict=False))
+        named = [
+            (oracle, [v if isinstance(v, str) else name[key(v)] for v in own])
+            for oracle, own in pairs
+        ]
+        model = Decomposed(mip, relaxed, oracles=named)
+    elif relaxed is None and read.home is not None and (cut := along(mip, read.home)):
         model = Decomposed(mip, *cut)
         model.notes[0] = model.notes[0].replace("as asked", "between the model's blocks", 1)
-        return model, read
-    return Decomposed(mip, relaxed), read
+    else:
+        model = Decomposed(mip, relaxed)
+    if read.fixed:
+        model.fixed = read.fixed
+    return model, read
 
 
 def _members(given: Any, kind: type, wanted: str) -> Iterator[Any]:
@@ -75,17 +82,19 @@ def _pairs(oracles: Any, kind: type) -> list[tuple[Any, list[Any]]]:
     return [(oracle, list(_members(own, kind, wanted))) for oracle, own in pairs]
 
 
-def _chosen(relax: Any, read: Read, kind: type) -> Flags:
+def _chosen(relax: Any, read: Read, kind: type, key: Callable[[Any], Hashable]) -> Flags:
     """Per row, whether `relax` holds it. Deactivated ones are passed over, as in a slice."""
-    names, number = read.mip.row_names, {id(row): i for i, row in enumerate(read.constraints)}
-    chosen, patterns = np.zeros(len(names), bool), []
+    names, patterns, given = read.mip.row_names, [], {}
     for each in _members(relax, kind, "relax takes constraints, their names or patterns"):
         if isinstance(each, str):
             whole = each not in names and any(name.startswith(f"{each}[") for name in names)
             patterns.append(f"{each}[*]" if whole else each)
-        elif id(each) in number:
-            chosen[number[id(each)]] = True
-        elif getattr(each, "active", True):
+        else:
+            given[key(each)] = each
+    keys = list(map(key, read.constraints)) if given else [None] * len(names)
+    chosen, known = np.array([each in given for each in keys], bool), set(keys)
+    for each in (each for own, each in given.items() if own not in known):
+        if getattr(each, "active", True):
             label = each.name or str(each)[:80]
             raise InputError(f"relax has {label!r}, which is no active constraint of this model")
     if patterns:

@@ -11,6 +11,7 @@ from lagrange_da.core.arrays import Floats, floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.formats.mip import MipArrays
 from lagrange_da.formats.smps import TwoStage
+from lagrange_da.formats.smps_stoch import ROUNDED
 from lagrange_da.mip.decomposed import Decomposed
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.model import Model
@@ -20,19 +21,40 @@ def weights_of(probabilities: Any, count: int) -> Floats:
     weights = floats(
         1 / count if probabilities is None else probabilities, "probabilities", (count,)
     )
-    if (weights < 0).any() or abs(weights.sum() - 1) > 0.01:
+    if (weights < 0).any() or abs(weights.sum() - 1) > ROUNDED:
         raise InputError(f"probabilities must be at least 0 and add up to 1, not {weights.sum():g}")
     return weights
 
 
 def from_smps(found: TwoStage, sense: str | None) -> Decomposed:
-    weights = weights_of(found.probabilities, len(found.scenarios))
-    first = found.core.cost[: len(found.shared)] * (1 - weights.sum())
-    return extensive_form(found.scenarios, weights, found.shared, first, sense)
+    """The first stage's cost and the constant count once, whatever the probabilities add up to."""
+    weights, one = np.array(found.probabilities), next(iter(found.scenarios.values()))
+    place, rest = {name: j for j, name in enumerate(one.names)}, 1 - weights.sum()
+    extra = rest * one.cost[[place[name] for name in found.shared]], rest * one.constant
+    return extensive_form(found.scenarios, weights, found.shared, sense, *extra)
+
+
+def with_fixed(mip: MipArrays, fixed: Mapping[str, float]) -> MipArrays:
+    """With columns for these variables, which are in no row and have these values."""
+    values, matrix = [*fixed.values()], mip.matrix.copy()
+    matrix.resize(len(mip.row_names), len(mip.names) + len(fixed))
+    return mip._replace(
+        cost=np.append(mip.cost, np.zeros(len(fixed))),
+        lower=np.append(mip.lower, values),
+        upper=np.append(mip.upper, values),
+        integer=np.append(mip.integer, np.zeros(len(fixed), bool)),
+        matrix=matrix,
+        names=[*mip.names, *fixed],
+    )
 
 
 def extensive_form(
-    mips: Mapping[Any, MipArrays], weights: Floats, shared: list[str], cost: Any, sense: str | None
+    mips: Mapping[Any, MipArrays],
+    weights: Floats,
+    shared: list[str],
+    sense: str | None = None,
+    cost: Any = 0.0,
+    constant: float = 0.0,
 ) -> Decomposed:
     """Other variables and rows get `@` and their scenario's name. `cost` is added to the shared."""
     count, cost = len(shared), np.zeros(len(shared)) + cost
@@ -41,7 +63,10 @@ def extensive_form(
     for (label, mip), weight in zip(mips.items(), weights, strict=True):
         place = {name: j for j, name in enumerate(mip.names)}
         for name in (name for name in shared if name not in place):
-            raise InputError(f"scenario {label} has no variable {name!r}")
+            raise InputError(
+                f"scenario {label} has no variable {name!r}, which is shared; give it a term in "
+                "every scenario, if only one with the cost 0, or leave it out of `shared`"
+            )
         first = np.array([place[name] for name in shared], int)
         rest, matrix = np.delete(np.arange(len(place)), first), sp.csc_array(mip.matrix)
         cost, integer = cost + weight * mip.cost[first], integer | mip.integer[first]
@@ -55,7 +80,7 @@ def extensive_form(
     whole = MipArrays._make(
         [
             sense or each[0].sense,
-            float(weights @ [mip.constant for mip in each]),
+            float(weights @ [mip.constant for mip in each] + constant),
             *map(np.concatenate, zip((cost, lower, upper, integer), *own, strict=True)),
             sp.csr_array(sp.hstack([sp.vstack(left), sp.block_diag(right)])),
             np.concatenate([mip.row_lower for mip in each]),

@@ -32,6 +32,8 @@ class Progress:
         self._write("")
 
     def _write(self, text: str) -> None:
+        encoding = getattr(self._stream, "encoding", None) or "utf-8"
+        text = text.encode(encoding, "backslashreplace").decode(encoding)
         print("\r\x1b[K" * self._live + text, end="", file=self._stream, flush=True)
 
     def show(self, record: Record, final: bool = False, finder: str | None = None) -> None:
