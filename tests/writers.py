@@ -71,7 +71,7 @@ def glpk_fixed(mip, path):
     glpk(mip, path, fixed=True)
 
 
-def pulp(mip, path):
+def pulp(mip, path, **options):
     import pulp as p
 
     model = p.LpProblem("m", p.LpMinimize if mip.sense == "min" else p.LpMaximize)
@@ -90,7 +90,11 @@ def pulp(mip, path):
             model += used >= low, name
         if high < INF:
             model += used <= high, name + "2" * (low > -INF)
-    (model.writeLP if path.suffix == ".lp" else model.writeMPS)(str(path))
+    (model.writeLP if path.suffix == ".lp" else model.writeMPS)(str(path), **options)
+
+
+def pulp_objsense(mip, path):
+    pulp(mip, path, with_objsense=True)
 
 
 def pyomo(mip, path):

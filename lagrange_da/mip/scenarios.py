@@ -96,9 +96,25 @@ def extensive_form(
     return model
 
 
+class Checked(Model):
+    """Joined scenarios, of which some have a `check` of their own."""
+
+    def __init__(self, models: Sequence[Model], weights: Floats) -> None:
+        super().__init__(models[0].sense)
+        self._scenarios, self._weights = models, weights
+
+    def check(self, solution: Any) -> float | None:
+        ends = np.cumsum([model.size for model in self._scenarios])
+        pairs = zip(self._scenarios, np.split(self.encode(solution), ends[:-1]), strict=True)
+        stated = [model.check(model.decode(x)) for model, x in pairs]
+        return None if None in stated else float(self._weights @ np.array(stated))
+
+
 def joined(models: Mapping[Any, Model], weights: Floats, shared: Sequence[Expression]) -> Model:
     """The scenarios' own blocks and rows, so that their expressions can be read in the result."""
-    whole = Model(next(iter(models.values())).sense)
+    each = list(models.values())
+    plain = all(type(model).check is Model.check for model in each)
+    whole = Model(each[0].sense) if plain else Checked(each, weights)
     for (label, model), weight in zip(models.items(), weights, strict=True):
         for block in model.blocks:
             if block.token in whole.block_starts:

@@ -11,8 +11,10 @@ import pulp
 import pyomo.environ as pyo
 import pytest
 
+import lagrange_da as ld
 import lagrange_da.bridges.pyomo  # noqa: F401
 from lagrange_da.bridges.pulp import LagrangeDA
+from lagrange_da.formats.pulp import PULP_4
 
 MODELS = int(os.environ.get("BRIDGES", 12))
 
@@ -113,6 +115,7 @@ def by_pyomo(d, ours, **options):
         options["relax"] = [rows[i] for i in d.relax] or None
     if not any(d.whole):
         m.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+        m.rc = pyo.Suffix(direction=pyo.Suffix.IMPORT)
     solver = pyo.SolverFactory("lagrange_da" if ours else "highs")
     results = solver.solve(m, options=options, load_solutions=False)
     if not pyo.check_optimal_termination(results):
@@ -121,7 +124,9 @@ def by_pyomo(d, ours, **options):
     for variable in m.x.values():
         variable.set_value(variable.value or 0, skip_validation=True)
     assert not ours or all(min(row.lslack(), row.uslack()) > -1e-5 for row in rows)
-    duals = [m.dual.get(row) for row in rows] if hasattr(m, "dual") else None
+    duals = None
+    if hasattr(m, "dual"):
+        duals = [m.dual.get(row) for row in rows] + [m.rc.get(v) for v in m.x.values()]
     return "optimal", pyo.value(m.goal) if d.cost else 0, duals
 
 
@@ -129,12 +134,16 @@ def by_pulp(d, ours, **options):
     problem, rows = in_pulp(d)
     if ours:
         options["relax"] = [rows[i] for i in d.relax] or None
-    problem.solve((LagrangeDA if ours else pulp.HiGHS)(msg=False, **options))
-    if problem.sol_status != pulp.LpSolutionOptimal:
+    told = problem.solve((LagrangeDA if ours else pulp.HiGHS)(msg=False, **options))
+    if PULP_4 and told.status.name != "Optimal":
+        return told.status.name.lower(), None, None
+    if not PULP_4 and problem.sol_status != pulp.LpSolutionOptimal:
         return pulp.LpStatus[problem.status].lower(), None, None
+    rows = problem.constraints()
     assert all(row.valid(1e-5) for row in rows)
     flip = 1 if ours else problem.sense  # `pulp.HiGHS` gives a maximum the negated costs' duals.
     prices = [row.pi and flip * row.pi for row in rows] + [row.slack for row in rows]
+    prices += [v.dj and flip * v.dj for v in problem.variables()]
     return "optimal", problem.objective.value() if d.cost else 0, prices
 
 
@@ -154,21 +163,35 @@ def test_status_and_objective(solved):
     assert not wrong
 
 
+def linear_program(seed):
+    """Data in general position have one set of duals. Only rows bound some of the variables."""
+    rng = np.random.default_rng(seed)
+    matrix, home = rng.uniform(1, 5, (7, 8)), [-1, -1, -1, 0, 1, 0, 1]
+    matrix[3, 4:] = matrix[4, :4] = matrix[5, 1:] = matrix[6, :7] = 0
+    used = (matrix @ rng.uniform(0.5, 1.5, 8)).tolist()
+    d = SimpleNamespace(low=[0] * 8, whole=[False] * 8, fixed={}, home=home)
+    d.high = [None if rng.random() < 0.7 else 3 for _ in range(8)]
+    kinds, room = [-1, 1, 0, 2, 1, -1, 1], rng.uniform(0.1, 0.4, 7)
+    d.rows = list(zip(matrix.tolist(), kinds, used, room, strict=True))
+    d.cost, d.constant, d.maximize = rng.uniform(1, 9, 8).tolist(), 1, seed % 2
+    d.relax = [0, 1, 2] if seed % 4 < 2 else []
+    return d
+
+
 @pytest.mark.parametrize("solved", [by_pyomo, by_pulp])
 def test_duals_of_linear_programs(solved):
-    wrong = []
     for seed in range(max(4, MODELS // 10)):
-        rng = np.random.default_rng(seed)  # Data in general position have one set of duals.
-        matrix, home = rng.uniform(1, 5, (5, 8)), [-1, -1, -1, 0, 1]
-        matrix[3, 4:] = matrix[4, :4] = 0
-        used = (matrix @ rng.uniform(0.5, 1.5, 8)).tolist()
-        d = SimpleNamespace(low=[0] * 8, high=[3] * 8, whole=[False] * 8, fixed={}, home=home)
-        d.rows = list(zip(matrix.tolist(), [-1, 1, 0, -1, 1], used, [0] * 5, strict=True))
-        d.cost, d.constant, d.maximize = rng.uniform(1, 9, 8).tolist(), 1, seed % 2
-        d.relax = [0, 1, 2] if seed % 4 < 2 else []
+        d = linear_program(seed)
         ours, theirs = solved(d, True, threads=1)[2], solved(d, False)[2]
-        assert None not in ours[:3]
-        theirs = [None if a is None else b for a, b in zip(ours, theirs, strict=True)]
-        if ours != pytest.approx(theirs, abs=1e-4):
-            wrong.append((seed, ours, theirs))
-    assert not wrong
+        assert None not in ours and ours == pytest.approx(theirs, abs=1e-4), seed
+
+
+@pytest.mark.parametrize("relax", [None, "hours"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_implied_bound_takes_no_part_of_a_dual(sign, relax):
+    problem = pulp.LpProblem("mix", -sign)
+    x, y = (problem.add_variable(name, 0) for name in "xy")
+    problem += sign * (5 * x + 4 * y)
+    problem += 2 * x + 3 * y <= 12, "hours"
+    result = ld.solve(ld.Model.from_pulp(problem, relax), threads=1)
+    assert list(result.shadow_prices) == pytest.approx([sign * 2.5], abs=1e-4)

@@ -80,6 +80,53 @@ def test_constants_alone(m, solver):
     assert solver.solve(m).problem.upper_bound == 11
 
 
+@pytest.mark.parametrize("value", [0.9999999, 1.000003])
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda m, x: x + m.x[1, 0] == 1,
+        lambda m, x: 3 * (x + m.x[1, 0]) == 3,
+        lambda m, x: m.x[1, 0] == 1e7 * (1 - x),
+        lambda m, x: x * m.x[0, 0] == 1,
+        lambda m, x: x == 1,
+    ],
+)
+def test_a_fixed_integer_that_is_nearly_whole_is_whole(m, solver, row, value):
+    m.on = pyo.Var(domain=pyo.Binary)
+    m.on.fix(value, skip_validation=True)
+    m.row = pyo.Constraint(expr=row(m, m.on))
+    assert solver.solve(m).problem.upper_bound == 11 and m.on.value == value
+
+
+@pytest.mark.parametrize(("value", "ending"), [(0.9999999, "optimal"), (0.999, "infeasible")])
+def test_a_fixed_continuous_variable_leaves_its_row_its_tolerance(m, solver, value, ending):
+    m.share = pyo.Var()
+    m.share.fix(value)
+    for body in (m.share + m.x[1, 0] - 1, 2 * (m.share + m.x[1, 0] - 1), m.share - 1):
+        m.row = pyo.Constraint(expr=body == 0)
+        assert solver.solve(m).solver.termination_condition == ending
+        del m.row
+
+
+def test_constants_alone_are_judged_in_their_own_units(m, solver):
+    m.x[0, 0].fix(1)
+    m.large = pyo.Constraint(expr=(1e10 + 0.1) * m.x[0, 0] + 0.2 * m.x[0, 0] == 1e10 + 0.3)
+    assert solver.solve(m).problem.upper_bound == 11
+    m.small = pyo.Constraint(expr=1e-10 * m.x[0, 0] >= 5e-10)
+    assert solver.solve(m).solver.termination_condition == "infeasible"
+
+
+@pytest.mark.parametrize("size", [np.inf, 1e30])
+def test_an_infinite_parameter_frees_a_row(m, solver, size):
+    m.far = pyo.Param(initialize=size, mutable=True)
+    m.above = pyo.Constraint(expr=m.x[0, 0] <= m.far + m.x[0, 1])
+    m.below = pyo.Constraint(expr=m.x[0, 0] >= 2 * (m.x[0, 1] - m.far))
+    assert solver.solve(m).problem.upper_bound == 11
+    m.never = pyo.Constraint(expr=m.x[0, 0] >= m.far + m.x[0, 1])
+    with pytest.raises(ld.InputError, match="never"):
+        solver.solve(m)
+
+
 def test_crossed_bounds_are_infeasible(m, solver):
     m.x[0, 0].setlb(2)
     assert solver.solve(m).solver.termination_condition == "infeasible"
@@ -166,6 +213,11 @@ def test_other_bad_input(m, solver):
         solver.solve(m, options={"time_limt": 1})
     with pytest.raises(ld.InputError, match="'warm'.*warmstart"):
         solver.solve(m, warm=True)
+    m.sosno = pyo.Suffix(direction=pyo.Suffix.EXPORT)
+    m.sosno[m.x[0, 0]] = 1
+    with pytest.raises(ld.InputError, match="sosno.*SOS"):
+        solver.solve(m)
+    m.sosno.deactivate()
     m.x[0, 0].domain = pyo.RangeSet(0, 4, 2)
     with pytest.raises(ld.InputError, match=r"x\[0,0\].*domains"):
         solver.solve(m)
@@ -176,5 +228,5 @@ def test_a_missing_extra_is_named(extra, monkeypatch):
     monkeypatch.setitem(sys.modules, extra, None)
     for name in (f"lagrange_da.formats.{extra}", f"lagrange_da.bridges.{extra}"):
         monkeypatch.delitem(sys.modules, name, raising=False)
-        with pytest.raises(ImportError, match=rf"pip install \"lagrange-da\[{extra}\]\""):
+        with pytest.raises(ImportError, match=f"pip install {extra}"):
             __import__(name)

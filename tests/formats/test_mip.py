@@ -33,6 +33,8 @@ BOUNDS
 ENDATA
 """
 MAX = MPS.replace("ROWS", "OBJSENSE\n  MAX\nROWS")
+PULP_3 = "*SENSE:Maximize\n" + re.sub(r" (\d) c", r" \1.000000000000e+00 c", MPS)
+PULP_4 = PULP_3.replace("e+00", "e0").replace("x o ", "x o -").replace("y o ", "y o -")
 DIALECTS = {
     "plain.lp": LP,
     "windows.LP": "\ufeff" + LP.replace("\n", "\r\n"),
@@ -50,6 +52,11 @@ DIALECTS = {
     "gurobi.mps": MPS.replace("ROWS", "OBJSENSE MAX\nROWS"),
     "long.MPS": "\ufeff" + MPS.replace("ROWS", "OBJSENSE    MAXIMIZE\nROWS"),
     "pulp.mps": "*SENSE:Maximize\n" + MPS,
+    "pulp_3.mps": PULP_3,
+    "pulp_4.mps": PULP_4.replace("o -7", "o 7"),
+    "pulp_4_objsense.mps": PULP_3.replace("e+00", "e0").replace(
+        "*SENSE:Maximize", "OBJSENSE\n MAX"
+    ),
     "pulp_objsense.mps": "OBJSENSE\n MAX\n" + MPS,
     "pyomo.mps": MAX.replace(" L c", " L c\n E c_e_ONE_VAR_CONSTANT").replace(
         "RHS\n R c 4 o -7",
@@ -128,7 +135,18 @@ def test_ranges_and_the_default_sense(read):
         (LP, "End", "SOS\n s: S1 :: x:1 y:2\nEnd", "SOS"),
         (LP, "General", "Bounds\n x <= 5\nSemi-continuous", "'x': semi-continuous"),
         (LP, "2 y", "1e-10 y", "'y' has the coefficient 1e-10 in row 'c'"),
-        (LP, "2 y", "1e-14 y", "1e-14"),
+        (LP, "x + 2 y <= 4", "1e-14 x + 2e-14 y <= 4e-14", "1e-14"),
+        (LP, "x + 2 y <= 4", "1e-17 x <= 0", "1e-17"),
+        (LP, "x + 2 y <= 4", "1e-13 x + 2 y <= 4", "1e-13"),
+        (LP, "x + 2 y <= 4", "1e-10 x + y <= 400\nBounds\n x <= 1e12", "1e-10"),
+        (LP, "x + 2 y <= 4", "1e-16 x + y <= 4\nBounds\n x <= 1e18", "1e-16"),
+        (LP, "x + 2 y <= 4", "1e-15 x + y <= 4\n d: x - 1e14 y <= 0", "1e-15"),
+        (PULP_3, "2.000000000000e+00", "2.000000000000e0", "PuLP 3.*PuLP 4.*with_objsense"),
+        (PULP_3, "e+00", "e-11", "PuLP 3.*PuLP 4.*with_objsense"),
+        (MPS, "c 4 o", "c 4\n S o", "line 12: RHS has a second set, 'S'"),
+        (MPS, "BOUNDS", "RANGES\n A c 1\n B c 1\nBOUNDS", "RANGES has a second set"),
+        (MPS, "BV B y", "BV C y", "BOUNDS has a second set, 'C'"),
+        (MPS, "BV B y", "BV B z", "'z' is not defined in COLUMNS"),
         (MPS, "ENDATA", "", "cut off"),
         (MPS, "ROWS", "OBJSENSE\nROWS", "MIN or MAX"),
         (MPS, " L c", " L c\n G c", "[\"']c[\"']"),
@@ -146,6 +164,34 @@ def test_ranges_and_the_default_sense(read):
 def test_what_would_be_lost_is_refused(read, text, old, new, message):
     with pytest.raises(InputError, match=message):
         read("a.lp" if text is LP else "a.mps", text.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "residue", [0.3 - 0.1 - 0.2, float(np.cos(np.pi / 2)), 100.3 - 100.1 - 0.2]
+)
+@pytest.mark.parametrize("bound", ["z <= 1", "z <= 1e6", "z >= 0", "z free"])
+def test_rounding_residue_is_zero(read, residue, bound):
+    rows = f"c: 4 x {residue:+} z <= 6\n d: {residue} z <= 6\n e: 0 x >= {abs(residue)}"
+    mip = read("a.lp", f"Max\n x {residue:+} z\nst\n {rows}\nBounds\n {bound}\nEnd")
+    assert mip.matrix.nnz == 1 and mip.row_lower[2] == 0
+    assert mip.cost[1] == (0 if np.isinf(mip.upper[1]) else residue)
+
+
+@pytest.mark.parametrize(
+    "bounds, meant",
+    [
+        ("x = 0.9999999", [1, 1]),
+        ("2.0000001 <= x <= 2.5", [2, 2.5]),
+        ("x = 0.999", [0.999, 0.999]),
+        ("0 <= x <= 0.9999999", [0, 0.9999999]),
+        ("0 <= z <= -2.8e-17", [0, 0]),
+        ("0 <= z <= -1e-3", [0, -1e-3]),
+    ],
+)
+def test_bounds_that_only_rounding_empties(read, bounds, meant):
+    mip = read("a.lp", LP.replace("+ 7", "+ z").replace("Binary", f"Bounds\n {bounds}\nBinary"))
+    j = mip.names.index("z" if "z" in bounds else "x")
+    assert [mip.lower[j], mip.upper[j]] == meant
 
 
 def test_fixed_columns_allow_blanks_in_names_and_no_names(read):

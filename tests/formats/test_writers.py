@@ -46,7 +46,12 @@ def half_spaces(matrix, low, high):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
 @pytest.mark.parametrize(
-    "writer, suffix", [*((w, s) for w in WRITERS for s in ("lp", "mps")), ("glpk_fixed", "mps")]
+    "writer, suffix",
+    [
+        *((w, s) for w in WRITERS for s in ("lp", "mps")),
+        ("glpk_fixed", "mps"),
+        ("pulp_objsense", "mps"),
+    ],
 )
 def test_a_written_model_comes_back(writer, suffix, tmp_path):
     program = writer.partition("_")[0]
@@ -58,7 +63,7 @@ def test_a_written_model_comes_back(writer, suffix, tmp_path):
         # What these writers leave out: the constant, the sense, or the sense by a change of sign.
         sign = -1 if (program, suffix, meant.sense) == ("cplex", "mps", "max") else 1
         sense = "min" if suffix == "mps" and program in ("glpk", "cplex") else meant.sense
-        assert (mip.sense, mip.constant) == (sense, meant.constant * (writer != "pulp")), path
+        assert (mip.sense, mip.constant) == (sense, meant.constant * (program != "pulp")), path
         order = [mip.cost.tolist().index(sign * cost) for cost in meant.cost]
         for field in ("lower", "upper", "integer"):
             assert (getattr(mip, field)[order] == getattr(meant, field)).all(), (path, field)

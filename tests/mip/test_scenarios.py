@@ -4,6 +4,7 @@ import itertools
 import runpy
 
 import numpy as np
+import pyomo.environ as pyo
 import pytest
 from helpers import ROOT, subsets
 
@@ -63,7 +64,6 @@ def test_smps_is_the_extensive_form(tmp_path):
         (STOCH[:-8], "ENDATA"),
         (STOCH.replace("b need", "c need"), "line 7.*'c'"),
         (STOCH.replace("0.75", "0.5"), "add up to 1"),
-        (STOCH.replace("SCENARIOS", "INDEP"), "only SCENARIOS"),
         (STOCH.replace("need 2", "need 1e20"), "'need' cannot lie between inf"),
         ("a,b\n1,2\n", "line 1"),
     ],
@@ -85,6 +85,42 @@ def test_imported_scenarios_share_by_name(tmp_path):
         models[name] = ld.Model.read(path)
     result = ld.solve(ld.Model.from_scenarios(models, {"dry": 0.75, "wet": 0.25}, ["a", "b"]))
     assert (result.objective, result.solution) == (7, {"b": 1, "buy@dry": 2})
+
+
+def picking(uses, fixed=None):
+    m = pyo.ConcreteModel()
+    m.pick = pyo.Var([0, 1], domain=pyo.Binary)
+    m.cost = pyo.Objective(expr=sum(cost * m.pick[j] for j, cost in uses.items()))
+    if fixed is not None:
+        m.pick[1].fix(fixed)
+    return ld.Model.from_pyomo(m)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_what_is_shared_does_not_depend_on_the_first_scenario(order):
+    def solved(*models):
+        return ld.solve(ld.Model.from_scenarios(models[::order], shared="pick[*]"), threads=1)
+
+    both = {0: 2, 1: 4}
+    with pytest.raises(ld.InputError, match=r"no variable 'pick\[1\]'.*cost 0"):
+        solved(picking({0: 2}), picking(both))
+    assert solved(picking({0: 2, 1: 0}), picking({0: 2, 1: -4})).objective == -2
+    assert solved(picking(both, fixed=1), picking(both)).objective == 4
+    assert solved(picking(both, fixed=1), picking(both, fixed=0)).status == "infeasible"
+
+
+def test_a_scenarios_own_check_holds():
+    class Picky(ld.Model):
+        def check(self, solution):
+            if solution.all():
+                raise ld.InputError("not both")
+
+    models = [ld.Model(), Picky()]
+    blocks = [model.add_block(ld.Box(2), [-1, -2]) for model in models]
+    whole = ld.Model.from_scenarios(models, shared=[block[:1] for block in blocks])
+    assert whole.check([1, 1, 1, 0]) is None
+    with pytest.raises(ld.InputError, match="not both"):
+        whole.check([1, 0, 1, 1])
 
 
 def drawn(seed):
@@ -142,6 +178,7 @@ def test_scenarios_that_do_not_match_are_refused():
         ([], None, (), "list or a dict"),
         ([one, other], [0.5, 0.2], [x, y[:2]], "add up to 1"),
         ([one, other], None, [x, y], "shape"),
+        ({"a": one}, {"a": 1, "b": 0}, [x], "scenario b, which has no model"),
         ([one, one], None, [x, x], "same model"),
         ([one, other], None, "x*", "an expression for each"),
     ]:
