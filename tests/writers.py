@@ -82,7 +82,7 @@ def pulp(mip, path, **options):
     ]
     model += p.lpSum(a * v for a, v in zip(mip.cost.tolist(), x, strict=True)) + mip.constant
     for name, low, high, terms in rows(mip):
-        used = p.lpSum(a * x[j] for j, a in terms)
+        used, name = p.lpSum(a * x[j] for j, a in terms), name.lstrip("_")  # as PuLP 4 demands
         if low == high:
             model += used == low, name
             continue

@@ -82,7 +82,7 @@ def _load(outcome: Outcome) -> None:
     """`pi` is the objective's change per unit of the limit, as PuLP's default solver has it."""
     read, values, reduced = outcome.read, outcome.values, outcome.reduced_costs
     for j, variable in enumerate(read.variables):
-        variable.varValue = None if values is None else float(values[j])
+        _set(variable, "varValue", None if values is None else float(values[j]))
         _set(variable, "dj", None if reduced is None else float(reduced[j]))
     used = None if values is None else np.ravel(read.mip.matrix @ values)
     for i, row in enumerate(read.constraints):

@@ -90,6 +90,7 @@ def run(
     model, read = from_library(library, source, relax, oracles, integer, wanted)
     if warm is not None:
         given = [getattr(variable, warm) for variable in read.variables]
+        given = [None if value is None or math.isnan(value) else value for value in given]
         rest["start"] = _with_values(rest.get("start"), model.mip, given)
 
     def is_near(run: State | Result) -> bool:

@@ -46,7 +46,7 @@ def read(problem: Any, wanted: Sequence[Any] = ()) -> Read:
                 raise unsupported(f"{SOURCE}, at {kind}[{key!r}]", "SOS constraints")
         named = problem._constraints  # Only here do the rows without a name have PuLP's "_C1".
         row_names, rows = list(named), list(named.values())
-    goal = pulp.LpAffineExpression() if problem.objective is None else problem.objective
+    goal = pulp.lpSum([]) if problem.objective is None else problem.objective
     terms: list[Any] = []
     coefficients: list[float] = []
     ends = []

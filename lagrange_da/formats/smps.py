@@ -21,7 +21,9 @@ from lagrange_da.formats.smps_stoch import Outcome, read_distributions, records
 
 ENDINGS = (".cor", ".core"), (".tim", ".time"), (".sto", ".stoch")
 NAME = re.compile(r"(?i)(.*)(\.core?|\.time?|\.sto(ch)?)(\.gz)?")
-MAX_SCENARIOS = 20_000  # Each may need a HiGHS model of its own.
+MAX_SCENARIOS = (
+    20_000  # that come from combining distributions; each may need a HiGHS model of its own.
+)
 
 
 class TwoStage(NamedTuple):
@@ -45,7 +47,7 @@ def read_smps(path: FilePath) -> TwoStage:
     core = read_sections(read_text(core_file), core_file)
     first, shared = _first_stage(time_file, core)
     distributions = read_distributions(stoch_file, core, first)
-    _check_size(math.prod(map(len, distributions)), core, stoch_file)
+    _check_size([*map(len, distributions)], core, stoch_file)
     scenarios, probabilities = {}, []
     for k, outcomes in enumerate(itertools.product(*distributions), 1):
         name = outcomes[0].name if len(outcomes) == 1 and outcomes[0].name else str(k)
@@ -95,8 +97,8 @@ def _first_stage(path: Path, core: Sections) -> tuple[str, list[str]]:
     return stages[0][0], [name for name in names if stage[name] == stages[0]]
 
 
-def _check_size(count: int, core: Sections, path: Path) -> None:
-    if count > MAX_SCENARIOS:
+def _check_size(outcomes: list[int], core: Sections, path: Path) -> None:
+    if (count := math.prod(outcomes)) > max(MAX_SCENARIOS, *outcomes):
         shown = f"{count:,}" if count < 10**30 else f"{Decimal(count):.3g}"
         raise InputError(
             f"{path} makes {shown} scenarios, more than the limit of {MAX_SCENARIOS:,}; "

@@ -141,7 +141,8 @@ def by_pulp(d, ours, **options):
         return pulp.LpStatus[problem.status].lower(), None, None
     rows = problem.constraints()
     assert all(row.valid(1e-5) for row in rows)
-    flip = 1 if ours else problem.sense  # `pulp.HiGHS` gives a maximum the negated costs' duals.
+    # In PuLP 3, `pulp.HiGHS` gives a maximum the negated costs' duals.
+    flip = 1 if ours or PULP_4 else problem.sense
     prices = [row.pi and flip * row.pi for row in rows] + [row.slack for row in rows]
     prices += [v.dj and flip * v.dj for v in problem.variables()]
     return "optimal", problem.objective.value() if d.cost else 0, prices

@@ -78,8 +78,8 @@ def test_nothing_of_an_earlier_solve_stays(problem):
     (a, b), (budget, _) = problem.variables(), problem.constraints()
     assert ending(problem, msg=False, mip=False)[0] == "Optimal" and a.dj == pytest.approx(1)
     problem += a + b >= 2
-    assert ending(problem, msg=False)[0] == "Infeasible" and a.value() is None
-    assert all(each is None or each != each for each in (budget.pi, budget.slack, a.dj))
+    assert ending(problem, msg=False)[0] == "Infeasible"
+    assert all(each is None or each != each for each in (budget.pi, budget.slack, a.dj, a.value()))
 
 
 def test_an_integer_fixed_at_another_solvers_value(problem):
