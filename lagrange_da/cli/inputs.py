@@ -46,7 +46,8 @@ class Instance:
         Option(
             "--key",
             metavar="COLUMN",
-            help="A table's column that names a row. Twice for from and to, or agent and job.",
+            help="A table's column that names a row. Twice for from and to, agent and job, or "
+            "customer and site.",
         ),
     ] = None
     source: Annotated[str | None, Option(metavar="NODE", help="Where a table's path starts.")] = (
@@ -61,17 +62,32 @@ class Instance:
     ] = None
     optional: Annotated[bool, Option("--optional", help="A unit may get nothing.")] = False
     count: Annotated[int | None, Option(metavar="P", help="Exactly so many sites open.")] = None
+    demand: Annotated[str | None, Option(metavar="COLUMN|D", help="Of the customers.")] = None
+    weight: Annotated[
+        str | None, Option(metavar="COLUMN|W", help="The factor on a customer's distance.")
+    ] = None
+    fixed: Annotated[str | None, Option(metavar="COLUMN|F", help="The cost to open a site.")] = None
     capacity: Annotated[
-        float | None, Option(metavar="C", help="Of every site; inf for no capacities.")
+        str | None, Option(metavar="COLUMN|C", help="Of the sites; inf for no capacities.")
+    ] = None
+    ignore: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column that facility is to leave out. Repeatable."),
     ] = None
     single: Annotated[
         bool | None, Option("--single/--split", help="Whether a customer has just one site.")
     ] = None
     sites: Annotated[
-        Path | None, Option(metavar="CSV", help="The sites, beside a table of customers.")
+        Path | None, Option(metavar="CSV", help="The sites, beside a table of customers or pairs.")
+    ] = None
+    customers: Annotated[
+        Path | None, Option(metavar="CSV", help="The customers, beside a table of pairs.")
+    ] = None
+    distance: Annotated[
+        str | None, Option(metavar="COLUMN", help="In a table of pairs of customer and site.")
     ] = None
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="euclidean, manhattan or great-circle.")
+        str | None, Option(metavar="NAME", help="euclidean, manhattan, chebyshev or great-circle.")
     ] = None
     dec: Dec = None
     relax: Relax = None
@@ -91,7 +107,7 @@ class Instance:
         """Refuse outputs that could not be written, or would replace one of these files."""
         writable(*files, *plots)
         tables = [Path(value) for value in _limits(self.limits or []).values()]
-        for source in (self.file, self.dec, self.sites, *tables):
+        for source in (self.file, self.dec, self.sites, self.customers, *tables):
             spare(source, "the instance", *files, *plots)
         for plot in filter(None, plots):
             from lagrange_da.report.plots import check_format

@@ -37,6 +37,7 @@ OPTIONS = [
 READERS = {kind: ["instance", "sense", *each.read_options] for kind, each in FAMILIES.items()}
 READERS["mip"] = MIP_OPTIONS
 UNSWEPT = ("relax", "start")  # One value of these is a list already.
+COLUMNS = ("keys", "ignore")  # A list of columns is one value too, and not a sweep.
 SEQUENCES = ("seeds", "methods", "instances", "files")  # For these a tuple is a list too.
 
 Table = dict[str, Any]
@@ -122,7 +123,7 @@ def _count(entry: Any, folder: Path, shared: Table) -> int:
     own = shared | (dict(entry) if isinstance(entry, Mapping) else {})
     files = len(_files(own.pop("files"), folder)) if "files" in own else 1
     inner = [own.pop(name, None) for name in ("settings", "generate")]
-    own = {key: value for key, value in own.items() if key not in ("name", "keys")}
+    own = {key: value for key, value in own.items() if key not in ("name", *COLUMNS)}
     grids = [grid for grid in (own, *inner) if isinstance(grid, Mapping)]
     return files * math.prod(len(axis) for grid in grids for axis in _axes(grid))
 
@@ -206,8 +207,7 @@ def _instances(entry: Any, folder: Path) -> Iterator[Instance]:
         make, origin = partial(read, family), {"family": family}
         if isinstance(grid.get("relax"), str):
             grid["relax"] = [grid["relax"]]
-        if isinstance(grid.get("keys"), list):  # One value, and not a sweep.
-            grid["keys"] = tuple(grid["keys"])
+        grid |= {key: tuple(grid[key]) for key in COLUMNS if isinstance(grid.get(key), list)}
     else:
         raise InputError(
             "an instance needs `family` with `files` or (but for mip) `generate`, or else `problem`"
@@ -216,7 +216,7 @@ def _instances(entry: Any, folder: Path) -> Iterator[Instance]:
     maker = fingerprint(make)
     for file, settings in itertools.product(files, _sweep(grid)):
         given, paths = dict(settings), [folder / file] if file else []
-        for key in given.keys() & {"dec", "sites"} if family and file else ():
+        for key in given.keys() & {"dec", "sites", "customers"} if family and file else ():
             given[key] = folder / str(given[key])
         used = [*paths, *(value for value in given.values() if isinstance(value, Path))]
         for path in used if family else ():  # Hashing would take long.

@@ -1,18 +1,27 @@
 """What it costs to serve a customer from a site: a matrix, or distances between points."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagrange_da.core.arrays import MAX_ENTRIES, Floats, Ints, is_whole
+from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import InputError, unknown
 
-METRICS = "euclidean", "manhattan", "great-circle"
+METRICS = "euclidean", "manhattan", "chebyshev", "great-circle"
 EARTH = 6371.0088  # its mean radius, in km
-CHUNK = 2_000_000  # pairs that are looked up at a time
+CHUNK = 2_000_000  # pairs that are looked up at a time,
+QUERY = 200_000  # and in a k-d tree, which takes longer for each
 GROWTH = 1.5  # of a list that is too short
 EVERY = slice(None)
+
+
+def read_only(*arrays: Any) -> None:
+    """For data from which something has been worked out."""
+    for array in arrays:
+        array.flags.writeable = False
 
 
 class Matrix:
@@ -22,6 +31,7 @@ class Matrix:
         self.cost, self.shape, self.order = cost, cost.shape, np.arange(len(cost))
         finite = np.where(cost < np.inf, cost, 0)
         self.whole, self.dearest = is_whole(finite), np.abs(finite).max(axis=1)
+        read_only(cost)
 
     def of(self, customers: Any, sites: Any) -> Floats:
         return self.cost[customers, sites]
@@ -50,15 +60,16 @@ class Points:
             raise unknown("metric", metric, METRICS)
         self.customers, self.sites, self.weight = customers, sites, weight
         self.metric, self.floor, self.shape = metric, floor, (len(customers), len(sites))
-        self._norm = 1 if metric == "manhattan" else 2
+        self._norm = {"manhattan": 1, "chebyshev": np.inf}.get(metric, 2)
         self._places = customers, sites
         if metric == "great-circle":
             self._places = _on_the_sphere(customers, "customer"), _on_the_sphere(sites, "site")
         span = np.ptp(np.vstack(self._places), axis=0)
         self.dearest = self._cost(np.linalg.norm(span, self._norm), EVERY)
-        on_grid = metric == "manhattan" and is_whole(customers) and is_whole(sites)
+        on_grid = self._norm != 2 and is_whole(customers) and is_whole(sites)
         self.order = _tree(self._places[0].tobytes(), len(span)).indices.astype(np.int64)
         self.whole = (floor or on_grid) and is_whole(weight)
+        read_only(customers, sites, weight)
 
     def _cost(self, distance: Any, customers: Any) -> Floats:
         if self.metric == "great-circle":  # from the chord
@@ -75,6 +86,18 @@ class Points:
         distance, order = tree.query(self._places[0][customers], count, p=self._norm)
         shape = len(customers), count
         return order.reshape(shape), self._cost(distance.reshape(shape), customers[:, None])
+
+
+class Rounded(Points):
+    """Every point is a customer and a site, at distances that a rising function makes whole."""
+
+    def __init__(self, points: Floats, metric: str, rounding: Callable[[Any], Any]) -> None:
+        self.rounding = rounding
+        super().__init__(points, points, np.ones(len(points)), metric)
+        self.whole = True
+
+    def _cost(self, distance: Any, customers: Any) -> Floats:
+        return self.rounding(super()._cost(distance, customers))
 
 
 @lru_cache(4)
@@ -99,14 +122,20 @@ Costs = Matrix | Points
 
 
 def nearest(
-    costs: Costs, sites: Ints, count: int, customers: Ints | None = None
+    costs: Costs, sites: Ints, count: int, customers: Ints | None = None, timed: bool = False
 ) -> tuple[Any, Floats]:
-    """`Matrix.nearest`, for all customers by default, and with little memory beside the result."""
+    """`Matrix.nearest`, for all customers by default, and with little memory beside the result.
+
+    timed: stop when the time is up, with the rows of the first `customers`, or else with none.
+    """
     count, who = min(count, len(sites)), costs.order if customers is None else customers
     order, cost = np.empty((len(who), count), np.int32), np.empty((len(who), count))
-    step = CHUNK // (len(sites) if isinstance(costs, Matrix) else count) + 1
-    for at in range(0, len(who), step):
-        some = slice(at, at + step)
+    step = CHUNK // len(sites) if isinstance(costs, Matrix) else max(QUERY, len(sites)) // count
+    for at in range(0, len(who), step + 1):
+        if timed and at and overdue():
+            done = 0 if customers is None else at
+            return order[:done], cost[:done]
+        some = slice(at, at + step + 1)
         rows = who[some] if customers is None else some
         order[rows], cost[rows] = costs.nearest(who[some], sites, count)
     return order, cost
@@ -131,7 +160,7 @@ class Lists(NamedTuple):
         return cls(none, none, np.zeros(0, np.int32), np.zeros(0), edge, order)
 
     def grown(self, costs: Costs, sites: Ints, radius: Any, least: int = 8) -> "Lists":
-        """Lists of these sites that reach so far and are so long, if the memory allows it.
+        """Lists of these sites that reach so far and are so long, if memory and time allow it.
 
         New entries go behind the old ones, which stay as they are for whoever reads them.
         """
@@ -140,14 +169,15 @@ class Lists(NamedTuple):
         while True:
             length = lists.end - lists.first
             short = ((lists.edge < radius) | (length < least)) & (lists.edge < np.inf)
-            if not short.any():
+            if not short.any() or (len(lists.cost) and overdue()):
                 return lists
             while count < GROWTH * length[short].min():
                 count = int(GROWTH * count) + 1
             count, who = min(count, len(sites)), self.order[(short & (length < count))[self.order]]
             if length.sum() + count * len(who) > MAX_ENTRIES:
                 return lists
-            order, cost = nearest(costs, sites, count, who)
+            order, cost = nearest(costs, sites, count, who, timed=True)
+            who = who[: len(cost)]
             if (at := int(lists.end.max())) + cost.size > len(lists.cost):
                 lists.end[who] = lists.first[who]
                 lists, at = lists._with_room(cost.size)

@@ -8,13 +8,15 @@ import numpy as np
 
 from lagrange_da.core.arrays import MAX_ENTRIES, Floats
 from lagrange_da.core.errors import InputError
-from lagrange_da.families.facility.costs import Points
+from lagrange_da.families.facility.arguments import Found
+from lagrange_da.families.facility.costs import EARTH, Points, Rounded
 from lagrange_da.families.facility.sources import shortest_paths
 from lagrange_da.formats.numbers import FilePath, Numbers, read_text
 from lagrange_da.formats.orlib import position
 from lagrange_da.formats.tsplib import HEADER, read_tsplib
 
-Found = dict[str, Any]  # arguments of the constructor
+TSPLIB_EARTH = 6378.388  # its radius, in km
+TSPLIB_PI = 3.141592
 
 
 def is_tsplib(path: FilePath) -> bool:
@@ -22,13 +24,13 @@ def is_tsplib(path: FilePath) -> bool:
 
 
 def read_layout(
-    path: FilePath, instance: int | None, single: bool | None, capacity: float | None
+    path: FilePath, instance: int | None, single: bool | None, capacity: Any
 ) -> tuple[Found, list[str]]:
     """The problem, and notes on how it was read."""
     text = read_text(path, padded=True)
     if HEADER.search(text[:5000]):
         position(path, instance)
-        return _tsplib(path, text), []
+        return _tsplib(path, text)
     text, unstated = re.subn(r"(?i)\bcapacity\b", "0", text)
     numbers = Numbers(path, text)
     a, b, total = *np.append(numbers.values[:2], 0)[:2], len(numbers.values)
@@ -43,6 +45,8 @@ def read_layout(
     found = _sites_and_customers(numbers, single)
     if capacity is not None:
         return found, []
+    if unstated and found["capacity"].any():
+        raise InputError(f"{path} states only some capacities. State all, or give --capacity.")
     if unstated:
         note = "The file states no capacity, so there is none; --capacity gives one."
         return found | {"capacity": None}, [note]
@@ -50,14 +54,37 @@ def read_layout(
     return found, ["The file's capacities hold; --capacity inf leaves them out."] * bool(binding)
 
 
-def _tsplib(path: FilePath, text: str) -> Found:
+def _to_nearest(distance: Any) -> Any:
+    return np.floor(distance + 0.5)
+
+
+def _pseudo_euclidean(distance: Any) -> Any:
+    return np.ceil(distance / 10**0.5 * (1 - 1e-15))  # The two roots must not lift a whole number.
+
+
+def _geographical(distance: Any) -> Any:
+    return np.ceil(distance * (TSPLIB_EARTH / EARTH))
+
+
+DISTANCES: dict[str, tuple[str, Any]] = {  # by EDGE_WEIGHT_TYPE, the metric and its rounding
+    **dict.fromkeys(["MAN_2D", "MAN_3D"], ("manhattan", _to_nearest)),
+    **dict.fromkeys(["MAX_2D", "MAX_3D"], ("chebyshev", _to_nearest)),
+    "CEIL_2D": ("euclidean", np.ceil),
+    "ATT": ("euclidean", _pseudo_euclidean),
+    "GEO": ("great-circle", _geographical),
+}
+
+
+def _tsplib(path: FilePath, text: str) -> tuple[Found, list[str]]:
     points, matrix, kind = read_tsplib(path, text)
     if points is None:
-        return {"cost": matrix, "fixed": 0.0}
-    metric = {"GEO": "great-circle", "MAN_2D": "manhattan"}.get(kind, "euclidean")
+        return {"cost": matrix}, []
+    if kind.startswith("EUC"):
+        cost = Points(points, points, np.ones(len(points)), "euclidean", floor=True)
+        return {"cost": cost}, ["Distances are rounded down, as in the p-median literature."]
     if kind == "GEO":  # degrees and minutes
-        points = np.trunc(points) + (points - np.trunc(points)) * 5 / 3
-    return {"cost": Points(points, points, np.ones(len(points)), metric, floor=True), "fixed": 0.0}
+        points = (np.trunc(points) + (points - np.trunc(points)) * 5 / 3) * (TSPLIB_PI / np.pi)
+    return {"cost": Rounded(points, *DISTANCES[kind])}, []
 
 
 def _promise(numbers: Numbers, pairs: int) -> None:

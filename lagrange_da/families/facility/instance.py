@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, dot, is_whole
+from lagrange_da.core.deadline import ending_at, seconds_left
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point, Reply, Solution
@@ -29,6 +30,7 @@ from lagrange_da.search.scheduler import Scheduler, Task
 
 LISTED = 1.4  # sites in a first list, for each site that an open one stands for
 PULLS = 1.6  # the factor between two pulls that are tried for the first prices
+OVERRUN = 6  # times their seconds, for the first prices with the lists that rounds need anyway
 AHEAD = 1.1  # a list that must grow reaches so far beyond its price
 
 
@@ -50,9 +52,13 @@ class LocationInstance(Instance):
         self.work, self._sum = layout.work, model.fingerprint()
 
     def initial_prices(self, seconds: float) -> Floats | None:
-        layout, end, tried = self._layout, now() + seconds, np.empty(len(self.lower))
-        if self.notes:
+        if self.notes or np.isneginf(self._layout.lists.edge).any():  # The time is up already.
             return None
+        with ending_at(now() + min(OVERRUN * seconds, seconds_left())):
+            return self._levelled(now() + seconds)
+
+    def _levelled(self, end: float) -> Floats:
+        layout, tried = self._layout, np.empty(len(self.lower))
         if layout.sites.count > 0:
             rank = max(len(layout.allowed) // layout.sites.count, 2)
             layout.grow(-np.inf, min(int(LISTED * rank), len(layout.allowed)))
@@ -69,9 +75,12 @@ class LocationInstance(Instance):
             point = self.evaluate(-tried).point
             return -np.inf if point is None else point.objective - dot(tried, point.usage - 1)
 
+        def in_time() -> bool:
+            return now() < end and seconds_left() > 0
+
         first, best = pull, value(pull)
         for factor in (1 / PULLS, PULLS):
-            while now() < end and (other := value(factor * pull)) > best + 1e-3 * abs(best):
+            while in_time() and (other := value(factor * pull)) > best + 1e-3 * abs(best):
                 pull, best = factor * pull, other
                 if not 1e-6 < pull / first < 1e6:
                     break

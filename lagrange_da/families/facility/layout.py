@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import FIT, Floats, Ints, is_whole
+from lagrange_da.core.deadline import ending_at, seconds_left
+from lagrange_da.core.jit import now
 from lagrange_da.families.facility.costs import Costs, Lists, nearest
 from lagrange_da.families.facility.kernels import (
     CLOSED,
@@ -20,6 +22,7 @@ from lagrange_da.families.facility.kernels import (
 )
 
 COMPLETE = 2_000_000  # pairs, up to which the lists hold all of them from the start
+GROWING = 0.3  # of the time that is left, for one growth of the lists; the searches need some too
 
 
 def solution_of(opened: Ints, customer: Ints, site: Ints, share: Any = 1.0) -> dict[str, Any]:
@@ -42,7 +45,8 @@ def _sites(model: Any) -> Sites:
         unit = max(int(np.gcd.reduce(size.astype(np.int64))), 1)
         size, need = size / unit, float(math.ceil(need / unit))
     count, flags = model.count or -1, np.array([whole, sized], np.int64)
-    return Sites(kind, model.fixed, model.demand, capacity, count, size, need, flags)
+    fixed, demand = model.fixed.copy(), model.demand.copy()  # Read-only ones would compile again.
+    return Sites(kind, fixed, demand, capacity, count, size, need, flags)
 
 
 def obstacle(model: Any) -> str | None:
@@ -63,16 +67,20 @@ class Layout:
     """state: per site, what the user has decided. work: of a round. Only rounds grow `lists`."""
 
     def __init__(self, model: Any) -> None:
-        costs, state = model.costs, model.decided
+        costs, state = model.costs, model.decided.copy()
         self.costs: Costs = costs
         self.sites, self.state = _sites(model), state
         self.allowed, self.lists = np.flatnonzero(state != CLOSED), Lists.empty(costs.order)
         self.work = float(costs.shape[0])
-        self.grow(-np.inf, len(self.allowed) if math.prod(costs.shape) <= COMPLETE else 8)
+        least = len(self.allowed) if math.prod(costs.shape) <= COMPLETE else 8
+        self.grow(-np.inf, least, share=1)
 
-    def grow(self, radius: Any, least: int = 1) -> None:
+    def grow(self, radius: Any, least: int = 1, share: float = GROWING) -> None:
+        """For this share of the time that is left. Lists that stay short only weaken the bound."""
         if len(self.allowed):
-            self.lists = self.lists.grown(self.costs, self.allowed, radius, least)
+            left = seconds_left()
+            with ending_at(now() + min(share * left, left)):
+                self.lists = self.lists.grown(self.costs, self.allowed, radius, least)
 
     def answer_to(self, prices: Floats) -> Answer:
         """As far as the lists go."""

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Self, TextIO
 
 import numpy as np
@@ -16,7 +16,6 @@ from lagrange_da.core.arrays import (
     Floats,
     checksum,
     floats,
-    indices,
     table,
     whole_number,
     within_limit,
@@ -24,19 +23,33 @@ from lagrange_da.core.arrays import (
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner, as_keys
 from lagrange_da.families.base import check_read_options
-from lagrange_da.families.facility import files, sources
-from lagrange_da.families.facility.costs import Costs, Matrix, Points
+from lagrange_da.families.facility import files, sources, tables
+from lagrange_da.families.facility.arguments import Found, in_order
+from lagrange_da.families.facility.costs import Costs, Matrix, Points, read_only
 from lagrange_da.families.facility.instance import LocationInstance
 from lagrange_da.families.facility.kernels import CLOSED, OPEN, SINGLE, SPLIT, UNCAPACITATED
 from lagrange_da.families.facility.layout import kind_of
 from lagrange_da.families.facility.solutions import assignments, objective_of, unpacked
 from lagrange_da.families.implicit import Implicit
 from lagrange_da.families.sizes import shape_of
+from lagrange_da.formats.files import is_stream
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.formats.tables import is_table, write_table
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.gated import Gated
 from lagrange_da.oracles.knapsack import Knapsack
+
+FOR_TABLES = (
+    "sites",
+    "customers",
+    "metric",
+    "demand",
+    "weight",
+    "keys",
+    "distance",
+    "cost",
+    "ignore",
+)
 
 
 class FacilityLocation(Implicit):
@@ -47,14 +60,15 @@ class FacilityLocation(Implicit):
     demand, capacity: per customer, by default 1; and per site, by default unlimited.
     count: exactly so many sites open.
     single: each customer is served from one site. Without capacities that is always so.
-    open, closed: sites that must be so, counted from 0.
+    open, closed: sites that must be so: counted from 0, by their names, or as a mask.
 
     A solution is `{"open": [site, ...], "served": [[customer, site, share], ...]}`, counted from 0.
-    `customer_names` and `site_names` hold the names of a table or a graph, or are None.
+    `customer_names` and `site_names` hold the names of a table, a graph or labelled data, or are
+    None. Series and dicts are aligned with them. The problem's arrays are read-only copies.
     """
 
     kind = "facility"
-    read_options = "count", "capacity", "single", "sites", "metric"
+    read_options = "count", "capacity", "fixed", "single", *FOR_TABLES
     customer_names: Sequence[Hashable] | None = None
     site_names: Sequence[Hashable] | None = None
 
@@ -67,30 +81,37 @@ class FacilityLocation(Implicit):
         count: int | None = None,
         single: bool = False,
         *,
-        open: Sequence[int] = (),
-        closed: Sequence[int] = (),
+        open: Iterable[Any] = (),
+        closed: Iterable[Any] = (),
     ) -> None:
         super().__init__("min")
         aligned = Aligner()
         self.costs: Costs = cost if isinstance(cost, Points) else _matrix(aligned, cost)
-        (customers, sites), demand = self.costs.shape, aligned(demand, "demand", "customers")
+        customers, sites = self.costs.shape
         within_limit(max(customers, sites), MAX_ROWS, "customers or sites")
-        self.fixed = floats(aligned(fixed, "fixed", "sites"), "fixed", (sites,))
-        self.demand = floats(1 if demand is None else demand, "demand", (customers,))
-        capacity = np.inf if capacity is None else aligned(capacity, "capacity", "sites")
-        self.capacity = floats(capacity, "capacity", (sites,), infinite=True)
+        given = {
+            "demand": 1 if demand is None else demand,
+            "fixed": fixed,
+            "capacity": np.inf if capacity is None else capacity,
+        }
+        given = in_order(aligned, self.costs.shape, given | {"open": open, "closed": closed})
+        self.fixed = floats(given["fixed"], "fixed", (sites,))
+        self.demand = floats(given["demand"], "demand", (customers,))
+        self.capacity = floats(given["capacity"], "capacity", (sites,), infinite=True)
         for name, values in (("demand", self.demand), ("capacity", self.capacity)):
             for k in np.flatnonzero(values < 0)[:1]:
                 raise InputError(f"{name}[{k}] is {values[k]:g}; it must be at least 0")
         self.count = None if count is None else whole_number(count, "count", 1)
+        if single not in (True, False, None):
+            raise InputError(f"single must be true or false, not {single!r}")
         self.single, self.decided = bool(single), np.zeros(sites, np.int8)
-        self.decided[indices(list(open), "open", sites)] = OPEN
-        for site in indices(list(closed), "closed", sites):
+        self.decided[given["open"]] = OPEN
+        for site in given["closed"]:
             if self.decided[site] == OPEN:
                 raise InputError(f"site {site} is to be both open and closed")
             self.decided[site] = CLOSED
-        labels = [aligned.labels.get(axis) for axis in ("customers", "sites")]
-        self._name(*(list(each) if each and not each.counting else None for each in labels))
+        read_only(self.fixed, self.demand, self.capacity, self.decided)
+        self._name(*given["names"])
 
     def _name(self, customers: Any, sites: Any) -> None:
         """Take these names, and refuse what cannot be meant."""
@@ -123,20 +144,26 @@ class FacilityLocation(Implicit):
     ) -> Self:
         """A customer costs its weight times its distance. No matrix of all pairs is made.
 
-        points, sites: a row of coordinates each. By default every point is a site too.
-        metric: "euclidean", "manhattan", or "great-circle" in km from latitude and longitude.
+        points, sites: a row of coordinates each. By default every point is a site too. A
+            DataFrame's index names them, and its columns are read by their names.
+        metric: "euclidean", "manhattan", "chebyshev", or "great-circle" in km from latitude and
+            longitude.
         more: the constructor's other arguments. The demand is by default the weight.
         """
         for each in points, sites:
             within_limit(math.prod(shape_of(each)[:1]), MAX_ROWS, "customers or sites")
-        costs = sources.between_points(points, sites, weight, metric)
-        return cls._around(costs, fixed, count, {"demand": costs.weight} | more)
+        given = {"weight": weight, "fixed": fixed, "count": count, **more}
+        return cls._around(sources.between_points(points, sites, metric, given, Aligner()))
 
     @classmethod
-    def _around(cls, costs: Any, fixed: Any, count: Any, more: dict[str, Any]) -> Self:
-        if count is None and not np.any(fixed):
+    def _around(cls, found: Found) -> Self:
+        names, notes = found.pop("names", (None, None)), found.pop("notes", [])
+        problem = cls(found.pop("fixed", 0.0), found.pop("cost"), **found)
+        if problem.count is None and not problem.fixed.any():
             raise InputError("give a count of sites (--count), or their fixed costs: else all open")
-        return cls(fixed, costs, count=count, **more)
+        problem._name(*names)
+        problem.notes += notes
+        return problem
 
     @classmethod
     def from_graph(
@@ -145,7 +172,7 @@ class FacilityLocation(Implicit):
         count: int | None = None,
         *,
         sites: Sequence[Hashable] | None = None,
-        length: str = "weight",
+        length: Any = ...,
         weight: Any = None,
         fixed: Any = 0.0,
         **more: Any,
@@ -154,15 +181,12 @@ class FacilityLocation(Implicit):
         from the site.
 
         sites: the nodes that may open; by default all.
-        length: the edges' attribute; an edge without it counts 1.
+        length: the attribute that all edges have, by default "weight"; None counts each edge as 1.
         weight, fixed, more: as for `from_points`; a dict by node or a node attribute's name will
             do. `open` and `closed` list nodes.
         """
-        named = sources.in_graph(graph, sites, length, {"weight": weight, "fixed": fixed, **more})
-        cost, fixed, more, nodes, sites = named
-        problem = cls._around(cost, fixed, count, more)
-        problem._name(nodes, sites)
-        return problem
+        given = {"weight": weight, "fixed": fixed, "count": count, **more}
+        return cls._around(sources.in_graph(graph, sites, length, given))
 
     @classmethod
     def from_table(  # type: ignore[override]
@@ -171,45 +195,51 @@ class FacilityLocation(Implicit):
         sites: Any = None,
         *,
         count: int | None = None,
-        capacity: float | None = None,
         single: bool | None = None,
+        demand: Any = None,
+        weight: Any = None,
+        fixed: Any = None,
+        capacity: Any = None,
+        ignore: str | Sequence[str] | None = None,
         metric: str | None = None,
+        customers: Any = None,
+        keys: Sequence[str] | None = None,
+        distance: str | None = None,
+        cost: str | None = None,
     ) -> Self:
-        """From a CSV file or DataFrame of customers and, unless they are the sites, one of sites.
+        """From a CSV file or DataFrame of customers with coordinates, or of pairs with distances.
 
-        Both have `x` and `y`, or `latitude` and `longitude`, and may have `name`. Customers may
-        have `demand` and `weight`; sites `fixed`, `capacity`, and a `status` of open or closed.
-        capacity: replaces that column, for all sites.
+        sites, customers: tables with a row for each. The second goes only with pairs.
+        demand, weight, fixed, capacity: a column, or one number for all; by default the column of
+            that name. While one is missing, a column of numbers that is not used is refused.
+        ignore: columns to leave out.
+        keys: the pairs' column of customers, and then that of sites.
+        distance, cost: the pairs' column that the weight multiplies, or the one that it does not.
         """
-        costs, fixed, more, names = sources.in_tables(table, sites, metric)
-        more |= {"single": bool(single)} | ({} if capacity is None else {"capacity": capacity})
-        problem = cls._around(costs, fixed, count, more)
-        problem._name(*names)
-        return problem
+        amounts = {"demand": demand, "weight": weight, "fixed": fixed, "capacity": capacity}
+        of_pairs = {"customers": customers, "keys": keys, "distance": distance, "cost": cost}
+        found = tables.in_tables(table, sites, metric, amounts, ignore, of_pairs)
+        return cls._around(found | {"count": count, "single": single})
 
     @classmethod
     def read(
         cls, path: FilePath, instance: int | None = None, *, sense: str | None = None, **table: Any
     ) -> Self:
         """From a table, with the options of `from_table`, or from a public layout, with `count`,
-        `capacity` and `single`. An infinite capacity leaves out the file's."""
+        `capacity`, `fixed` and `single`. An infinite capacity leaves out the file's."""
         check_read_options(cls, table)
         if sense not in (None, "min"):
             raise InputError(f"facility minimises, so the sense cannot be {sense!r}")
-        if is_table(path) and not files.is_tsplib(path):
+        given = {name: value for name, value in table.items() if value is not None}
+        for_tables = sorted(given.keys() & FOR_TABLES)
+        if (for_tables and is_stream(path)) or (is_table(path) and not files.is_tsplib(path)):
             if instance not in (None, 1):
                 raise InputError(f"the option 'instance' does not apply: {path} is one table")
             return cls.from_table(path, **table)
-        given = {name: value for name, value in table.items() if value is not None}
-        for name in sorted(given.keys() & {"sites", "metric"}):
+        for name in for_tables:
             raise InputError(f"the option {name!r} applies to CSV tables, and {path} is not one")
         found, notes = files.read_layout(path, instance, given.get("single"), given.get("capacity"))
-        found |= given
-        problem = cls._around(
-            found.pop("cost"), found.pop("fixed"), found.pop("count", None), found
-        )
-        problem.notes += notes
-        return problem
+        return cls._around(found | given | {"notes": notes})
 
     @classmethod
     def generate(
@@ -229,8 +259,13 @@ class FacilityLocation(Implicit):
         return cls(fixed, np.rint(10 * distance * demand[:, None]), demand, capacity)
 
     def write(self, path: FilePath | TextIO) -> None:
-        """Save in the OR-Library's layout, which does not hold `count` and `single`."""
+        """Save in the OR-Library's layout."""
         self.refuse_additions()
+        if self.count is not None or kind_of(self) == SINGLE:
+            raise InputError(
+                "the layout has no place for `count` or `single`. Write the problem without them, "
+                "and give them to `read`."
+            )
         cost = self._matrix()
         if self.decided.any() or np.isinf(cost).any():
             raise InputError("the layout has no place for forbidden pairs, or open or closed sites")
@@ -247,7 +282,16 @@ class FacilityLocation(Implicit):
 
     def fingerprint(self) -> tuple:
         arrays = [each for each in vars(self.costs).values() if isinstance(each, np.ndarray)]
-        return self.count, self.single, checksum(self.fixed, self.demand, self.capacity, *arrays)
+        own = self.fixed, self.demand, self.capacity, self.decided
+        return self.count, self.single, checksum(*own, *arrays)
+
+    def data_checksum(self) -> int:
+        if "blocks" in vars(self) and self._written_from != self.fingerprint():
+            raise InputError(
+                f"the data was changed after the blocks of the {type(self).__name__} were built "
+                "from it; build a new one from the new data"
+            )
+        return super().data_checksum()
 
     def family_contents(self) -> tuple:
         arrays = self.fixed, self.demand, self.capacity, self.decided
@@ -255,6 +299,7 @@ class FacilityLocation(Implicit):
 
     def family_blocks(self) -> None:
         cost, kind, x = self._matrix(), kind_of(self), []
+        self._written_from = self.fingerprint()
         for i, own in enumerate(cost.T):
             inner: Any = Box(len(own))
             if kind != UNCAPACITATED and self.capacity[i] < np.inf:

@@ -74,7 +74,7 @@ def transport(
     for source in range(len(room)):
         while room[source] < -10 * FIT * capacity[source]:
             paths += 1
-            if paths % (POLL // cost.size + 1) == 0 and overdue():
+            if paths % (POLL // (cost.size + len(room) ** 2) + 1) == 0 and overdue():
                 return -2
             sink = _shortest_path(site, cost, arcs, demand, room, share, toll, source, via)
             if sink < 0:
@@ -141,8 +141,13 @@ def anneal(
             members[i, counts[i]], place[j], movable[movers] = j, counts[i], j
             counts[i], movers = counts[i] + 1, movers + 1
     lists, tiny = (members, counts, place), 1e-9 * capacity[0]
+    steps = 0
     for temperature in heat:
-        fitted = False
+        fitted, steps = False, steps + 10 * movers
+        if steps > POLL:
+            steps = 0
+            if overdue():
+                break
         for _ in range(max(movers, 1)):
             if over <= tiny:
                 fitted = True

@@ -65,7 +65,9 @@ class Plans:
         if not len(sites) or capacity.sum() < demand.sum() * (1 - 1e-10):
             return math.inf
         width = min(width, len(sites), int(SETTINGS.entries / len(demand)))
-        site, cost = nearest(layout.costs, sites, width)
+        site, cost = nearest(layout.costs, sites, width, timed=True)
+        if not len(cost):
+            return -math.inf
         if np.isinf(cost[:, 0]).any():
             return math.inf
         start = np.append(0, np.bincount(site.ravel(), minlength=len(sites)).cumsum())

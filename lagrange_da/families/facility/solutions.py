@@ -8,6 +8,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import FIT, Floats, Ints, floats, indices
 from lagrange_da.core.errors import InputError
+from lagrange_da.families.facility.arguments import site_indices
 from lagrange_da.families.facility.kernels import CLOSED, OPEN
 from lagrange_da.families.facility.layout import solution_of
 
@@ -18,7 +19,7 @@ def unpacked(model: Any, solution: Any) -> tuple[Ints, Ints, Ints, Floats]:
     if not isinstance(solution, Mapping) or "open" not in solution:
         raise InputError('a solution is a dict with the sites "open", and who is "served"')
     customers, sites = model.costs.shape
-    opened = indices(solution["open"], "open", sites)
+    opened = site_indices(solution["open"], "open", sites)
     if "served" not in solution and len(opened):
         nearest = opened[model.costs.nearest(np.arange(customers), opened, 1)[0][:, 0]]
         solution = solution_of(opened, np.arange(customers), nearest)

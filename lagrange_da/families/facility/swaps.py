@@ -20,7 +20,7 @@ from lagrange_da.families.facility.swap_kernels import (
     begin,
     iterate,
 )
-from lagrange_da.search.context import Search, Work
+from lagrange_da.search.context import WAIT, Search, Work
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,9 @@ def swaps(search: Search, layout: Layout) -> Work:
         breadth = SETTINGS.breadths[turn // 2 % len(SETTINGS.breadths)]
         sites = _candidates(layout, answer.value, mean, start, breadth, rng)
         began, state = now(), _prepared(layout, sites, start)
+        if state is None:
+            yield WAIT
+            continue
         set_up = now() - began
         begin(state, rng.permutation(len(sites)))
         yield 5 * state.cost.size
@@ -99,12 +102,14 @@ def _candidates(
     return np.sort(allowed[np.argsort(doubt)[: breadth * count + SETTINGS.spare]])
 
 
-def _prepared(layout: Layout, sites: Ints, start: Flags) -> Swaps:
+def _prepared(layout: Layout, sites: Ints, start: Flags) -> Swaps | None:
+    """None if the time is up."""
     customers, size, is_open = layout.costs.shape[0], len(sites), np.append(start[sites], False)
     wanted = SETTINGS.listed * size / max(is_open.sum(), 1)
-    site, cost = nearest(
-        layout.costs, sites, int(max(min(wanted, SETTINGS.entries / customers), 8))
-    )
+    width = int(max(min(wanted, SETTINGS.entries / customers), 8))
+    site, cost = nearest(layout.costs, sites, width, timed=True)
+    if not len(cost):
+        return None
     fixed, barred = layout.sites.fixed[sites], np.isinf(cost)
     last = np.where(barred, -np.inf, cost).max(axis=1)
     far = np.where(barred[:, 0], 0, 2 * last - cost[:, 0].clip(max=1e100)) + np.abs(fixed).max()

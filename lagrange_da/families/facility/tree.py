@@ -48,6 +48,8 @@ class Node(NamedTuple):
 
 
 def tree(search: Search, layout: Layout) -> Work:
+    while np.isneginf(layout.lists.edge).any():  # The time ran out before each customer had a list.
+        yield WAIT
     if layout.work > SETTINGS.heavy and seconds_left() < math.inf:
         yield from _until_level(search)
     yield from _Tree(search, layout).run()
