@@ -177,6 +177,7 @@ MAKERS = {
         PLACES, 1, sites=PLACES[["y", "x"]], **given
     ),
     "graph": lambda **given: FacilityLocation.from_graph(ROADS, 1, **given),
+    "index": lambda **given: FacilityLocation.from_table(PLACES, count=1, **given),
     "table": lambda **given: FacilityLocation.from_table(
         PLACES.reset_index(names="name"), count=1, **given
     ),

@@ -12,8 +12,8 @@ from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.families.facility.arguments import DECISIONS, Found
 from lagrange_da.formats.tables import Table, fold
 
-PLANE = [("x", "easting"), ("y", "northing")]
-GLOBE = [("latitude", "lat"), ("longitude", "lon", "lng", "long")]
+PLANE: list[tuple[str, ...]] = [("x", "easting"), ("y", "northing")]
+GLOBE: list[tuple[str, ...]] = [("latitude", "lat"), ("longitude", "lon", "lng", "long")]
 PAIRS = [("customer", "site"), ("origin", "destination"), ("from", "to"), ("source", "target")]
 NAMES = "name", "customer", "site", "id", "city", "label"
 AMOUNTS = {

@@ -89,7 +89,7 @@ class FacilityLocation(Implicit):
         self.costs: Costs = cost if isinstance(cost, Points) else _matrix(aligned, cost)
         customers, sites = self.costs.shape
         within_limit(max(customers, sites), MAX_ROWS, "customers or sites")
-        given = {
+        given: Found = {
             "demand": 1 if demand is None else demand,
             "fixed": fixed,
             "capacity": np.inf if capacity is None else capacity,

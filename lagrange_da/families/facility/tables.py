@@ -6,7 +6,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Aligner, Labels
+from lagrange_da.core.labels import Aligner, Labels, Role
 from lagrange_da.families.facility.arguments import OF_CUSTOMERS, OF_SITES, Found
 from lagrange_da.families.facility.columns import GLOBE, NAMES, PLANE, Columns, as_list
 from lagrange_da.families.facility.pairs import in_pairs, pair_columns, with_index
@@ -40,10 +40,10 @@ def in_tables(
     axes = GLOBE if globe or present == [GLOBE] else PLANE
     other = table if sites is None else columns.table(sites, "the table of sites")
     aligned = Aligner()
-    points, aligned.labels["customers"] = _points(columns, table, axes, OF_CUSTOMERS)
+    points, aligned.labels["customers"] = _points(columns, table, source, axes, OF_CUSTOMERS)
     for name in (name for name, value in of_pairs.items() if value is not None):
         raise InputError(f"the option {name!r} applies to pairs, but {table.name} has coordinates")
-    places, aligned.labels["sites"] = _points(columns, other, axes, OF_SITES)
+    places, aligned.labels["sites"] = _points(columns, other, sites, axes, OF_SITES)
     columns.decisions(other)
     columns.settle()
     given = {"weight": columns.found.get("demand"), "notes": columns.notes} | columns.found
@@ -52,12 +52,13 @@ def in_tables(
 
 
 def _points(
-    columns: Columns, table: Table, axes: list, roles: tuple[str, ...]
+    columns: Columns, table: Table, source: Any, axes: list, roles: tuple[str, ...]
 ) -> tuple[Floats, Labels | None]:
     own = [table.column(*names, advice=ADVICE) for names in axes]
     amounts, points = columns.read(table, columns.amounts(roles, table)[table], *own)
     columns.found |= amounts
     for row in np.flatnonzero(np.abs(points[0]) > 90)[: int(axes is GLOBE)]:
         raise InputError(f"{table.where(row, own[0])}: {points[0, row]:g} is out of range")
-    column = columns.find(table, *NAMES)
-    return points.T, None if column is None else Labels(columns.names(table, column))
+    if (column := columns.find(table, *NAMES)) is not None:
+        return points.T, Labels(columns.names(table, column))
+    return points.T, Labels(source.index.tolist(), Role.HINTS) if hasattr(source, "iloc") else None
