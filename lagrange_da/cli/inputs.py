@@ -72,8 +72,11 @@ class Instance:
     ] = None
     ignore: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="A column that facility is to leave out. Repeatable."),
+        Option(metavar="COLUMN", help="A table's column to leave out. Repeatable."),
     ] = None
+    exact_names: Annotated[
+        bool, Option("--exact-names", help="In a table, 'A' and 'a' are two, and 'Total' is data.")
+    ] = False
     single: Annotated[
         bool | None, Option("--single/--split", help="Whether a customer has just one site.")
     ] = None
@@ -99,7 +102,7 @@ class Instance:
         options = asdict(self)
         options["limits"] = _limits(self.limits or []) or None
         family, file = options.pop("family"), options.pop("file")
-        options["optional"] = self.optional or None
+        options |= {switch: options[switch] or None for switch in ("optional", "exact_names")}
         given = {name: value for name, value in options.items() if value not in (None, [])}
         return read(family, file, **given)
 

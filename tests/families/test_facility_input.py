@@ -70,7 +70,7 @@ def test_unused_numbers_are_refused_until_a_flag_names_them(command):
     )
 
 
-@pytest.mark.parametrize("flag", ["demand", "weight", "fixed", "ignore", "distance", "customers"])
+@pytest.mark.parametrize("flag", ["demand", "weight", "fixed", "distance", "customers"])
 def test_other_families_and_layouts_refuse_the_flags_of_tables(flag, command):
     for family in ("gap", "cover", "allocation", "mip"):
         assert f"{flag!r} does not apply" in command(f"{family} {filed('t.csv', TOWNS)} --{flag} a")

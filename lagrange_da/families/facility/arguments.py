@@ -7,7 +7,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints, floats, indices
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import Aligner, Labels, by_key
+from lagrange_da.core.labels import Aligner, Labels, reorder
 
 Found = dict[str, Any]  # arguments of the constructor, and perhaps its "names" and "notes"
 OF_CUSTOMERS, OF_SITES, DECISIONS = ("demand", "weight"), ("fixed", "capacity"), ("open", "closed")
@@ -23,8 +23,9 @@ def in_order(aligned: Aligner, shape: Sequence[int], given: Found, shared: bool 
 
     def ordered(values: Any, name: str, side: int) -> Any:
         if isinstance(values, Mapping):
-            labels = aligned.labels.get(axes[side]) or Labels(range(shape[side]))
-            return by_key(values, labels, name, True)
+            labels = Labels(aligned.labels.get(axes[side]) or range(shape[side]))
+            array = floats(list(values.values()), name, (len(values),), infinite=True)
+            return reorder(array, 0, Labels(values), labels, name)
         return aligned(values, name, axes[side])
 
     for side, names in enumerate((OF_CUSTOMERS, OF_SITES)):

@@ -40,13 +40,14 @@ class Columns:
     """The tables of one problem, and what has been read from them.
 
     given: by role, a column's name, or the values themselves. ignore: columns to leave out.
+    also: other columns that the user has named.
     """
 
-    def __init__(self, given: Found, ignore: Any, also: Sequence[Any]) -> None:
+    def __init__(self, given: Found, ignore: Any, also: Sequence[Any], exact_names: bool) -> None:
         self.given = {role: value for role, value in given.items() if value is not None}
         self.found: Found = {}
         self.notes: list[str] = []
-        self._ignored = as_list(ignore)
+        self._ignored, self._exact_names = as_list(ignore), bool(exact_names)
         self._named = [each for each in (*self.given.values(), *also) if isinstance(each, str)]
         self._roles: dict[Table, list[str]] = {}  # that each table could fill
         self._used: set[str] = set()
@@ -59,7 +60,9 @@ class Columns:
     def table(self, source: Any, name: str) -> Table:
         usual = [each for names in (*PAIRS, *AMOUNTS.values()) for each in names]
         table = Table(source, [*NO_AMOUNTS, *usual, "distance", "cost", *self._named], name)
-        self._roles[table] = []
+        table.exact_names, self._roles[table] = self._exact_names, []
+        if hasattr(source, "iloc"):  # An index holds names, though they be numbers.
+            self._used.update(fold(each) for each in source.index.names if each)
         return table
 
     def find(self, table: Table, *names: str) -> int | None:

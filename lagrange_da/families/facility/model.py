@@ -25,6 +25,7 @@ from lagrange_da.core.labels import Aligner, as_keys
 from lagrange_da.families.base import check_read_options
 from lagrange_da.families.facility import files, sources, tables
 from lagrange_da.families.facility.arguments import Found, in_order
+from lagrange_da.families.facility.columns import Columns, as_list
 from lagrange_da.families.facility.costs import Costs, Matrix, Points, read_only
 from lagrange_da.families.facility.instance import LocationInstance
 from lagrange_da.families.facility.kernels import CLOSED, OPEN, SINGLE, SPLIT, UNCAPACITATED
@@ -49,6 +50,7 @@ FOR_TABLES = (
     "distance",
     "cost",
     "ignore",
+    "exact_names",
 )
 
 
@@ -201,6 +203,7 @@ class FacilityLocation(Implicit):
         fixed: Any = None,
         capacity: Any = None,
         ignore: str | Sequence[str] | None = None,
+        exact_names: bool = False,
         metric: str | None = None,
         customers: Any = None,
         keys: Sequence[str] | None = None,
@@ -212,13 +215,14 @@ class FacilityLocation(Implicit):
         sites, customers: tables with a row for each. The second goes only with pairs.
         demand, weight, fixed, capacity: a column, or one number for all; by default the column of
             that name. While one is missing, a column of numbers that is not used is refused.
-        ignore: columns to leave out.
+        ignore: columns to leave out. exact_names: take names as they are spelt.
         keys: the pairs' column of customers, and then that of sites.
         distance, cost: the pairs' column that the weight multiplies, or the one that it does not.
         """
         amounts = {"demand": demand, "weight": weight, "fixed": fixed, "capacity": capacity}
         of_pairs = {"customers": customers, "keys": keys, "distance": distance, "cost": cost}
-        found = tables.in_tables(table, sites, metric, amounts, ignore, of_pairs)
+        columns = Columns(amounts, ignore, [*as_list(keys), distance, cost], exact_names)
+        found = tables.in_tables(columns, table, sites, metric, of_pairs)
         return cls._around(found | {"count": count, "single": single})
 
     @classmethod

@@ -53,7 +53,7 @@ def pair_columns(table: Table) -> list[int]:
     return next(([a, b] for a, b in found if a is not None and b is not None), [])
 
 
-def with_index(source: Any) -> Any:
+def _with_index(source: Any) -> Any:
     """A DataFrame whose index holds names, with those as its first columns."""
     if not hasattr(source, "columns") or not hasattr(source, "reset_index"):
         return source
@@ -71,7 +71,7 @@ def in_pairs(
         raise InputError("facility takes two keys: the column of customers, and then that of sites")
     columns.use(table, *ends)
     beside = [
-        None if source is None else columns.table(with_index(source), f"the table of {kind}s")
+        None if source is None else columns.table(_with_index(source), f"the table of {kind}s")
         for source, kind in zip((customers, sites), KINDS, strict=True)
     ]
     amounts = [

@@ -9,7 +9,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner, Labels, Role
 from lagrange_da.families.facility.arguments import OF_CUSTOMERS, OF_SITES, Found
 from lagrange_da.families.facility.columns import GLOBE, NAMES, PLANE, Columns, as_list
-from lagrange_da.families.facility.pairs import in_pairs, pair_columns, with_index
+from lagrange_da.families.facility.pairs import in_pairs, pair_columns
 from lagrange_da.families.facility.sources import between_points
 from lagrange_da.formats.tables import Table, fold
 
@@ -20,13 +20,11 @@ ADVICE = (
 
 
 def in_tables(
-    source: Any, sites: Any, metric: str | None, amounts: Found, ignore: Any, of_pairs: Found
+    columns: Columns, source: Any, sites: Any, metric: str | None, of_pairs: Found
 ) -> Found:
     """See `FacilityLocation.from_table`. of_pairs: the options of a table of pairs."""
     keys = as_list(of_pairs["keys"])
-    columns = Columns(amounts, ignore, [*keys, of_pairs["distance"], of_pairs["cost"]])
-    paired = getattr(getattr(source, "index", None), "nlevels", 1) == 2
-    table = columns.table(with_index(source) if paired else source, "the table")
+    table = columns.table(source, "the table")
     present = [
         axes for axes in (GLOBE, PLANE) if None not in [columns.find(table, *k) for k in axes]
     ]
