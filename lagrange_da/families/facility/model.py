@@ -16,7 +16,6 @@ from lagrange_da.core.arrays import (
     Floats,
     checksum,
     floats,
-    table,
     whole_number,
     within_limit,
 )
@@ -40,19 +39,6 @@ from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.gated import Gated
 from lagrange_da.oracles.knapsack import Knapsack
 
-FOR_TABLES = (
-    "sites",
-    "customers",
-    "metric",
-    "demand",
-    "weight",
-    "keys",
-    "distance",
-    "cost",
-    "ignore",
-    "exact_names",
-)
-
 
 class FacilityLocation(Implicit):
     """Sites to open and customers to serve, with the rows "served" relaxed. It minimises.
@@ -70,7 +56,7 @@ class FacilityLocation(Implicit):
     """
 
     kind = "facility"
-    read_options = "count", "capacity", "fixed", "single", *FOR_TABLES
+    read_options = "count", "capacity", "fixed", "single", *tables.OPTIONS
     customer_names: Sequence[Hashable] | None = None
     site_names: Sequence[Hashable] | None = None
 
@@ -88,7 +74,7 @@ class FacilityLocation(Implicit):
     ) -> None:
         super().__init__("min")
         aligned = Aligner()
-        self.costs: Costs = cost if isinstance(cost, Points) else _matrix(aligned, cost)
+        self.costs: Costs = cost if isinstance(cost, Points) else sources.in_matrix(aligned, cost)
         customers, sites = self.costs.shape
         within_limit(max(customers, sites), MAX_ROWS, "customers or sites")
         given: Found = {
@@ -235,7 +221,7 @@ class FacilityLocation(Implicit):
         if sense not in (None, "min"):
             raise InputError(f"facility minimises, so the sense cannot be {sense!r}")
         given = {name: value for name, value in table.items() if value is not None}
-        for_tables = sorted(given.keys() & FOR_TABLES)
+        for_tables = sorted(given.keys() & tables.OPTIONS)
         if (for_tables and is_stream(path)) or (is_table(path) and not files.is_tsplib(path)):
             if instance not in (None, 1):
                 raise InputError(f"the option 'instance' does not apply: {path} is one table")
@@ -366,13 +352,3 @@ class FacilityLocation(Implicit):
         if not isinstance(self.costs, Points) or self.costs.sites.shape[1] != 2:
             raise InputError("a map needs points with two coordinates, and this problem has none")
         return draw(self.costs, self.site_names, solution and unpacked(self, solution), path)
-
-
-def _matrix(aligned: Aligner, cost: Any) -> Matrix:
-    within_limit(np.size(cost) if hasattr(cost, "shape") else 0, MAX_ENTRIES, "pairs")
-    cost = table(
-        aligned(cost, "cost", "customers, sites"), "cost", "customers, sites", infinite=True
-    )
-    for customer, site in np.argwhere(cost == -np.inf)[:1]:
-        raise InputError(f"cost[{customer}, {site}] is -inf; only inf may be given, to forbid it")
-    return Matrix(cost)

@@ -1,4 +1,4 @@
-"""Costs from points and from a graph."""
+"""Costs from a matrix, from points and from a graph."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -23,8 +23,18 @@ from lagrange_da.families.facility.arguments import (
     weighted,
 )
 from lagrange_da.families.facility.columns import GLOBE, NUMBER, PLANE
-from lagrange_da.families.facility.costs import CHUNK, Points
+from lagrange_da.families.facility.costs import CHUNK, Matrix, Points
 from lagrange_da.formats.tables import fold
+
+
+def in_matrix(aligned: Aligner, cost: Any) -> Matrix:
+    within_limit(np.size(cost) if hasattr(cost, "shape") else 0, MAX_ENTRIES, "pairs")
+    cost = table(
+        aligned(cost, "cost", "customers, sites"), "cost", "customers, sites", infinite=True
+    )
+    for customer, site in np.argwhere(cost == -np.inf)[:1]:
+        raise InputError(f"cost[{customer}, {site}] is -inf; only inf may be given, to forbid it")
+    return Matrix(cost)
 
 
 def between_points(points: Any, sites: Any, metric: str, given: Found, aligned: Aligner) -> Found:

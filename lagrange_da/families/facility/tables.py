@@ -13,6 +13,8 @@ from lagrange_da.families.facility.pairs import in_pairs, pair_columns
 from lagrange_da.families.facility.sources import between_points
 from lagrange_da.formats.tables import Table, fold
 
+OPTIONS = ["sites", "customers", "demand", "weight", "ignore", "exact_names"]  # of tables alone
+OPTIONS += ["metric", "keys", "distance", "cost"]
 ADVICE = (
     " It needs x and y, or latitude and longitude. If it has a row for each pair of a customer and "
     "a site, name their columns: --key CUSTOMER --key SITE."
