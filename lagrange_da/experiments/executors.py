@@ -141,7 +141,5 @@ def _distributed() -> Any:
     try:
         import distributed
     except ImportError:
-        raise InputError(
-            "a cluster needs the `dask` extra: pip install 'lagrange-da[dask]'"
-        ) from None
+        raise InputError('a cluster needs Dask: pip install "dask[distributed]"') from None
     return distributed

@@ -1,15 +1,20 @@
 """What the families share: reading from a file or a table."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, ClassVar, Self, cast
 
 from lagrange_da.core.arrays import Ints, indices
 from lagrange_da.core.errors import InputError
+from lagrange_da.families.labelled import by_label
+from lagrange_da.families.roles import as_limits
 from lagrange_da.families.sealed import Sealed
 from lagrange_da.families.tables import Files, Origin, Request
 from lagrange_da.formats.files import is_stream
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.formats.tables import is_table, write_table
+
+TABLE_OPTIONS = "cost", "limits", "ignore", "exact_names"
 
 
 class Family(Sealed):
@@ -17,8 +22,9 @@ class Family(Sealed):
 
     kind: ClassVar[str]  # its name on the command line
     family_files: ClassVar[Files]
-    read_options: ClassVar[tuple[str, ...]] = "cost", "limits", "keys", "source", "target"
+    read_options: ClassVar[tuple[str, ...]] = (*TABLE_OPTIONS, "keys", "source", "target")
     origin: Origin | None = None  # the table that it came from, if any
+    _labels: Mapping[str, Any] = MappingProxyType({})  # of its data, by the column of `chosen`
 
     @classmethod
     def read(
@@ -50,6 +56,8 @@ class Family(Sealed):
         source: Any = None,
         target: Any = None,
         sense: str | None = None,
+        ignore: Sequence[str] | None = None,
+        exact_names: bool = False,
     ) -> Self:
         """From a DataFrame or a CSV file with one row per arc, pair or item.
 
@@ -59,32 +67,35 @@ class Family(Sealed):
         keys: the columns that name a row: from and to, agent and job, or the item. By default
             they are found by their usual names.
         source, target: the names of a path's first and last node.
+        ignore: columns that are to have no role.
+        exact_names: take names as they are spelt, so that "A" and "a" are two and "Total" is one.
         """
-        files, limits = cls.family_files, {} if limits is None else limits
-        if not isinstance(limits, Mapping):
-            raise InputError(f"limits must be a dict from columns to values, not {limits!r}")
+        files, given, limits = cls.family_files, limits, as_limits(limits)
         for name in (str(name) for name in limits if str(name).endswith(">=")):
             raise InputError(f"{cls.kind} takes COLUMN=VALUE, the most it may total, not {name!r}")
-        files.check_options(cls.kind, sense := sense or files.sense, source=source, target=target)
-        found = files.find_columns(cls.kind, table, cost, limits, keys, sense)
-        problem, origin = files.build(cls, Request(*found, limits, sense, source, target))
+        files.check_options(cls.kind, way := sense or files.sense, source=source, target=target)
+        found = files.find_columns(
+            cls.kind, table, cost, given, keys, sense, ignore=ignore, exact_names=exact_names
+        )
+        problem, origin = files.build(cls, Request(*found, limits, way, source, target))
         problem.origin = origin
         return cast(Self, problem)
 
     def chosen(self, solution: Any) -> Any:
-        """The table's rows that a solution chooses, as a DataFrame; without a table, indices."""
+        """The table's rows that a solution chooses, as a DataFrame. Without a table, it holds
+        the labels of the data, or else indices."""
         import pandas as pd
 
         picked = self.family_picked(solution)
         if self.origin is None:
-            return pd.DataFrame(self.family_columns(picked))
+            return pd.DataFrame(_labelled(self, picked))
         return self.origin.table.frame(self.origin.rows(picked))
 
     def write_chosen(self, solution: Any, path: FilePath) -> None:
         """Save the rows of `chosen` as CSV, spelt as in the table and safe for a spreadsheet."""
         picked = self.family_picked(solution)
         if self.origin is None:
-            columns = self.family_columns(picked)
+            columns = _labelled(self, picked)
             write_table(path, list(columns), zip(*columns.values(), strict=True))
         else:
             self.origin.table.write(path, self.origin.rows(picked))
@@ -97,6 +108,11 @@ class Family(Sealed):
             raise InputError("there is no solution, so no rows are chosen")
         self.check(solution)
         return indices(solution, "solution")
+
+
+def _labelled(family: Family, picked: Any) -> dict[str, Any]:
+    columns = family.family_columns(picked)
+    return {name: by_label(family._labels.get(name), each) for name, each in columns.items()}
 
 
 def check_read_options(family: type[Family], options: Mapping[str, Any]) -> None:

@@ -19,18 +19,27 @@ class Sealed(Model):
 
     _built: tuple[int, int] | None = None  # the numbers of blocks and of groups of rows
     _sums: dict[str, int]  # by name, the checksums of the arrays
+    _built_sum: int
 
     def _sum(self, name: str) -> int:
         value = getattr(self, name)
-        return checksum(value.data, value.indices) if sp.issparse(value) else checksum(value)
+        return checksum(
+            *((value.data, value.indices, value.indptr) if sp.issparse(value) else [value])
+        )
+
+    def _own_sum(self) -> int:
+        """Of the costs and limits in the blocks and rows that the constructor built."""
+        blocks, groups = self._built or (0, 0)
+        rows = [each for _, each in self.relaxed_rows.values()][:groups]
+        sides = (side for each in rows for side in (each.lower, each.upper))
+        return checksum(*(block.cost for block in self.blocks[:blocks]), *sides)
 
     def data_checksum(self) -> int:
         for name, total in self._sums.items() if self._built else ():
             if self._sum(name) != total:
-                raise InputError(
-                    f"`{name}` was changed after the {type(self).__name__} was built from it; "
-                    "build a new one from the new data"
-                )
+                raise changed(self, f"`{name}`")
+        if self._built and self._own_sum() != self._built_sum:
+            raise changed(self, "a block's cost or a row's limit")
         return super().data_checksum()
 
     def add_block(self, *given: Any, **named: Any) -> Block:
@@ -46,6 +55,14 @@ def seal(model: Sealed, *data: str) -> None:
     """End the constructor with this, and name the arrays that the blocks were built from."""
     model._built = len(model.blocks), len(model.relaxed_rows)
     model._sums = {name: model._sum(name) for name in data}
+    model._built_sum = model._own_sum()
+
+
+def changed(model: Sealed, what: str) -> InputError:
+    return InputError(
+        f"{what} was changed after the {type(model).__name__} was built from it; "
+        "build a new one from the new data"
+    )
 
 
 def has_additions(model: Sealed) -> bool:

@@ -1,6 +1,6 @@
 """How a family is read: from its own layout, or a table with one row per arc, pair or item."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -10,6 +10,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints, sign_of
 from lagrange_da.core.errors import InputError
+from lagrange_da.families.roles import objective_column, objective_names, refuse_unlimited
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.formats.tables import Table
 
@@ -18,7 +19,6 @@ PAIRS = (
     "agent/job worker/task row/column agent/task worker/job machine/job machine/task "
     "person/task person/job employee/task employee/shift row/col"
 )
-OBJECTIVES = {"min": ("cost",), "max": ("profit", "value")}
 
 
 @dataclass
@@ -67,7 +67,8 @@ class Request(NamedTuple):
             raise InputError(f"a column has two limits: {', '.join(map(repr, limits))}")
         upper = np.array([table.number(v, f"the limit on {name!r}") for name, v in limits.items()])
         values = table.numbers(self.objective, *limited)
-        table.refuse_total(values[0])
+        for each in values:
+            table.refuse_total(each, self.ends)
         return (values[0], values[1:], upper), [table.header[j] for j in limited]
 
 
@@ -78,6 +79,8 @@ class Files:
     chosen = "index"  # what the numbers in a solution stand for
     keys: tuple[str, ...] = ()  # what the columns that name a table's row stand for
     usual_keys = ""  # their usual names, such as "from/to tail/head"
+    interchangeable = False  # whether its two keys may change places
+    needs_limits = False  # whether there is nothing to decide without any
 
     def read(self, family: Any, path: FilePath, instance: int | None, sense: str) -> Any:
         """From the family's own layout of numbers."""
@@ -97,10 +100,6 @@ class Files:
             raise InputError(f"the option {name!r} applies to path tables, not to {kind}")
         sign_of(sense)
 
-    def may_guess(self, table: Table, first: int, second: int) -> bool:
-        """Whether the only two columns that are left may be taken as the keys, in this order."""
-        return True
-
     @property
     def usual(self) -> list[list[str]]:
         return [names.split("/") for names in self.usual_keys.split()]
@@ -109,28 +108,43 @@ class Files:
     def key_flags(self) -> str:
         return " ".join(f"--key {role.upper()}" for role in self.keys)
 
+    def other_ends(self, table: Table, taken: Collection[int]) -> tuple[int, ...]:
+        """The key columns, where none are named as usual."""
+        left = (j for j, name in enumerate(table.header) if name and j not in taken)
+        ends = tuple(j for j in left if j not in table.ignored)
+        ends = ends if len(ends) == 2 else tuple(j for j in ends if j >= table.indexed)
+        if len(ends) != 2 or not self.interchangeable:
+            raise InputError(
+                f"{table.name} needs a header with two columns named "
+                f"{', '.join(self.usual_keys.split()[:4])} or the like, or else "
+                f"{self.key_flags} to name them; "
+                f"its columns are: {', '.join(map(repr, table.header[:20]))}"
+            )
+        return ends
+
     def find_columns(
-        self, kind: str, data: Any, cost: str | None, limits: Iterable[str], keys: Any, sense: str
+        self,
+        kind: str,
+        data: Any,
+        cost: str | None,
+        limits: Collection[str] | None,
+        keys: Any,
+        sense: str | None,
+        **reading: Any,
     ) -> tuple[Table, tuple[int, ...], int]:
-        """The table, its key columns, and the column of its objective."""
-        objectives = [cost] if cost is not None else [*OBJECTIVES[sense], *OBJECTIVES[self.sense]]
+        """The table, its key columns, and the column of its objective. reading: for `Table`."""
+        objectives, limited = objective_names(cost, sense, self.sense), limits or ()
         keys = [] if keys is None else self._key_names(keys, kind)
-        table = Table(data, chain(objectives, limits, keys or chain(*self.usual)))
+        table = Table(data, chain(objectives, limited, keys or chain(*self.usual)), **reading)
         ends = tuple(map(table.column, keys)) or self._usual_ends(table)
-        if len(self.keys) == 2 and not ends:
-            used = [table.find(*objectives), *map(table.find, limits)]
-            ends = tuple(j for j, name in enumerate(table.header) if name and j not in used)
-            if len(ends) != 2 or None in used or not self.may_guess(table, *ends):
-                raise InputError(
-                    f"{table.name} needs a header with two columns named "
-                    f"{', '.join(self.usual_keys.split()[:4])} or the like, or else "
-                    f"{self.key_flags} to name them; "
-                    f"its columns are: {', '.join(map(repr, table.header[:20]))}"
-                )
-        advice = " Name the objective's column with --cost." if cost is None else ""
-        objective = table.column(*objectives, advice=advice)
+        taken = [j for j in (table.find(*objectives), *map(table.find, limited)) if j is not None]
+        ends = ends or self.other_ends(table, taken)
+        objective = objective_column(table, cost, sense, self.sense)
         if keys and len({*ends, objective}) <= len(ends):
             raise InputError(f"{table.name}: the keys and the objective must be different columns")
+        if self.needs_limits and limits is None:
+            named = keys or self._usual_ends(table)
+            refuse_unlimited(table, [objective, *ends] if named else [objective])
         return table, ends, objective
 
     def _key_names(self, given: Any, kind: str) -> list[Any]:

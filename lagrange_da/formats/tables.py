@@ -3,29 +3,35 @@
 import csv
 import io
 import re
-import warnings
 import zlib
 from collections.abc import Iterable, Sequence
-from itertools import chain, filterfalse, islice
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
 from lagrange_da.core.arrays import MAX_MAGNITUDE, MAX_VARIABLES, Floats, Ints, floats, within_limit
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.formats.files import replacing
+from lagrange_da.formats.names import (
+    EXACT,
+    INVISIBLE,
+    TOTAL,
+    as_name,
+    fold,
+    plainly_distinct,
+    refuse_alike,
+    summing_rows,
+)
 from lagrange_da.formats.numbers import FilePath, read_text, unpacked
 from lagrange_da.formats.orlib import HEADING
-from lagrange_da.formats.parquet import is_parquet, read_parquet, write_parquet
+from lagrange_da.formats.parquet import index_as_columns, is_parquet, read_parquet, write_parquet
 from lagrange_da.formats.spelling import decimal_marks, parse
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # rows from the top
-TOTAL = re.compile(r"(grand |sub)?(total|sum)s?:?", re.IGNORECASE)
-INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")  # as pasted from a web page
 FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f]*[-=+@\uff0d\uff1d\uff0b\uff20]")  # how one may open
 
 
@@ -50,22 +56,12 @@ def named_as_table(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")) or is_parquet(path)
 
 
-def fold(name: object) -> str:
-    """A column's name without regard to letter case and spacing."""
-    return " ".join(normalize("NFKC", str(name)).replace("_", " ").casefold().split())
-
-
-def as_name(value: Any) -> str:
-    """A node's or an item's name as text, so that 1, 1.0 and "1" are the same, however spaced."""
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return " ".join(normalize("NFC", INVISIBLE.sub("", text)).split())
-
-
 class Table:
     """Named columns of text. Every complaint names the line and the column.
 
     source: a CSV or Parquet file, or a DataFrame, which is kept as it is only if `copy` is false.
     expected: names that the header may have, which tell it from a title above it.
+    ignore: columns that are not to be found. exact_names: names are taken as they are spelt.
     """
 
     def __init__(
@@ -74,8 +70,13 @@ class Table:
         expected: Iterable[object] = (),
         name: str = "the table",
         copy: bool = True,
+        *,
+        ignore: str | Iterable[str] | None = None,
+        exact_names: bool | None = False,
     ) -> None:
-        self.delimiter = ","
+        self.delimiter, self.exact_names = ",", bool(exact_names)
+        self.ignored: set[int] = set()
+        self.indexed = 0  # so many of the first columns are a DataFrame's index
         self._frame: Any = None
         self._cells: dict[int, list[str]] = {}
         self._numbers: dict[int, Floats] = {}
@@ -89,19 +90,23 @@ class Table:
             except csv.Error as error:
                 raise InputError(f"{source} is not a CSV table: {error}") from None
         elif hasattr(source, "iloc") and hasattr(source, "columns"):
-            self.name, self._frame = name, source.copy(deep=copy)
-            self.header = [str(each).strip() for each in source.columns]
+            self.name, self._given = name, source.copy(deep=copy)
+            self._frame = index_as_columns(self._given)
+            self.header = [str(each).strip() for each in self._frame.columns]
+            self.indexed = len(self.header) - len(source.columns)
         else:
             raise InputError(f"a table is a path or a DataFrame, not {type(source).__name__}")
         if not len(self):
             raise InputError(f"{self.name} has no rows below its header")
+        self.ignored = {*map(self.column, [ignore] if isinstance(ignore, str) else ignore or ())}
 
     @classmethod
-    def heading(cls, names: Sequence[Any]) -> "Table":
-        """A table with these columns, in which to look for them."""
+    def heading(cls, frame: Any, **options: Any) -> "Table":
+        """A table in which to look for the columns of a frame whose rows are not at hand."""
         import pandas as pd
 
-        return cls(pd.DataFrame([range(len(names))], columns=names))
+        row = [0 if kind.kind in "iuf" else "" for kind in frame.dtypes]
+        return cls(pd.DataFrame([row], columns=frame.columns), **options)
 
     def __len__(self) -> int:
         return len(self._lines if self._frame is None else self._frame)
@@ -157,7 +162,7 @@ class Table:
             raise InputError(f"{self.name}, line {first}: a quotation mark is never closed")
 
     def place(self, row: int) -> str:
-        return f"line {self._lines[row]}" if self._lines else f"row {self._frame.index[row]}"
+        return f"line {self._lines[row]}" if self._lines else f"row {self._given.index[row]}"
 
     def where(self, row: int, column: int | None = None) -> str:
         """A row's or a cell's place, for messages."""
@@ -173,7 +178,7 @@ class Table:
             ]
             if len(found) > 1:
                 raise InputError(f"{self.name} has {len(found)} columns named {name!r}")
-            if found:
+            if found and found[0] not in self.ignored:
                 return found[0]
         return None
 
@@ -181,6 +186,8 @@ class Table:
         """Like `find`, for a column that must be there."""
         found = self.find(*names)
         if found is None:
+            for j in (j for j in self.ignored if fold(self.header[j]) in map(fold, names)):
+                raise InputError(f"{self.name}: {self.header[j]!r} is both needed and ignored")
             raise InputError(f"{self.name}: {unknown('column', names[0], self.header)}{advice}")
         return found
 
@@ -194,6 +201,13 @@ class Table:
         if self._frame is None:
             return self._cells[column][row]
         return _texts(self._frame.iloc[[row], column])[0]
+
+    def is_numeric(self, column: int) -> bool:
+        """Whether most of a column's first cells that are filled hold numbers."""
+        top = slice(HEADER_WITHIN)
+        own = self._frame
+        cells = self._cells[column][top] if own is None else _texts(own.iloc[top, column])
+        return 2 * sum(bool(decimal_marks(cell)) for cell in cells) > sum(map(bool, cells))
 
     def _distinct(self, columns: Sequence[int]) -> tuple[Ints, Any]:
         """The cells of these columns, row by row, as indices among the different ones."""
@@ -210,30 +224,29 @@ class Table:
         """The names in order of appearance, and each cell's index among them: (columns, rows)."""
         return self._named(columns, *self._distinct(columns))
 
-    def codes(self, column: int, blank: bool = False) -> Ints:
-        """The indices of `names`, quickly for many. blank: cells are compared as they stand."""
-        code, cells = self._distinct([column])
-        plain = cells.dtype.kind in "iu" or cells.astype(str).str.fullmatch("[!-~]+").all()
-        if blank or (plain and cells.notna().all()):
-            return code
-        return self._named([column], code, cells)[1][0]
+    def codes(self, column: int, blank: bool = False, alike: bool = False) -> Ints:
+        """The indices of `names`, quickly for many.
 
-    def _named(self, columns: Sequence[int], code: Ints, cells: Any) -> tuple[list[str], Ints]:
+        blank: cells are compared as they stand. alike: names may differ only in their spelling.
+        """
+        code, cells = self._distinct([column])
+        if blank or plainly_distinct(cells, alike or self.exact_names):
+            return code
+        return self._named([column], code, cells, alike)[1][0]
+
+    def _named(
+        self, columns: Sequence[int], code: Ints, cells: Any, alike: bool = False
+    ) -> tuple[list[str], Ints]:
         index: dict[str, int] = {}
         names = (cell if cell.isdecimal() else as_name(cell) for cell in _texts(cells))
         code = np.array([index.setdefault(name, len(index)) for name in names], np.int64)[code]
         if "" in index:
             row, j = divmod(int(np.argmax(code == index[""])), len(columns))
+            if any(TOTAL.search(self.cell(row, k)) for k in range(len(self.header))):
+                raise InputError(f"{self.where(row)}: remove this row of totals")
             raise InputError(f"{self.where(row, columns[j])}: a name is missing")
-        spelt: dict[str, str] = {}
-        for name in filterfalse(str.isdecimal, index):
-            if (other := spelt.setdefault(fold(name).rstrip("."), name)) != name:
-                warnings.warn(
-                    f"{self.name}: {other!r} and {name!r} differ only in letter case or "
-                    "punctuation, and are taken as two names",
-                    stacklevel=3,
-                )
-                break
+        if not (alike or self.exact_names):
+            refuse_alike(index, self.name)
         return list(index), code.reshape(-1, len(columns)).T.copy()
 
     def arrays(self, *columns: int) -> list[Any]:
@@ -273,19 +286,24 @@ class Table:
             return parse([value.strip()], lambda _: what, point=self.delimiter != ";").item()
         return floats(value, what, ()).item()
 
-    def refuse_total(self, values: Floats) -> None:
-        """A last row that is called a total, and sums these values, must not pass for data."""
-        if len(self) > 2 and np.isclose(values[-1], values[:-1].sum(), rtol=1e-3):
-            for j in range(len(self.header)):
-                if TOTAL.fullmatch(self.cell(len(self) - 1, j)):
-                    raise InputError(f"{self.where(len(self) - 1)}: remove this row of totals")
+    def refuse_total(self, values: Floats, named_by: Sequence[int] = ()) -> None:
+        """A row that sums others of these values must not pass for data."""
+        for row in summing_rows(values):
+            if self.may_be_total(row, named_by):
+                raise total_error(self.where(row))
+
+    def may_be_total(self, row: int, named_by: Sequence[int]) -> bool:
+        """Whether a row is called a total, or lacks its name in one of these columns."""
+        cells = [self.cell(row, j) for j in range(len(self.header))]
+        nameless = not all(cells[j] for j in named_by)
+        return not self.exact_names and (nameless or any(map(TOTAL.search, cells)))
 
     def frame(self, rows: Ints) -> Any:
         """These rows as a DataFrame. Of a file, the columns not read as numbers stay text."""
         import pandas as pd
 
         if self._frame is not None:
-            return self._frame.iloc[rows]
+            return self._given.iloc[rows]
         columns = {
             j: self._numbers[j][rows] if j in self._numbers else [cells[i] for i in rows]
             for j, cells in self._cells.items()
@@ -303,6 +321,10 @@ class Table:
         else:
             columns = [_texts(self._frame.iloc[rows, j]) for j in each]
         write_table(path, self.header, zip(*columns, strict=True), self.delimiter)
+
+
+def total_error(where: str) -> InputError:
+    return InputError(f"{where}: remove this row of totals, or give {EXACT} if it is data")
 
 
 def _texts(values: Any) -> list[str]:

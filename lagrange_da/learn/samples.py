@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from lagrange_da.core.arrays import MAX_ENTRIES, Floats, floats, within_limit
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Labels, Role, is_labelled
+from lagrange_da.core.labels import Aligner, Labels, Role, is_labelled
 
 
 class NotNumbers(InputError, TypeError):
@@ -84,7 +84,7 @@ def check_columns(fitted: Labels | None, given: Labels | None) -> None:
 
 
 def targets(y: Any, X: Any, count: int, *, warn: bool = False) -> Any:
-    """y as a vector. If it has the same row labels as X, it takes their order."""
+    """y as a vector. If both have row labels, it takes the order of X's."""
     if y is None:
         raise InputError("the classifier requires y to be passed, but the target y is None")
     given = np.asarray(y)
@@ -94,9 +94,12 @@ def targets(y: Any, X: Any, count: int, *, warn: bool = False) -> Any:
         message = "A column-vector y was passed when a 1d array was expected; it is flattened."
         warnings.warn(message, theirs.DataConversionWarning, stacklevel=3)
     if all(is_labelled(each) and hasattr(each, "axes") for each in (X, y)):
-        rows, own = Labels(X.index.tolist()), Labels(y.index.tolist())
-        if not (rows.counting or own.counting) and own.permutes(rows):
-            given = given[own.locate(rows)]
+        import pandas as pd
+
+        aligned = Aligner()
+        for name, each in (("X", X), ("y", y)):
+            order = aligned(pd.Series(range(count), each.index), name, "samples")
+        given = given[np.asarray(order, np.int64)]
     return given.ravel()
 
 

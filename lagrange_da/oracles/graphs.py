@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from lagrange_da.core.arrays import MAX_VARIABLES, Ints, indices, whole_number, within_limit
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import as_keys
+from lagrange_da.core.labels import Aligner, Role, as_keys
 
 MAX_NODES = 2 * MAX_VARIABLES
 
 
 class Graph(NamedTuple):
-    """Each edge's ends by number. Only a networkx graph has nodes with names, and keys."""
+    """Each edge's ends by number. Only a networkx graph has nodes with names."""
 
     tail: Ints
     head: Ints
@@ -39,6 +39,10 @@ def as_graph(graph: Any) -> Graph:
         tail, head = graph
     except (TypeError, ValueError):
         raise InputError("a graph must be from networkx, or a pair (tail, head)") from None
+    aligned = Aligner()
+    tail, head = aligned(tail, "tail", "edges"), aligned(head, "head", "edges")
+    if (labels := aligned.labels.get("edges")) and labels.distinct and not labels.counting:
+        keys = labels.to(Role.KEYS)
     tail, head = indices(tail, "tail"), indices(head, "head")
     if len(tail) != len(head):
         raise InputError(f"there are {len(tail)} tails, but {len(head)} heads")

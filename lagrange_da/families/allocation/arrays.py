@@ -1,16 +1,17 @@
 """From the user's own arrays to units and rows, without a copy where their layout allows."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lagrange_da.core.arrays import MAX_MAGNITUDE, MAX_ROWS, floats, within_limit
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import as_keys
+from lagrange_da.core.labels import Aligner, Labels, as_keys, is_labelled, meet
 from lagrange_da.core.rows import check_limits
 from lagrange_da.families.allocation.data import InMemory, as_units
 from lagrange_da.families.allocation.limits import Limits
+from lagrange_da.families.labelled import order_of
 
 MAX_OPTIONS = 2**31 - 1  # of all units together, in memory
 
@@ -24,6 +25,28 @@ def _real(values: Any, name: str, most: int, what: str) -> Any:
         raise InputError(f"{name} must be an array of numbers: {error}") from None
     within_limit(array.size, most, what)
     return array
+
+
+def aligned_side(aligned: Aligner, side: Any, name: str) -> Any:
+    """The lower or upper limits in their order, and within a limit in the order of its groups."""
+    if isinstance(side, Mapping):
+        own = list(side.values())
+        side = [own[k] for k in order_of(aligned, side, name, "limits")]
+    elif hasattr(side, "iloc"):
+        side = [side.iloc[k] for k in order_of(aligned, side.index, name, "limits")]
+    if not isinstance(side, list | tuple):
+        return side
+    return [
+        meet(each, (Labels(range(len(each))),), f"{name}[{k}]")[0] if is_labelled(each) else each
+        for k, each in enumerate(side)
+    ]
+
+
+def aligned_groups(aligned: Aligner, group: Any) -> Any:
+    """Labelled data comes back from being aligned as floats."""
+    group = aligned(group, "groups", "units, options" if np.ndim(group) == 2 else "units")
+    whole = getattr(group, "dtype", None) == np.float64 and (group % 1 == 0).all()
+    return group.astype(int) if whole else group
 
 
 def from_arrays(

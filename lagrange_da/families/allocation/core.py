@@ -8,6 +8,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import seconds_left
+from lagrange_da.families.allocation.data import mind_the_time
 from lagrange_da.families.allocation.rounding import rounded
 from lagrange_da.families.allocation.surrogate import Base
 from lagrange_da.families.allocation.sweep import Moves
@@ -53,6 +54,7 @@ class Core:
             option = moves.pick.copy()
             option[moves.unit.searchsorted(first[0])] = first[1]
             seeds.append(1.0 * (moves.option == option[owner]))
+        mind_the_time()
         solver = Solver(
             self._model(),
             start=self._prices,

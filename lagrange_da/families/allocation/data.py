@@ -4,16 +4,27 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagrange_da.core.arrays import MAX_MAGNITUDE, Floats, Ints, floats
+from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import InputError
 from lagrange_da.families.allocation.kernels import Units, add_up, survey
 from lagrange_da.families.allocation.sweep import Ask, Moves, Shard, Totals, sweep
 
 SHARD = 1 << 17  # units that a thread takes at a time
+
+
+class Overdue(Exception):
+    """A pass was given up, as the run's time is over."""
+
+
+def mind_the_time(*_: Any) -> None:
+    if overdue():
+        raise Overdue
 
 
 class Survey(NamedTuple):
@@ -76,6 +87,10 @@ class InMemory:
         with self.opened(2 if count > SHARD else 1) as data:
             self.survey = Survey.of(data._map(surveyed, self._shards))
 
+    def changed(self) -> bool:
+        """Whether the user's arrays are no longer those of the survey."""
+        return Survey.of(map(surveyed, self._shards)) != self.survey
+
     def __reduce__(self) -> tuple:
         return _restored, (self.units[:6], self._shards[0].widest, self._rows)
 
@@ -94,8 +109,13 @@ class InMemory:
 
     def sweep(self, ask: Ask) -> Pass:
         pick = np.empty(self.survey.units, np.int32)
-        done = self._map(lambda s: sweep(s, ask, pick[s.first : s.end]), self._shards)
-        totals, moves = zip(*done, strict=True)
+        run = copy_context()  # which tells the threads when it ends
+
+        def swept(shard: Shard) -> tuple[Totals, Moves | None]:
+            run.copy().run(mind_the_time)
+            return sweep(shard, ask, pick[shard.first : shard.end])
+
+        totals, moves = zip(*self._map(swept, self._shards), strict=True)
         return Pass(ask, Totals.of(totals), moves[0] and Moves.of(moves), pick)
 
     def on(self, drawn: Any, function: Callable[[Moves], Any]) -> Any:

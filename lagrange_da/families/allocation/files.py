@@ -11,7 +11,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.families.allocation.data import as_units
 from lagrange_da.families.allocation.limits import Limit, read_limits, words_in
 from lagrange_da.families.allocation.sweep import Shard
-from lagrange_da.families.tables import OBJECTIVES
+from lagrange_da.families.roles import OBJECTIVES, as_limits, objective_column, refuse_unlimited
 from lagrange_da.formats.tables import Table
 
 UNITS = "unit", "customer", "customer id", "client", "user", "user id", "quote", "quote id", "id"
@@ -30,11 +30,16 @@ class Columns(NamedTuple):
     value: str
     limits: list[Limit]
     optional: bool
+    exact_names: bool
 
     @property
     def amounts(self) -> list[str]:
         used = [self.value, *chain(*((each.column, *each.over) for each in self.limits))]
         return [name for name in dict.fromkeys(used) if name is not None]
+
+    @property
+    def named_by(self) -> tuple[str, ...]:
+        return self.unit, *(self.options if self.named else ())
 
     @property
     def groups(self) -> list[str]:
@@ -51,18 +56,15 @@ def find_columns(
     unit: str | None,
     option: str | Sequence[str] | None,
     cost: str | None,
-    limits: Mapping[str, Any],
+    limits: Mapping[str, Any] | None,
     optional: bool,
-    sense: str,
+    sense: str | None,
 ) -> Columns:
-    def name(given: Any, usual: Sequence[str], advice: str) -> str:
-        found = table.column(*usual, advice=advice) if given is None else table.column(given)
-        return table.header[found]
-
-    unit = name(unit, UNITS, " Name the units' column with --unit.")
-    usual = [*OBJECTIVES[sense], *OBJECTIVES["max"]]
-    value = name(cost, usual, " Name the objective's column with --cost.")
-    columns = Columns(unit, (), True, value, read_limits(limits, table), bool(optional))
+    advice = " Name the units' column with --unit." * (unit is None)
+    unit = table.header[table.column(*UNITS if unit is None else [unit], advice=advice)]
+    value = table.header[objective_column(table, cost, sense, "max")]
+    totals = read_limits(as_limits(limits), table)
+    columns = Columns(unit, (), True, value, totals, bool(optional), table.exact_names)
     if unit in columns.amounts:
         raise InputError(f"{table.name}: {unit!r} names the units, so it cannot be added up")
     if option is None:
@@ -70,9 +72,13 @@ def find_columns(
         option = next((each for each in found if each not in (unit, *columns.amounts)), None)
     if option is None:
         others = (each for each in table.header if each and each != unit)
-        return columns._replace(options=tuple(others), named=False)
-    listed = [option] if isinstance(option, str) else option
-    return columns._replace(options=tuple(table.header[table.column(each)] for each in listed))
+        columns = columns._replace(options=tuple(others), named=False)
+    else:
+        listed = map(table.column, [option] if isinstance(option, str) else option)
+        columns = columns._replace(options=tuple(table.header[j] for j in listed))
+    if limits is None:
+        refuse_unlimited(table, [*map(table.column, (value, *columns.named_by))])
+    return columns
 
 
 class Read(NamedTuple):
@@ -88,12 +94,14 @@ def read(table: Table, columns: Columns, known: Mapping[str, Sequence[str]] | No
 
     known: by column, the groups of a table that has been read before, and need not be checked.
     """
-    unit = table.codes(table.column(columns.unit))
-    order = None if (unit[1:] >= unit[:-1]).all() else np.argsort(unit, kind="stable")
-    counts = np.bincount(unit)
     amounts: dict[Any, Any] = dict(
         zip(columns.amounts, table.arrays(*map(table.column, columns.amounts)), strict=True)
     )
+    for values in amounts.values() if known is None else ():
+        table.refuse_total(values, [*map(table.column, columns.named_by)])
+    unit = table.codes(table.column(columns.unit), alike=known is not None)
+    order = None if (unit[1:] >= unit[:-1]).all() else np.argsort(unit, kind="stable")
+    counts = np.bincount(unit)
     groups, lines = {}, np.empty((len(columns.groups), len(unit)), np.int32)
     for line, name in zip(lines, columns.groups, strict=True):
         groups[name], (line[:],) = table.names(table.column(name))
@@ -102,7 +110,6 @@ def read(table: Table, columns: Columns, known: Mapping[str, Sequence[str]] | No
             line[:] = np.array([place[group] for group in groups[name]])[line]
             groups[name] = list(known[name])
     if known is None:
-        table.refuse_total(amounts[columns.value])
         _refuse_repeats(table, columns, unit)
 
     uses, layout, row = [], np.full((len(columns.limits), 2), -1), 0
@@ -131,7 +138,7 @@ def _refuse_repeats(table: Table, columns: Columns, unit: Ints) -> None:
 
     key = unit
     for name in columns.options:
-        code = table.codes(table.header.index(name), blank=not columns.named)
+        code = table.codes(table.header.index(name), blank=not columns.named, alike=True)
         key = key * (code.max() + 1) + code
         if (key[1:] > key[:-1]).all():
             return

@@ -1,6 +1,6 @@
 """An allocation as one run's loop sees it: a round is one pass over the data."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,12 @@ from lagrange_da.core.arrays import Floats, dot, sign_of
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.points import Point, Reply, Solution
 from lagrange_da.core.rows import RowGroup, limit_in_force
-from lagrange_da.families.allocation.data import Pass
+from lagrange_da.families.allocation.data import Overdue, Pass
 from lagrange_da.families.allocation.limits import Limits
 from lagrange_da.families.allocation.search import Steering, round_off
 from lagrange_da.families.allocation.surrogate import NO_AMOUNT, NO_INDEX, Base
 from lagrange_da.families.allocation.sweep import Ask
+from lagrange_da.families.sealed import changed
 from lagrange_da.problem.instance import CHANGED, Instance, Run
 
 SUSPECTS = 1, 2, 3, 5, 8  # so many of the dearest limits are tried alone, to explain infeasibility
@@ -39,9 +40,7 @@ class AllocationInstance(Instance):
     def sweep(self, prices: Floats, share: float = 0.0, **more: Any) -> Pass:
         made = self.data.sweep(Ask(float(self.sign), prices, share, **more))
         if made.totals.checksum != self.data.survey.checksum:
-            raise InputError(
-                "the data was changed after the Allocation was built from it; build a new one"
-            )
+            raise changed(self.model, "the data")
         return made
 
     def base(self, made: Pass) -> Base:
@@ -53,9 +52,13 @@ class AllocationInstance(Instance):
     def evaluate(self, prices: Floats) -> Reply:
         last = self.last
         if last is None or last.ask.share < self.share or (last.ask.prices != prices).any():
-            self.last = last = self.sweep(prices.copy(), self.share)
+            try:
+                self.last = last = self.sweep(prices.copy(), self.share)
+            except Overdue:
+                return Reply(None)
             if not self.notes and self._refutes(last):
-                self._explain(prices)
+                with suppress(Overdue):
+                    self._explain(prices)
         base = self.base(last)
         self.tolerance = base.tolerance
         return Reply(Point(base.objective, base.usage, NO_INDEX, NO_AMOUNT), 0.0, answer=last)
@@ -107,7 +110,8 @@ class AllocationInstance(Instance):
         return Steering(self, dual, run)
 
     def finish(self, dual: Any) -> None:
-        round_off(self, dual)
+        with suppress(Overdue):
+            round_off(self, dual)
 
     def confirm(self, thorough: bool) -> None:
         limits = self.model.limits

@@ -9,6 +9,7 @@ from lagrange_da.core.jit import helper, kernel
 
 BLOCK = 256  # units
 Index: Any = np.uint64  # which is not tested for counting from the end
+Word: Any = np.uint32
 NOTHING = -1  # in place of an option
 
 
@@ -31,20 +32,22 @@ class Units(NamedTuple):
 
 
 @helper
-def _words(bits: Any) -> int:
-    total = 0
+def _words(bits: Any, place: int) -> int:
+    """Each word is mixed with its place, or swapping or doubling numbers could go unseen."""
+    total = Word(0)
     for e in range(len(bits)):
-        total += int(bits[e])
-    return total & 0xFFFFFFFF
+        word = Word(bits[e] ^ (bits[e] >> 15))
+        total = Word(total + word * Word(2 * (place + e) + 1))
+    return int(total)
 
 
 @helper
 def _checksum(units: Units, a: int, b: int) -> int:
     wide = len(units.value_bits) // len(units.value)
-    total = _words(units.value_bits[wide * a : wide * b])
+    total = _words(units.value_bits[wide * a : wide * b], wide * a)
     wide = units.use_bits.shape[1] // len(units.value)
     for k in range(len(units.use)):
-        total += (2 * k + 3) * _words(units.use_bits[k, wide * a : wide * b])
+        total += (2 * k + 3) * _words(units.use_bits[k, wide * a : wide * b], wide * a)
     return total & 0xFFFFFFFF
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from lagrange_da.core.arrays import FIT, Floats, Ints, floats
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.families.allocation.sweep import Totals
-from lagrange_da.formats.tables import Table, as_name, fold, named_as_table
+from lagrange_da.formats.names import as_name, fold
+from lagrange_da.formats.tables import Table, named_as_table
 
 COUNT = "count"  # stands for a column of ones, unless the table has one of this name
 SIDES = {"": (1,), "<=": (1,), ">=": (0,), "==": (0, 1)}  # 0 is the lower, and 1 the upper
@@ -136,13 +137,13 @@ def _amounts(given: Any, limit: Limit, table: Table) -> float | dict[str, float]
     if limit.group is None:
         raise InputError(f"{what} is a table, so name the groups, as in '{limit.name} per region'")
     if file or hasattr(given, "columns"):
-        own = Table(given, [limit.group, limit.column])
+        own = Table(given, [limit.group, limit.column], exact_names=table.exact_names)
         key = own.column(limit.group)
         others = [j for j, name in enumerate(own.header) if name and j != key]
         at = others[0] if len(others) == 1 else own.column("limit", "budget", limit.column or COUNT)
-        (distinct, (each,)), values = own.names(key), own.numbers(at)[0]
+        own.refuse_total(values := own.numbers(at)[0], [key])
+        distinct, (each,) = own.names(key)
         names = [distinct[k] for k in each]
-        own.refuse_total(values)
     else:
         names = [as_name(name) for name, _ in given.items()]
         values = floats([each for _, each in given.items()], what, infinite=not limit.over)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, Self, TextIO
 
 import numpy as np
@@ -11,15 +12,24 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import Flags, Floats, Ints, sign_of, whole_number, within_limit
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Aligner
+from lagrange_da.core.labels import Aligner, Labels, Role, arranged
 from lagrange_da.families.allocation import files
-from lagrange_da.families.allocation.arrays import MAX_OPTIONS, from_arrays
+from lagrange_da.families.allocation.arrays import (
+    MAX_OPTIONS,
+    aligned_groups,
+    aligned_side,
+    from_arrays,
+)
 from lagrange_da.families.allocation.data import InMemory
+from lagrange_da.families.allocation.folders import as_frame, is_partitioned
 from lagrange_da.families.allocation.instance import AllocationInstance
 from lagrange_da.families.allocation.limits import Limits, as_rows
-from lagrange_da.families.allocation.partitioned import Partitioned, as_frame, is_partitioned
-from lagrange_da.families.base import check_read_options
+from lagrange_da.families.allocation.partitioned import Partitioned
+from lagrange_da.families.base import TABLE_OPTIONS, check_read_options
 from lagrange_da.families.implicit import Implicit
+from lagrange_da.families.labelled import by_label, labels_of
+from lagrange_da.families.roles import as_limits
+from lagrange_da.families.sealed import changed
 from lagrange_da.families.tables import Origin
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.formats.tables import Table, write_table
@@ -44,9 +54,11 @@ class Allocation(Implicit):
     A solution is the option of each unit, from 0, or -1 for nothing.
     """
 
-    kind, read_options = "allocation", ("unit", "option", "cost", "limits", "optional")
+    kind, read_options = "allocation", (*TABLE_OPTIONS, "unit", "option", "optional")
     _data: InMemory | Partitioned
     _limits: Limits | None
+    _sense: str  # that it was built for
+    _written: tuple[Floats, Floats] | None = None  # the limits of its rows, once they are written
 
     def __init__(
         self,
@@ -66,13 +78,19 @@ class Allocation(Implicit):
         if isinstance(use, list | tuple) and np.ndim(use[0] if use else 0) == 2:
             use = [aligned(each, "use", "units, options") for each in use]
         use = aligned(use, "use", "units, options")
-        sides = aligned(lower, "lower", "limits"), aligned(upper, "upper", "limits")
-        axes = {1: "units", 2: "units, options"}
-        if groups is not None:
-            groups = [_whole(aligned(g, "groups", axes.get(np.ndim(g), "units"))) for g in groups]
+        sides = aligned_side(aligned, lower, "lower"), aligned_side(aligned, upper, "upper")
+        groups = None if groups is None else [aligned_groups(aligned, each) for each in groups]
+        labels = labels_of(aligned, "limits") if names is None else None
         self._data, self._limits = from_arrays(
-            value, use, sides, groups, names, optional, sign_of(sense)
+            value, use, sides, groups, labels or names, optional, sign_of(sense)
         )
+        if labels:
+            self._limits.keys = Labels(self._limits.keys or (), Role.NAMES)
+        self._labels = {
+            "unit": labels_of(aligned, "units"),
+            "option": labels_of(aligned, "options"),
+        }
+        self._sense = sense
 
     @classmethod
     def read(
@@ -95,6 +113,8 @@ class Allocation(Implicit):
         option: str | Sequence[str] | None = None,
         optional: bool = False,
         sense: str | None = None,
+        ignore: Sequence[str] | None = None,
+        exact_names: bool = False,
     ) -> Self:
         """From a table with a row for each unit and option, in any order: a DataFrame, a CSV or
         Parquet file, a Dask DataFrame, or a folder of Parquet files.
@@ -105,28 +125,31 @@ class Allocation(Implicit):
             or of a ratio ("spend/sales"). With ">=" or "==" after it, the least or the exact
             amount. An amount is a number; a dict, Series, DataFrame or CSV file by group; or a
             pair (lower, upper).
+        ignore: columns that are to have no role.
+        exact_names: take names as they are spelt, so that "A" and "a" are two and "Total" is one.
 
         Units, and each one's options, are numbered in order of appearance.
         """
-        problem, limits = cls.__new__(cls), {} if limits is None else limits
-        Implicit.__init__(problem, sense := sense or "max")
-        if not isinstance(limits, Mapping):
-            raise InputError(f"limits must be a dict from columns to values, not {limits!r}")
+        problem = cls.__new__(cls)
+        Implicit.__init__(problem, sense or "max")
+        expected = files.expected(unit, cost, as_limits(limits))
+        reading: Any = {"ignore": ignore, "exact_names": exact_names}
         frame = as_frame(table) if is_partitioned(table) else None
         if frame is None:
-            table = Table(table, files.expected(unit, cost, limits), copy=False)
+            table = Table(table, expected, copy=False, **reading)
         else:
-            table = Table.heading(frame.columns)
+            table = Table.heading(frame, **reading)
         columns = files.find_columns(table, unit, option, cost, limits, optional, sense)
+        problem._sense = problem.sense
         if frame is not None:
-            problem._data, problem._limits = Partitioned(frame, columns, sign_of(sense)), None
+            problem._data = Partitioned(frame, columns, sign_of(problem.sense))
+            problem._limits = None
             return problem
         shard, order, groups = files.read(table, columns)
         problem._limits = as_rows(columns.limits, groups)
         problem._data = InMemory(shard.units, shard.widest, len(problem._limits.lower))
-        named_by = columns.unit, *columns.options[: len(columns.options) * columns.named]
         rows = _Rows(shard.units.start, order)
-        problem.origin = Origin(table, tuple(map(table.column, named_by)), rows)
+        problem.origin = Origin(table, tuple(map(table.column, columns.named_by)), rows)
         return problem
 
     @classmethod
@@ -168,17 +191,19 @@ class Allocation(Implicit):
         units, keys = self._in_memory().units, self.limits.keys or range(len(self.limits.lower))
         unit = np.repeat(np.arange(len(units.start) - 1), np.diff(units.start))
         table = {"unit": unit, "option": np.arange(len(unit)) - units.start[unit]}
+        table = {name: by_label(self._labels.get(name), each) for name, each in table.items()}
         table["profit" if self.sense == "max" else "cost"] = units.value
         for use, (row, line) in zip(units.use, units.layout, strict=True):
             key: Any = keys[row]
             name = key[0] if line >= 0 else key
             name, _, group = (name if isinstance(name, str) else f"use_{name}").partition(" per ")
-            table |= {name: use} | (
-                {group or f"{name} group": units.group[line]} if line >= 0 else {}
-            )
-        kept = np.isfinite(units.value)
+            own = {group or f"{name} group": units.group[line]} if line >= 0 else {}
+            for title, column in ({name: use} | own).items():
+                if not np.array_equal(table.setdefault(title, column), column):
+                    raise InputError(f"two columns would be named {title!r}; rename that limit")
+        listed = (each if isinstance(each, list) else each.tolist() for each in table.values())
         write_table(
-            path, list(table), zip(*(each[kept].tolist() for each in table.values()), strict=True)
+            path, list(table), compress(zip(*listed, strict=True), np.isfinite(units.value))
         )
 
     @property
@@ -203,8 +228,20 @@ class Allocation(Implicit):
         matrix = sp.csr_array((units.use.ravel().astype(float), places), (len(limits.lower), size))
         used: Any = matrix @ x.reshape(-1)
         self.relax(used.between(limits.lower, limits.upper), name="limits", keys=limits.keys)
+        self._written = limits.lower.copy(), limits.upper.copy()
+
+    def data_checksum(self) -> int:
+        """The blocks hold copies, so they would not follow a change."""
+        total, limits = super().data_checksum(), self.limits
+        if self._in_memory().changed():
+            raise changed(self, "`value` or `use`")
+        if not np.array_equal(self._written or (), (limits.lower, limits.upper)):
+            raise changed(self, "`limits`")
+        return total
 
     def family_instance(self, threads: int, executor: Any) -> AllocationInstance | None:
+        if self.sense != self._sense:
+            raise changed(self, "`sense`")
         if not self.direct or (executor is not None and isinstance(self._data, InMemory)):
             return None
         return AllocationInstance(self, self._data, threads, executor)
@@ -241,7 +278,7 @@ class Allocation(Implicit):
 
     def check(self, solution: Any) -> float:
         """The objective of a solution, from the data alone; an `InputError` if it is none."""
-        totals = self._data.totals(solution)
+        totals = self._data.totals(solution := self._by_unit(solution))
         for row in self.limits.broken(totals)[:1]:
             raise InputError(f"{self.limits.text(row)} is broken: it has {totals.usage[row]:.10g}")
         self.check_additions(solution)
@@ -250,8 +287,12 @@ class Allocation(Implicit):
     def family_picked(self, solution: Any) -> Any:
         if solution is None:
             raise InputError("there is no solution, so no rows are chosen")
+        solution = self._by_unit(solution)
         self._in_memory().totals(solution)  # It need not meet the limits: see `respond`.
         return self._data.options(solution)
+
+    def _by_unit(self, solution: Any) -> Any:
+        return arranged(solution, (self._labels.get("unit"),), "solution")
 
     def family_columns(self, picked: Any) -> dict[str, Any]:
         return {"unit": np.arange(len(picked)), "option": picked}
@@ -270,12 +311,6 @@ class Allocation(Implicit):
             self._data.write(solution, path)
         else:
             super().write_chosen(solution, path)
-
-
-def _whole(group: Any) -> Any:
-    """Labelled data comes back from being aligned as floats."""
-    whole = getattr(group, "dtype", None) == np.float64 and (group % 1 == 0).all()
-    return group.astype(int) if whole else group
 
 
 class _Rows:

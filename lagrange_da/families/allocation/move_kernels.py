@@ -6,6 +6,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns
+from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import helper, kernel
 
 LOWER, UPPER, ANCHOR, SLOPE, WALL, USAGE = range(6)  # the columns of `Walk.rows`
@@ -85,13 +86,18 @@ def _flip(walk: Walk, m: int) -> None:
 def descend(walk: Walk, partners: int, least: float) -> int:
     """Take each single flip that gains `least`, and then pairs among each row's first `partners`
     members. Returns how many were taken."""
-    taken = 0
+    taken, left = 0, POLL
     for m in range(len(walk.reduced)):
         if _change(walk, m) < -least:
             _flip(walk, m)
             taken += 1
     for i in range(len(walk.first) - 1 if partners else 0):
         members = walk.members[walk.first[i] : min(walk.first[i] + partners, walk.first[i + 1])]
+        left -= 10 * len(members) ** 2
+        if left < 0:
+            if overdue():
+                break
+            left = POLL
         for k in range(len(members)):
             own = _change(walk, members[k])
             if own < np.inf:

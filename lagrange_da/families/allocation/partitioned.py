@@ -8,43 +8,24 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from lagrange_da.core.arrays import MAX_COST, floats, indices
+from lagrange_da.core.deadline import GRACE
 from lagrange_da.core.errors import InputError
-from lagrange_da.families.allocation.data import Pass, Survey, added_up, surveyed
+from lagrange_da.families.allocation.data import Pass, Survey, added_up, mind_the_time, surveyed
 from lagrange_da.families.allocation.files import Columns, read
 from lagrange_da.families.allocation.limits import Limits, as_rows
 from lagrange_da.families.allocation.sweep import Ask, Moves, Shard, Totals, sweep
-from lagrange_da.formats.tables import Table
+from lagrange_da.formats.names import as_name, likeness, refuse_alike
+from lagrange_da.formats.tables import Table, total_error
 
 SPAN = 2**32  # a unit is known as its partition times this, plus its number there
 KEPT = 0.3  # arrays stay in memory if they take at most this share of the workers'; else are reread
-EXTRAS = 'a folder of Parquet files needs: pip install "lagrange-da[dask,parquet]"'
-
-
-def is_partitioned(table: Any) -> bool:
-    folder = isinstance(table, str | os.PathLike) and os.path.isdir(table)
-    return folder or hasattr(table, "to_delayed")
-
-
-def as_frame(table: Any) -> Any:
-    """A Dask DataFrame, with a partition for each file of a folder."""
-    if hasattr(table, "to_delayed"):
-        return table
-    try:
-        import dask.dataframe as dd
-
-        frame = dd.read_parquet(os.fspath(table), split_row_groups=False)
-    except ImportError:
-        raise InputError(EXTRAS) from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {table} as a folder of Parquet files: {error}") from None
-    if not len(frame.columns):
-        raise InputError(f"{table} holds no Parquet files")
-    return frame
+KEY = "lagrange_da unit"  # the column by which rows are shuffled
 
 
 class Partitioned:
@@ -71,6 +52,19 @@ class Partitioned:
         import dask
 
         return dask.persist(*tasks, scheduler=self._client())
+
+    def _in_time(self, task: Any) -> Any:
+        """Persist a task, unless the run ends first. Dask then drops what is left of it."""
+        if (client := self._client()) is None:
+            return task.persist(callbacks=[(None, None, mind_the_time, None, None)])
+        from distributed import wait
+
+        (task,) = self._persist(task)
+        while True:
+            mind_the_time()
+            with suppress(TimeoutError), client.as_current():
+                wait(task, timeout=GRACE)
+                return task
 
     def _client(self) -> Any:
         """The last run's while it is open, or else Dask's current one, if there is any."""
@@ -102,11 +96,19 @@ class Partitioned:
             if attempt or all(a[1] < b[0] for a, b in zip(ranges, ranges[1:], strict=False)):
                 break
             # A unit's rows must meet, and in an order that is the same if they are fetched again.
-            (frame,) = self._persist(frame.shuffle(unit).map_partitions(_sorted, unit))
-        _, groups, surveys, sizes = zip(*(found[k] for k in filled), strict=True)
+            kind = frame[unit].dtype if frame[unit].dtype.kind in "iuf" else str
+            keys = frame[unit].map_partitions(_keys, columns.exact_names, meta=(KEY, kind))
+            frame = frame.assign(**{KEY: keys}).shuffle(KEY)
+            (frame,) = self._persist(frame.map_partitions(_sorted, unit))
+        _, groups, surveys, sizes, sums, suspects = zip(*(found[k] for k in filled), strict=True)
+        for value, where in chain(*suspects):
+            if value and np.isclose(value, sum(sums) - value, 1e-3, 0):
+                raise total_error(where)
         known = {
             name: sorted({g for each in groups for g in each[name]}) for name in columns.groups
         }
+        for name, names in () if columns.exact_names else known.items():
+            refuse_alike(names, f"the column {name!r}")
         self.survey, self._bytes, self._known = Survey.of(surveys), sum(sizes), known
         self._frames = [self._frames[k] for k in filled]
         self._shards = _each(partial(_shard, columns=columns, known=known), self._frames)
@@ -136,7 +138,7 @@ class Partitioned:
         from dask import delayed
 
         swept = _each(partial(_swept, ask=ask), self._shards)
-        (merged,) = self._persist(delayed(_merged)(swept))
+        merged = self._in_time(delayed(_merged)(swept))
         return Pass(ask, self._compute(merged[0])[0], merged)
 
     def on(self, drawn: Any, function: Callable[[Moves], Any]) -> Any:
@@ -195,27 +197,42 @@ def _each(function: Callable, parts: Sequence[Any]) -> list[Any]:
     return [delayed(function)(part, k) for k, part in enumerate(parts)]
 
 
-def _table(frame: Any, number: int) -> Table:
-    return Table(frame, name=f"partition {number} of the table", copy=False)
+def _table(frame: Any, number: int, columns: Columns) -> Table:
+    name = f"partition {number} of the table"
+    return Table(frame, name=name, copy=False, exact_names=columns.exact_names)
+
+
+def _keys(units: Any, exact: bool) -> Any:
+    """The same for all rows that are, or may be meant to be, of one unit."""
+    if units.dtype.kind in "iuf":
+        return units.rename(KEY)
+    code, cells = units.factorize(use_na_sentinel=False)
+    keys = [name if exact else likeness(name) for name in map(as_name, cells)]
+    return type(units)(np.array(keys, object)[code], units.index, str, KEY)
 
 
 def _sorted(frame: Any, unit: Any) -> Any:
+    frame = frame.drop(columns=KEY)
     return frame.sort_values([unit, *frame.columns.drop(unit)])
 
 
 def _examined(frame: Any, number: int, columns: Columns) -> tuple | None:
     if not len(frame):
         return None
-    table = _table(frame, number)
+    table = _table(frame, number, columns)
     shard, _, groups = read(table, columns)
-    names = frame.iloc[:, table.column(columns.unit)]
-    names = names.astype(names.cat.categories.dtype) if hasattr(names, "cat") else names
+    named_by = [*map(table.column, columns.named_by)]
+    keys = _keys(frame.iloc[:, named_by[0]], columns.exact_names)
     size = sum(each.nbytes for each in shard.units[:4])
-    return (names.min(), names.max()), groups, surveyed(shard), size
+    (values,) = table.arrays(table.column(columns.value))
+    rows = (row for row in {values.argmin(), values.argmax()} if table.may_be_total(row, named_by))
+    suspects = [(float(values[row]), table.where(row)) for row in rows]
+    total = values.sum(dtype=float)
+    return (keys.min(), keys.max()), groups, surveyed(shard), size, total, suspects
 
 
 def _shard(frame: Any, number: int, columns: Columns, known: Any) -> Shard:
-    return read(_table(frame, number), columns, known).shard._replace(offset=number * SPAN)
+    return read(_table(frame, number, columns), columns, known).shard._replace(offset=number * SPAN)
 
 
 def _swept(shard: Shard, number: int, ask: Ask) -> tuple[Totals, Moves | None]:
@@ -240,7 +257,7 @@ def _totals(shard: Shard, number: int, ask: Ask, changes: Any) -> Totals:
 
 
 def _chosen(frame: Any, number: int, columns: Columns, known: Any, ask: Ask, changes: Any) -> Any:
-    shard, order, _ = read(_table(frame, number), columns, known)
+    shard, order, _ = read(_table(frame, number, columns), columns, known)
     pick = _picked(shard, number, ask, changes)
     added_up(shard, pick, len(ask.prices))  # It refuses options that do not exist.
     entries = (shard.units.start[:-1] + pick)[pick >= 0]

@@ -48,14 +48,24 @@ def rounded(moves: Moves, base: Base, prices: Floats, effort: int) -> tuple[Ints
     pick[owner[led]] = moves.option[led]
     usage = base.usage + matrix[:, led].sum(axis=1)
 
+    if overdue():
+        return None
+
     # From here on moves start at the leader, whose own place stands for going back.
     rival, back = leader[owner], leader[owner] == np.arange(len(owner))
     reduced = np.where(back, 0.0, reduced) - np.append(reduced, 0.0)[rival]
     count = min(effort * (SETTINGS.core[0] + SETTINGS.core[1] * rows), len(reduced))
     core = np.argpartition(reduced, count - 1)[:count] if count else np.zeros(0, np.int64)
     core = core[np.argsort(reduced[core], kind="stable")]
-    own, other = (matrix[:, j.clip(0)] for j in (core, rival[core]))
-    columns = sp.csc_array(own * ~back[core] - other * (rival[core] >= 0))
+    if overdue():
+        return None
+    # A move's column is its own, unless it goes back, less its leader's, if there is one.
+    ends = np.column_stack([core, rival[core].clip(0)]).ravel()
+    signs = np.column_stack([~back[core], -1.0 * (rival[core] >= 0)]).ravel()
+    columns = matrix @ sp.csc_array((signs, ends, 2 * np.arange(count + 1)), (len(owner), count))
+    columns.sort_indices()
+    if overdue():
+        return None
     typical = np.abs(moves.cost[core]).mean() if count else 0.0
     made = _walk(columns, reduced[core], owner[core], base._replace(usage=usage), prices, typical,
                  effort)  # fmt: skip
@@ -108,7 +118,7 @@ def _walk(
         rows[:, SLOPE], rows[:, WALL] = faded * np.abs(prices), faded * wall
         for _ in range(s.sweeps):
             taken = descend(walk, partners * (share > s.pairs_from), 1e-9 * typical)
-            if taken <= s.busy * height:
+            if taken <= s.busy * height or overdue():
                 break
         broken = (rows[:, USAGE] < lower) | (rows[:, USAGE] > upper)
         if faded.min(initial=1) == 1:

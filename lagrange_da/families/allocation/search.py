@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from lagrange_da.core.jit import now
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.rules.names import name_of
 from lagrange_da.families.allocation.core import Core, margin_of
-from lagrange_da.families.allocation.data import Pass
+from lagrange_da.families.allocation.data import Overdue, Pass, mind_the_time
 from lagrange_da.families.allocation.rounding import rounded
 from lagrange_da.families.allocation.surrogate import ascend, damped
 from lagrange_da.problem.instance import Run
@@ -54,6 +55,7 @@ def _first_share(problem: "AllocationInstance") -> float:
 def _round(
     problem: "AllocationInstance", dual: Dual, made: Pass, prices: Floats, effort: int
 ) -> None:
+    mind_the_time()
     began = now()
     changes = problem.data.on(
         made.drawn, partial(rounded, base=problem.base(made), prices=prices, effort=effort)
@@ -88,7 +90,9 @@ class Steering(Between):
     def step(self) -> None:
         if self._steers:
             self._dual.steer(self._dual.best_prices)  # Asking that again costs nothing.
-        self._ended = self._ended or next(self._steps, True) is True
+        with suppress(Overdue):
+            mind_the_time()
+            self._ended = self._ended or next(self._steps, True) is True
 
     def close(self) -> None:
         self._steps.close()  # type: ignore[attr-defined]
@@ -132,6 +136,7 @@ class Steering(Between):
         yield from self._cores(made)
 
     def _ascend(self, made: Pass) -> tuple[Floats, float]:
+        mind_the_time()
         problem, began = self._problem, now()
         precision = SETTINGS.precision * min(max(self._gap, 1e-8), 1e-4) * (not made.ask.jitter)
         given = partial(ascend, base=problem.base(made), ceiling=problem.ceiling)
@@ -188,6 +193,7 @@ class Steering(Between):
         problem, verdicts = self._problem, self._dual.verdicts
         _round(problem, self._dual, made, prices, 1)
         if verdicts.incumbent is None and self._late:
+            mind_the_time()
             for reply, fits in Attempt(problem, problem.evaluate, prices):
                 if fits:
                     verdicts.offer(problem.adopt(reply), "repair")
@@ -200,6 +206,7 @@ class Steering(Between):
         credit = verdicts.credit["core"]
         count = SETTINGS.core[0] + SETTINGS.core[1] * len(problem.lower)
         while count <= SETTINGS.most_core and not verdicts.closed:
+            mind_the_time()
             began, prices, floor = now(), verdicts.multipliers, verdicts.root_proof
             margin = problem.data.on(made.drawn, partial(margin_of, prices=prices, count=count))
             margin = min(margin, verdicts.objective - floor)
@@ -207,6 +214,7 @@ class Steering(Between):
             moves = problem.data.on(exact.drawn, _few)
             if moves is None:
                 return
+            mind_the_time()
             core = Core(moves, problem.base(exact), prices, **self._options)
             for changes, bound, nodes in core.steps():
                 if changes is not None:

@@ -10,6 +10,7 @@ from lagrange_da.formats.orlib import position, promise
 
 class AssignmentFiles(Files):
     chosen, keys, usual_keys = "pair", ("agent", "job"), f"{PAIRS} {ARCS}"
+    interchangeable = True
 
     def read(self, family: Any, path: FilePath, instance: int | None, sense: str) -> Any:
         return family.three_index(read_three_index(path, instance), sense=sense)

@@ -1,6 +1,7 @@
 """Assignment with side constraints, of which the axial three-index problem is one."""
 
 from collections.abc import Hashable, Sequence
+from itertools import product
 from typing import Any, Self, TextIO
 
 import numpy as np
@@ -11,6 +12,7 @@ from lagrange_da.core.arrays import Floats, as_shape, floats, indices, table, wh
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner
 from lagrange_da.families.assignment.files import AssignmentFiles
+from lagrange_da.families.labelled import labels_of, order_of, relax_labelled
 from lagrange_da.families.sealed import check_added_rows, refuse_to_write_additions, seal
 from lagrange_da.families.sizes import check_sizes, shape_of
 from lagrange_da.families.subsets import Subset, check_limits, chosen_once
@@ -48,6 +50,10 @@ class ConstrainedAssignment(Subset):
         check_sizes(cost, shape_of(use)[:1], use)
         aligned, entries = Aligner(limits=names), "rows, columns" if pairs is None else "pairs"
         cost = aligned(cost, "cost", entries)
+        sides = [labels_of(aligned, axis) for axis in ("rows", "columns")]
+        if any(sides) and hasattr(use, "axes"):  # Its columns stand for the matrix's entries.
+            both = product(*(aligned.labels[axis] or () for axis in ("rows", "columns")))
+            order_of(aligned, list(both), "cost", "pairs")
         use = aligned(use, "use", "limits, pairs" if hasattr(use, "axes") else f"limits, {entries}")
         upper, lower = aligned(upper, "upper", "limits"), aligned(lower, "lower", "limits")
         if pairs is not None:
@@ -66,19 +72,27 @@ class ConstrainedAssignment(Subset):
         self.upper = floats(np.inf if upper is None else upper, "upper", shape, infinite=True)
         self.lower = floats(-np.inf if lower is None else lower, "lower", shape, infinite=True)
         x = self.add_block(Assignment.from_indices(self.row, self.column), self.cost, name="pairs")
-        self.relax((self.use @ x).between(self.lower, self.upper), name="limits", keys=names)
+        rows = (self.use @ x).between(self.lower, self.upper)
+        relax_labelled(self, rows, "limits", names, labels_of(aligned, "limits"))
+        axes = {"pair": "pairs", "row": "rows", "column": "columns"}
+        self._labels = {name: labels_of(aligned, axis) for name, axis in axes.items()}
         seal(self, "cost", "use", "lower", "upper", "row", "column")
 
     @classmethod
     def three_index(cls, cost: ArrayLike, *, sense: str = "min") -> Self:
         """Choose n cells of a cube of shape (n, n, n), with no index repeated on any axis."""
-        cube = table(cost, "cost", "n, n, n", infinite=True)
+        aligned = Aligner()
+        cube = table(
+            aligned(cost, "cost", "first, second, third"), "cost", "n, n, n", infinite=True
+        )
         if len(set(cube.shape)) > 1:
             raise InputError(f"cost must be a cube, not of shape {cube.shape}")
         first, second, third = np.indices(cube.shape).reshape(3, -1)
         use = sp.csc_array((np.ones(cube.size), third, np.arange(cube.size + 1)))
-        problem = cls(cube.ravel(), use, 1, 1, pairs=(first, second), sense=sense)
+        names = labels_of(aligned, "third")
+        problem = cls(cube.ravel(), use, 1, 1, pairs=(first, second), sense=sense, names=names)
         problem._cube = cube
+        problem._labels = {"column": labels_of(aligned, "second")}
         return problem
 
     @classmethod
@@ -94,6 +108,10 @@ class ConstrainedAssignment(Subset):
         if self._cube is None or np.isinf(self._cube).any():
             raise InputError("only a three-index instance with finite costs has a file layout")
         write_numbers(path, 3, self._cube.shape, self._cube.reshape(-1, len(self._cube)))
+
+    def family_columns(self, picked: Any) -> dict[str, Any]:
+        ends = {"row": self.row[picked], "column": self.column[picked]}
+        return super().family_columns(picked) | (ends if any(map(self._labels.get, ends)) else {})
 
     def check(self, solution: Any) -> float:
         """The objective of a solution, from the data alone; an `InputError` if it is none."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
+from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import Int, kernel
 
 
@@ -100,8 +101,12 @@ def balance(
     ratio = np.sqrt(dual / max(primal, 0.2 * m)) + 1e-12 * cost[0]
     for j in range(n):
         fall[j] /= ratio
+    left = POLL
     for step in range(steps):
         share, last = (step + 1) / (step + 2), step == steps - 1
+        left -= len(rows.entry)
+        if left < 0:
+            last, left = overdue() or last, POLL
         for j in range(n):
             reduced = cost[j]
             for k in range(columns.start[j], columns.start[j + 1]):
@@ -119,6 +124,8 @@ def balance(
             u[i] = worth[i] + share * (2 * moved - u[i] - worth[i])
             if last:
                 worth[i] = moved
+        if last:
+            break
 
 
 @kernel

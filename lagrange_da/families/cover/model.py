@@ -22,12 +22,14 @@ from lagrange_da.core.arrays import (
     whole_number,
     within_limit,
 )
+from lagrange_da.core.deadline import ending_at, seconds_left
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.core.labels import Aligner
 from lagrange_da.families.cover.core import SETTINGS, Remainder, lists_of
 from lagrange_da.families.cover.files import CoverFiles, write_cover
 from lagrange_da.families.cover.search import Covering
+from lagrange_da.families.labelled import labels_of, order_of, relax_labelled
 from lagrange_da.families.sealed import (
     check_added_rows,
     has_additions,
@@ -63,7 +65,8 @@ class SetCover(Subset):
         self.matrix = _incidence(matrix)
         self.cost = floats(cost, "cost", self.matrix.shape[1:])
         x = self.add_block(Box(len(self.cost)), self.cost, name="columns")
-        self.relax(self.matrix @ x >= 1, name="covered")
+        relax_labelled(self, self.matrix @ x >= 1, "covered", None, labels_of(aligned, "rows"))
+        self._labels = {"column": labels_of(aligned, "columns")}
         seal(self, "cost", "matrix")
 
     @classmethod
@@ -75,7 +78,16 @@ class SetCover(Subset):
         *,
         sense: str = "min",
     ) -> Self:
-        """From each column's rows, counted from 0. By default the highest is the last row."""
+        """From each column's rows, counted from 0. By default the highest is the last row.
+
+        A dict or a Series of sets names the columns.
+        """
+        aligned = Aligner()
+        if hasattr(sets, "items"):
+            named = list(sets.items())
+            order_of(aligned, [label for label, _ in named], "sets", "columns")
+            sets = [each for _, each in named]
+        cost = aligned(cost, "cost", "columns")
         try:
             lists = [list(each) for each in sets]
         except TypeError:
@@ -84,7 +96,9 @@ class SetCover(Subset):
         row = indices(list(chain.from_iterable(lists)), "the sets' entries", count)
         shape = int(row.max(initial=-1)) + 1 if rows is None else count, len(lists)
         arrays = np.ones(len(row), bool), row, np.cumsum([0, *map(len, lists)])
-        return cls(cost, sp.csc_array(arrays, shape), sense=sense)
+        problem = cls(cost, sp.csc_array(arrays, shape), sense=sense)
+        problem._labels = {"column": labels_of(aligned, "columns")}
+        return problem
 
     @classmethod
     def from_table(cls, table: Any, **options: Any) -> Self:
@@ -153,9 +167,10 @@ class SetCover(Subset):
         if rows.any():
             root.guess_worth()
             steps = root.ascend(SETTINGS.start_passes, SETTINGS.start_tolerance)
-            for _ in steps:
-                if now() >= deadline:
-                    steps.close()
+            with ending_at(deadline):
+                for _ in steps:
+                    if seconds_left() <= 0:
+                        steps.close()
             prices[rows] = -root.worth
         return padded(self, prices)
 

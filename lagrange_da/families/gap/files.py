@@ -6,6 +6,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import MAX_VARIABLES, Floats, Ints, within_limit
 from lagrange_da.core.errors import InputError
+from lagrange_da.families.roles import only_column
 from lagrange_da.families.tables import ARCS, PAIRS, Files, Origin, Request
 from lagrange_da.formats.numbers import FilePath, Numbers
 from lagrange_da.formats.orlib import pick, promise
@@ -24,26 +25,24 @@ class GapFiles(Files):
     def columns(self, solution: Ints) -> dict[str, Any]:
         return {"job": np.arange(len(solution)), "agent": solution}
 
-    def may_guess(self, table: Table, first: int, second: int) -> bool:
-        return False  # Agents and jobs cannot change places.
-
     def build(self, family: Any, asked: Request) -> tuple[Any, Origin]:
         table, ends, objective, limits, sense = asked[:5]
         if len(limits) > 1:
             raise InputError(f"gap takes one limit, on each agent's load, not {len(limits)}")
         advice = " Give --limit LOAD=CAPACITY: the loads' column, and a number or a column."
-        load = table.column(*limits or LOADS, advice=advice)
+        load = only_column(table, [*limits] or LOADS, [objective, *ends], advice)
         limit = next(iter(limits.values()), "capacity")
+        named = isinstance(limit, str) and not decimal_marks(limit.strip())
+        column = [table.column(limit, advice=advice)] if named else []
+        cost, loads, *stated = table.numbers(objective, load, *column, optional=[*column, None][0])
+        table.refuse_total(cost, ends)
+        table.refuse_total(loads, ends)
         (agents, (agent,)), (jobs, (job,)) = map(table.names, ends)
         within_limit(len(agents) * len(jobs), MAX_VARIABLES, "pairs of an agent and a job")
-        if isinstance(limit, str) and not decimal_marks(limit.strip()):
-            column = table.column(limit, advice=advice)
-            cost, loads, stated = table.numbers(objective, load, column, optional=column)
-            capacity = _capacities(table, stated, agent, agents)
+        if stated:
+            capacity = _capacities(table, stated[0], agent, agents)
         else:
-            cost, loads = table.numbers(objective, load)
             capacity = np.full(len(agents), table.number(limit, "the limit on the load"))
-        table.refuse_total(cost)
         each = np.arange(len(table))
         row = np.full((len(agents), len(jobs)), -1)
         row[agent, job] = each

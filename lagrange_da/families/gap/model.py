@@ -20,9 +20,10 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import Aligner
+from lagrange_da.core.labels import Aligner, arranged
 from lagrange_da.families.base import Family
 from lagrange_da.families.gap.files import GapFiles
+from lagrange_da.families.labelled import labels_of, relax_labelled
 from lagrange_da.families.sealed import (
     check_added_rows,
     has_additions,
@@ -86,7 +87,11 @@ class GeneralizedAssignment(Family):
                 zip(self.cost, self.load, self.capacity, strict=True)
             )
         ]
-        self.relax(sum(x[1:], x[0]) == 1, name="each_job_once", keys=names)
+        relax_labelled(
+            self, sum(x[1:], x[0]) == 1, "each_job_once", names, labels_of(aligned, "jobs")
+        )
+        jobs = self.relaxed_rows["each_job_once"][0].keys
+        self._labels = {"job": jobs, "agent": labels_of(aligned, "agents")}
         seal(self, "cost", "load", "capacity", "forbidden")
 
     @classmethod
@@ -121,7 +126,12 @@ class GeneralizedAssignment(Family):
         """From zeros and ones of shape (agents * jobs,) to the agent of each job."""
         return x.reshape(self.cost.shape).argmax(axis=0)
 
+    def family_picked(self, solution: Any) -> Ints:
+        super().family_picked(solution)
+        return self._agents(solution)
+
     def _agents(self, solution: Any) -> Ints:
+        solution = arranged(solution, (self._labels["job"],), "solution")
         agent, jobs = indices(solution, "solution", len(self.cost)), self.cost.shape[1]
         if len(agent) != jobs:
             raise InputError(

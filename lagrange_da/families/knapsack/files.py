@@ -1,7 +1,7 @@
 """Knapsacks from the OR-Library's two layouts, or from a table of items."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,23 +10,24 @@ from lagrange_da.core.arrays import Floats
 from lagrange_da.families.tables import Files, Origin, Request
 from lagrange_da.formats.numbers import FilePath, Numbers, read_text
 from lagrange_da.formats.orlib import HEADING, pick, position, promise
-from lagrange_da.formats.spelling import decimal_marks
+from lagrange_da.formats.tables import Table
 
 
 class KnapsackFiles(Files):
     sense, chosen = "max", "item"
     keys, usual_keys = ("item",), "item name id"
+    needs_limits = True
 
     def read(self, family: Any, path: FilePath, instance: int | None, sense: str) -> Any:
         return family(*read_knapsack(path, instance), sense=sense)
 
+    def other_ends(self, table: Table, taken: Collection[int]) -> tuple[int, ...]:
+        unused = (j for j in range(len(table.header)) if j not in taken and j not in table.ignored)
+        return tuple(j for j in unused if j == 0 or not table.is_numeric(j))[:1]
+
     def build(self, family: Any, asked: Request) -> tuple[Any, Origin]:
-        table, (arrays, names) = asked.table, asked.totals()
-        used = asked.objective, *map(table.column, asked.limits)
-        unused = [j for j in range(len(table.header)) if j not in used]
-        words = [j for j in unused if j == 0 or not decimal_marks(table.text(j)[0])]
-        origin = Origin(table, asked.ends or tuple(words[:1]))
-        return family(*arrays, sense=asked.sense, names=names), origin
+        arrays, names = asked.totals()
+        return family(*arrays, sense=asked.sense, names=names), Origin(asked.table, asked.ends)
 
 
 class _Knapsack(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
+from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import Int, helper, kernel, vector_helper
 
 LANES = 32  # candidates are padded to a multiple of this, so that their loops have no tail
@@ -77,6 +78,7 @@ def walk(
         else:
             _seat(entering, item, outside, use, j)
             outside += 1
+    left = POLL
     for _ in range(steps):
         visited[key & (len(visited) - 1)] = key >> 46
         fits = value > best
@@ -90,6 +92,11 @@ def walk(
         own[resources] = max(EAGER * (best + margin - value), -NEVER)
         least, out, into = np.inf, Int(0), Int(0)
         for a in range(count):
+            left -= rows * outside // 16
+            if left < 0:
+                if overdue():
+                    return improved
+                left = POLL
             for i in range(rows):
                 excess[i] = own[i] - use[members[a], i]
             if _overloads(entering, excess, (outside + LANES - 1) & -LANES, overload) < least:

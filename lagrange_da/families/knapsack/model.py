@@ -20,6 +20,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner
 from lagrange_da.families.knapsack.files import KnapsackFiles
 from lagrange_da.families.knapsack.search import walks
+from lagrange_da.families.labelled import labels_of, relax_labelled
 from lagrange_da.families.sealed import (
     check_added_rows,
     has_additions,
@@ -64,7 +65,9 @@ class MultidimensionalKnapsack(Subset):
         shape = len(self.capacity), len(self.profit)
         self.weight = floats(np.atleast_2d(floats(weight, "weight")), "weight", shape)
         x = self.add_block(Box(len(self.profit)), self.profit, name="items")
-        self.relax(x @ self.weight.T <= self.capacity, name="limits", keys=names)
+        rows = x @ self.weight.T <= self.capacity
+        relax_labelled(self, rows, "limits", names, labels_of(aligned, "resources"))
+        self._labels = {"item": labels_of(aligned, "items")}
         seal(self, "profit", "weight", "capacity")
 
     @classmethod

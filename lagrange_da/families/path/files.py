@@ -1,6 +1,5 @@
 """Paths under resource limits, in the OR-Library's layout or from a table of arcs."""
 
-import warnings
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, Ints, sign_of
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.families.tables import ARCS, Files, Origin, Request
+from lagrange_da.formats.names import as_name
 from lagrange_da.formats.numbers import FilePath, Numbers, write_numbers
 from lagrange_da.formats.orlib import pick, promise
-from lagrange_da.formats.tables import Table, as_name
 
 
 class PathFiles(Files):
@@ -26,31 +25,19 @@ class PathFiles(Files):
         if sign_of(sense) < 0:
             raise InputError("a path can only be minimised")
 
-    def may_guess(self, table: Table, first: int, second: int) -> bool:
-        if any(
-            first == table.find(head) or second == table.find(tail) for tail, head in self.usual
-        ):
-            return False
-        warnings.warn(
-            f"{table.name}: arcs are taken to run from {table.header[first]!r} to "
-            f"{table.header[second]!r}; {self.key_flags} settles it",
-            stacklevel=4,
-        )
-        return True
-
     def build(self, family: Any, asked: Request) -> tuple[Any, Origin]:
         arrays, names = asked.totals()
         nodes, arcs = asked.table.names(*asked.ends)
-        ends = _node(asked.source, nodes), _node(asked.target, nodes)
+        ends = (_node(end, nodes, asked.table.exact_names) for end in (asked.source, asked.target))
         return family(*arcs, *arrays, *ends, names=names), Origin(asked.table, asked.ends)
 
 
-def _node(given: Any, nodes: list[str]) -> int:
+def _node(given: Any, nodes: list[str], exact: bool) -> int:
     name = as_name(given)
     if name in nodes:
         return nodes.index(name)
     alike = [i for i, node in enumerate(nodes) if node.casefold() == name.casefold()]
-    if len(alike) != 1:
+    if exact or len(alike) != 1:
         raise unknown("node", name, nodes)
     return alike[0]
 

@@ -22,6 +22,7 @@ from lagrange_da.core.arrays import (
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner
 from lagrange_da.families.base import Family
+from lagrange_da.families.labelled import labels_of, relax_labelled
 from lagrange_da.families.path.files import PathFiles, Rcsp, write_rcsp
 from lagrange_da.families.path.search import Labelling
 from lagrange_da.families.sealed import (
@@ -89,8 +90,10 @@ class ConstrainedPath(Family):
         x = self.add_block(graph, self.cost, name="arcs")
         if len(self.use):
             used: Any = self.use @ x
-            self.relax(used.between(self.lower, self.limit), name="limits", keys=names)
-        seal(self, "tail", "head", "cost", "use", "limit", "lower")
+            rows = used.between(self.lower, self.limit)
+            relax_labelled(self, rows, "limits", names, labels_of(aligned, "resources"))
+        self._labels = {"arc": labels_of(aligned, "arcs")}
+        seal(self, "tail", "head", "cost", "use", "limit", "lower", "source", "target")
 
     @classmethod
     def generate(
