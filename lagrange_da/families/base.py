@@ -75,9 +75,11 @@ class Family(Sealed):
             raise InputError(f"{cls.kind} takes COLUMN=VALUE, the most it may total, not {name!r}")
         files.check_options(cls.kind, way := sense or files.sense, source=source, target=target)
         found = files.find_columns(
-            cls.kind, table, cost, given, keys, sense, ignore=ignore, exact_names=exact_names
+            cls.kind, table, cost, limits, keys, sense, ignore=ignore, exact_names=exact_names
         )
-        problem, origin = files.build(cls, Request(*found, limits, way, source, target))
+        problem, origin = files.build(cls, asked := Request(*found, limits, way, source, target))
+        if given is None:
+            files.refuse_unlimited(asked, keys)
         problem.origin = origin
         return cast(Self, problem)
 

@@ -127,25 +127,28 @@ class Files:
         kind: str,
         data: Any,
         cost: str | None,
-        limits: Collection[str] | None,
+        limits: Collection[str],
         keys: Any,
         sense: str | None,
         **reading: Any,
     ) -> tuple[Table, tuple[int, ...], int]:
         """The table, its key columns, and the column of its objective. reading: for `Table`."""
-        objectives, limited = objective_names(cost, sense, self.sense), limits or ()
+        objectives = objective_names(cost, sense, self.sense)
         keys = [] if keys is None else self._key_names(keys, kind)
-        table = Table(data, chain(objectives, limited, keys or chain(*self.usual)), **reading)
+        table = Table(data, chain(objectives, limits, keys or chain(*self.usual)), **reading)
         ends = tuple(map(table.column, keys)) or self._usual_ends(table)
-        taken = [j for j in (table.find(*objectives), *map(table.find, limited)) if j is not None]
+        taken = [j for j in (table.find(*objectives), *map(table.find, limits)) if j is not None]
         ends = ends or self.other_ends(table, taken)
         objective = objective_column(table, cost, sense, self.sense)
         if keys and len({*ends, objective}) <= len(ends):
             raise InputError(f"{table.name}: the keys and the objective must be different columns")
-        if self.needs_limits and limits is None:
-            named = keys or self._usual_ends(table)
-            refuse_unlimited(table, [objective, *ends] if named else [objective])
         return table, ends, objective
+
+    def refuse_unlimited(self, asked: Request, keys: Any) -> None:
+        """For a table that was given no limits. A key that was only guessed may be meant as one."""
+        named = asked.ends if keys is not None else self._usual_ends(asked.table)
+        if self.needs_limits:
+            refuse_unlimited(asked.table, [asked.objective, *named])
 
     def _key_names(self, given: Any, kind: str) -> list[Any]:
         """The names of the key columns, as the user gave them. Two may come as "a,b"."""

@@ -48,7 +48,7 @@ def run(tmp_path, monkeypatch, capsys):
     [
         (ROUTE, 2.5, [1, 0]),
         (f"{ROUTE} --limit time=2,5", 7, [2, 3]),
-        ("knapsack items.csv", 17, [0, 1, 2]),
+        ("knapsack items.csv --limit kg=16", 17, [0, 1, 2]),
         ("knapsack items.csv --limit kg=10", 10, [1, 2]),
         ("assignment pairs.csv", 3, [0, 3]),
         ("assignment pairs.csv --limit risk=9", 7, [1, 2]),
@@ -90,6 +90,8 @@ def test_output_without_a_table_or_a_solution(run):
         (f"{ROUTE} --limit time=1 --limit TIME=2", "two limits"),
         ("assignment items.csv", "its columns are: 'name'"),
         ("knapsack pairs.csv", "--cost"),
+        ("knapsack items.csv", "--limit kg=VALUE"),
+        ("path drivers.csv --source A --target 1", "--key FROM --key TO"),
         ("knapsack total.csv", "line 4: remove this row of totals"),
         ("knapsack items.csv --source tent", "applies to path"),
         ("knapsack items.csv --instance 2", "does not apply"),
@@ -140,7 +142,7 @@ def test_a_shuffled_frame_of_pairs_agrees_with_enumeration(rng):
         ("gap drivers.csv --key driver --key route --limit cost=4", 3),
         ("path legs.csv --key von --key nach --source a --target c", 2),
         ("path legs.csv --key nach --key von --source a --target c", 1),
-        ("knapsack legs.csv --cost cost --key note", 3),
+        ("knapsack legs.csv --cost cost --sense max --key note", 3),
     ],
 )
 def test_any_columns_may_be_keys(run, words, objective):

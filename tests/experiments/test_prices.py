@@ -1,11 +1,12 @@
 """`respond` and `frontier`, on every kind of problem."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import Tiny, subsets
 
 import lagrange_da as ld
-from lagrange_da.families import GeneralizedAssignment, MultidimensionalKnapsack
+from lagrange_da.families import Allocation, GeneralizedAssignment, MultidimensionalKnapsack
 
 PROFIT, WEIGHT = np.array([9, 7, 6, 2, 4]), np.array([[5, 4, 4, 1, 3], [1, 3, 1, 2, 2]])
 POINTS = subsets(5)
@@ -78,3 +79,52 @@ def test_a_bound_that_the_old_limit_implied_is_lifted(tmp_path):
     (tmp_path / "m.lp").write_text(text)
     model = ld.Model.read(tmp_path / "m.lp", relax="room")
     assert ld.frontier(model, "room", [4, 30]).objective.tolist() == [3, 21]
+
+
+def test_a_price_without_its_row_is_refused_unless_it_is_zero():
+    prices = ld.solve(knapsack(), bound_only=True).multipliers
+    prices[:] = 1.5, 0.5
+    fewer = MultidimensionalKnapsack(PROFIT, WEIGHT[:1], [7], names=["kg"])
+    with pytest.raises(ld.InputError, match=r"limits\[litres\] has a price"):
+        ld.respond(fewer, prices)
+    prices[1] = 0
+    assert ld.respond(fewer, prices).objective == PROFIT[1.5 * WEIGHT[0] < PROFIT].sum()
+
+
+def test_a_group_may_be_absent_but_not_its_whole_limit(tmp_path):
+    frame = pd.DataFrame({"unit": [0, 0, 1, 1], "profit": [0, 5, 0, 7], "zone": [*"NNSS"]})
+    frame, limits = frame.assign(spend=[0, 2, 0, 2]), {"spend per zone": 1}
+    ld.solve(Allocation.from_table(frame, limits=limits), save=tmp_path / "run")
+    south = ld.respond(Allocation.from_table(frame[2:], limits=limits), tmp_path / "run")
+    assert len(south.usage) == 1
+    with pytest.raises(ld.InputError, match="spend per zone.*has a price"):
+        ld.respond(Allocation.from_table(frame, limits={}), tmp_path / "run")
+
+
+def best_within(limit, allowed=True):
+    return (POINTS @ PROFIT)[(POINTS @ WEIGHT[0] <= limit) & allowed].max()
+
+
+def test_the_limit_is_the_number_that_was_written():
+    model = ld.Model("max")
+    used = WEIGHT[0] @ model.add_block(ld.Box(5), PROFIT)
+    model.relax((used + 3).between(5, 10), name="kg")
+    model.relax(used - 99 <= 0, name="unclear")
+    found = ld.frontier(model, "kg", [10, 12, 4], threads=1).objective
+    np.testing.assert_equal(found.tolist(), [best_within(7), best_within(9), np.nan])
+    with pytest.raises(ld.InputError, match="terms <= limit"):
+        ld.frontier(model, "unclear", [0])
+
+
+def test_a_subclass_keeps_its_check_and_its_form_of_a_solution():
+    class Clash(MultidimensionalKnapsack):
+        def check(self, solution):
+            if {1, 2} <= set(solution):
+                raise ld.InputError("items 1 and 2 clash")
+            return super().check(solution)
+
+    problem, apart = Clash(PROFIT, WEIGHT[:1], [9]), POINTS[:, 1] * POINTS[:, 2] == 0
+    table = ld.frontier(problem, 0, [9, 8, 5], threads=1, heuristic=lambda _: [3])
+    assert table.objective.tolist() == [best_within(each, apart) for each in (9, 8, 5)]
+    with pytest.raises(ld.InputError, match="clash.*loosest"):
+        ld.frontier(problem, 0, [17], threads=1)

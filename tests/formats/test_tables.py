@@ -64,9 +64,15 @@ def test_the_cause_is_named(read, text, message):
         read(text)
 
 
-def test_names_that_differ_in_case_are_pointed_out(read):
-    with pytest.warns(UserWarning, match="letter case"):
-        assert read("item,cost\nOslo,1\noslo,2")[0] == ["Oslo", "oslo"]
+@pytest.mark.parametrize("other", ["new york", "NewYork", "New_York", "New York."])
+def test_names_that_differ_in_spelling_are_refused_unless_exact(read, tmp_path, other):
+    with pytest.raises(InputError, match=f"'New York' and '{other}'.*--exact-names"):
+        read(f"item,cost\nNew York,1\n{other},2")
+    assert Table(tmp_path / "t.csv", exact_names=True).names(0)[0] == ["New York", other]
+
+
+def test_the_gaps_between_digits_tell_names_apart(read):
+    assert read("item,cost\n1_12,1\n11_2,2")[0] == ["1_12", "11_2"]
 
 
 def test_names_that_look_the_same_are_the_same(read):
