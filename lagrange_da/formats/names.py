@@ -43,16 +43,21 @@ def refuse_alike(names: Iterable[str], where: str) -> None:
             )
 
 
+def spelling_keys(cells: Any, exact: bool) -> Any:
+    """For a Series: texts that are equal where the names are the same or, unless `exact`, alike."""
+    text = cells.astype(str).fillna("")
+    if (odd := ~text.str.fullmatch("[!-~]+").to_numpy(bool)).any():
+        names = [as_name(cell) for cell in cells[odd]]
+        text[odd] = names if exact else [fold(name).replace(" ", "") for name in names]
+    return text if exact else text.str.lower().str.replace("_", "").str.rstrip(".")
+
+
 def plainly_distinct(cells: Any, exact: bool) -> bool:
-    """A quick test of a Series of different cells: each is a name as it stands, like no other."""
+    """A quick test of a Series of different cells: each is a name, and like no other."""
     if cells.isna().any() or cells.dtype.kind in "iu":
         return not cells.isna().any()
-    text = cells.astype(str)
-    if not text.str.fullmatch("[!-~]+").all():
-        return False
-    return text.is_unique and (
-        exact or text.str.lower().str.replace("_", "").str.rstrip(".").is_unique
-    )
+    keys = spelling_keys(cells, exact)
+    return keys.is_unique and (keys != "").all()
 
 
 def summing_rows(values: Any) -> list[int]:

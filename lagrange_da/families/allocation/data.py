@@ -116,7 +116,8 @@ class InMemory:
             return sweep(shard, ask, pick[shard.first : shard.end])
 
         totals, moves = zip(*self._map(swept, self._shards), strict=True)
-        return Pass(ask, Totals.of(totals), moves[0] and Moves.of(moves), pick)
+        drawn = None if overdue() else moves[0] and Moves.of(moves)
+        return Pass(ask, Totals.of(totals), drawn, pick)
 
     def on(self, drawn: Any, function: Callable[[Moves], Any]) -> Any:
         """Call a function of the drawn moves."""

@@ -20,7 +20,7 @@ from lagrange_da.families.allocation.data import Pass, Survey, added_up, mind_th
 from lagrange_da.families.allocation.files import Columns, read
 from lagrange_da.families.allocation.limits import Limits, as_rows
 from lagrange_da.families.allocation.sweep import Ask, Moves, Shard, Totals, sweep
-from lagrange_da.formats.names import as_name, likeness, refuse_alike
+from lagrange_da.formats.names import refuse_alike, spelling_keys
 from lagrange_da.formats.tables import Table, total_error
 
 SPAN = 2**32  # a unit is known as its partition times this, plus its number there
@@ -96,7 +96,7 @@ class Partitioned:
             if attempt or all(a[1] < b[0] for a, b in zip(ranges, ranges[1:], strict=False)):
                 break
             # A unit's rows must meet, and in an order that is the same if they are fetched again.
-            kind = frame[unit].dtype if frame[unit].dtype.kind in "iuf" else str
+            kind = type(ranges[0][0])
             keys = frame[unit].map_partitions(_keys, columns.exact_names, meta=(KEY, kind))
             frame = frame.assign(**{KEY: keys}).shuffle(KEY)
             (frame,) = self._persist(frame.map_partitions(_sorted, unit))
@@ -204,11 +204,8 @@ def _table(frame: Any, number: int, columns: Columns) -> Table:
 
 def _keys(units: Any, exact: bool) -> Any:
     """The same for all rows that are, or may be meant to be, of one unit."""
-    if units.dtype.kind in "iuf":
-        return units.rename(KEY)
-    code, cells = units.factorize(use_na_sentinel=False)
-    keys = [name if exact else likeness(name) for name in map(as_name, cells)]
-    return type(units)(np.array(keys, object)[code], units.index, str, KEY)
+    units = units.astype(units.cat.categories.dtype) if hasattr(units, "cat") else units
+    return (units if units.dtype.kind in "iuf" else spelling_keys(units, exact)).rename(KEY)
 
 
 def _sorted(frame: Any, unit: Any) -> Any:
@@ -222,7 +219,7 @@ def _examined(frame: Any, number: int, columns: Columns) -> tuple | None:
     table = _table(frame, number, columns)
     shard, _, groups = read(table, columns)
     named_by = [*map(table.column, columns.named_by)]
-    keys = _keys(frame.iloc[:, named_by[0]], columns.exact_names)
+    keys = _keys(frame.iloc[:, named_by[0]].drop_duplicates(), columns.exact_names)
     size = sum(each.nbytes for each in shard.units[:4])
     (values,) = table.arrays(table.column(columns.value))
     rows = (row for row in {values.argmin(), values.argmax()} if table.may_be_total(row, named_by))
