@@ -13,7 +13,7 @@ def labels_of(aligned: Aligner, axis: str) -> Labels | None:
     """The labels that an axis has got, if they say more than its positions do."""
     labels = aligned.labels.get(axis)
     telling = labels and labels.distinct and not labels.counting
-    return labels.to(Role.NAMES) if labels and telling else None
+    return Labels(labels, Role.NAMES) if labels and telling else None
 
 
 def order_of(aligned: Aligner, index: Any, name: str, axis: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from lagrange_da.core.arrays import MAX_VARIABLES, Ints, indices, whole_number, within_limit
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import Aligner, Role, as_keys
+from lagrange_da.core.labels import Aligner, as_keys
 
 MAX_NODES = 2 * MAX_VARIABLES
 
@@ -42,7 +42,7 @@ def as_graph(graph: Any) -> Graph:
     aligned = Aligner()
     tail, head = aligned(tail, "tail", "edges"), aligned(head, "head", "edges")
     if (labels := aligned.labels.get("edges")) and labels.distinct and not labels.counting:
-        keys = labels.to(Role.KEYS)
+        keys = as_keys(labels, len(labels))
     tail, head = indices(tail, "tail"), indices(head, "head")
     if len(tail) != len(head):
         raise InputError(f"there are {len(tail)} tails, but {len(head)} heads")
