@@ -24,7 +24,7 @@ class Family(Sealed):
     family_files: ClassVar[Files]
     read_options: ClassVar[tuple[str, ...]] = (*TABLE_OPTIONS, "keys", "source", "target")
     origin: Origin | None = None  # the table that it came from, if any
-    _labels: Mapping[str, Any] = MappingProxyType({})  # of its data, by the column of `chosen`
+    family_labels: Mapping[str, Any] = MappingProxyType({})  # by the column of `chosen`
 
     @classmethod
     def read(
@@ -114,7 +114,7 @@ class Family(Sealed):
 
 def _labelled(family: Family, picked: Any) -> dict[str, Any]:
     columns = family.family_columns(picked)
-    return {name: by_label(family._labels.get(name), each) for name, each in columns.items()}
+    return {name: by_label(family.family_labels.get(name), each) for name, each in columns.items()}
 
 
 def check_read_options(family: type[Family], options: Mapping[str, Any]) -> None:

@@ -86,7 +86,7 @@ class Allocation(Implicit):
         )
         if labels:
             self._limits.keys = Labels(self._limits.keys or (), Role.NAMES)
-        self._labels = {
+        self.family_labels = {
             "unit": labels_of(aligned, "units"),
             "option": labels_of(aligned, "options"),
         }
@@ -191,7 +191,7 @@ class Allocation(Implicit):
         units, keys = self._in_memory().units, self.limits.keys or range(len(self.limits.lower))
         unit = np.repeat(np.arange(len(units.start) - 1), np.diff(units.start))
         table = {"unit": unit, "option": np.arange(len(unit)) - units.start[unit]}
-        table = {name: by_label(self._labels.get(name), each) for name, each in table.items()}
+        table = {name: by_label(self.family_labels.get(name), each) for name, each in table.items()}
         table["profit" if self.sense == "max" else "cost"] = units.value
         for use, (row, line) in zip(units.use, units.layout, strict=True):
             key: Any = keys[row]
@@ -292,7 +292,7 @@ class Allocation(Implicit):
         return self._data.options(solution)
 
     def _by_unit(self, solution: Any) -> Any:
-        return arranged(solution, (self._labels.get("unit"),), "solution")
+        return arranged(solution, (self.family_labels.get("unit"),), "solution")
 
     def family_columns(self, picked: Any) -> dict[str, Any]:
         return {"unit": np.arange(len(picked)), "option": picked}

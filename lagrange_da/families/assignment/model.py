@@ -75,7 +75,7 @@ class ConstrainedAssignment(Subset):
         rows = (self.use @ x).between(self.lower, self.upper)
         relax_labelled(self, rows, "limits", names, labels_of(aligned, "limits"))
         axes = {"pair": "pairs", "row": "rows", "column": "columns"}
-        self._labels = {name: labels_of(aligned, axis) for name, axis in axes.items()}
+        self.family_labels = {name: labels_of(aligned, axis) for name, axis in axes.items()}
         seal(self, "cost", "use", "lower", "upper", "row", "column")
 
     @classmethod
@@ -92,7 +92,7 @@ class ConstrainedAssignment(Subset):
         names = labels_of(aligned, "third")
         problem = cls(cube.ravel(), use, 1, 1, pairs=(first, second), sense=sense, names=names)
         problem._cube = cube
-        problem._labels = {"column": labels_of(aligned, "second")}
+        problem.family_labels = {"column": labels_of(aligned, "second")}
         return problem
 
     @classmethod
@@ -111,7 +111,9 @@ class ConstrainedAssignment(Subset):
 
     def family_columns(self, picked: Any) -> dict[str, Any]:
         ends = {"row": self.row[picked], "column": self.column[picked]}
-        return super().family_columns(picked) | (ends if any(map(self._labels.get, ends)) else {})
+        return super().family_columns(picked) | (
+            ends if any(map(self.family_labels.get, ends)) else {}
+        )
 
     def check(self, solution: Any) -> float:
         """The objective of a solution, from the data alone; an `InputError` if it is none."""

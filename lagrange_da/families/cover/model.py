@@ -66,7 +66,7 @@ class SetCover(Subset):
         self.cost = floats(cost, "cost", self.matrix.shape[1:])
         x = self.add_block(Box(len(self.cost)), self.cost, name="columns")
         relax_labelled(self, self.matrix @ x >= 1, "covered", None, labels_of(aligned, "rows"))
-        self._labels = {"column": labels_of(aligned, "columns")}
+        self.family_labels = {"column": labels_of(aligned, "columns")}
         seal(self, "cost", "matrix")
 
     @classmethod
@@ -97,7 +97,7 @@ class SetCover(Subset):
         shape = int(row.max(initial=-1)) + 1 if rows is None else count, len(lists)
         arrays = np.ones(len(row), bool), row, np.cumsum([0, *map(len, lists)])
         problem = cls(cost, sp.csc_array(arrays, shape), sense=sense)
-        problem._labels = {"column": labels_of(aligned, "columns")}
+        problem.family_labels = {"column": labels_of(aligned, "columns")}
         return problem
 
     @classmethod

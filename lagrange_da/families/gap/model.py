@@ -91,7 +91,7 @@ class GeneralizedAssignment(Family):
             self, sum(x[1:], x[0]) == 1, "each_job_once", names, labels_of(aligned, "jobs")
         )
         jobs = self.relaxed_rows["each_job_once"][0].keys
-        self._labels = {"job": jobs, "agent": labels_of(aligned, "agents")}
+        self.family_labels = {"job": jobs, "agent": labels_of(aligned, "agents")}
         seal(self, "cost", "load", "capacity", "forbidden")
 
     @classmethod
@@ -131,7 +131,7 @@ class GeneralizedAssignment(Family):
         return self._agents(solution)
 
     def _agents(self, solution: Any) -> Ints:
-        solution = arranged(solution, (self._labels["job"],), "solution")
+        solution = arranged(solution, (self.family_labels["job"],), "solution")
         agent, jobs = indices(solution, "solution", len(self.cost)), self.cost.shape[1]
         if len(agent) != jobs:
             raise InputError(

@@ -67,7 +67,7 @@ class MultidimensionalKnapsack(Subset):
         x = self.add_block(Box(len(self.profit)), self.profit, name="items")
         rows = x @ self.weight.T <= self.capacity
         relax_labelled(self, rows, "limits", names, labels_of(aligned, "resources"))
-        self._labels = {"item": labels_of(aligned, "items")}
+        self.family_labels = {"item": labels_of(aligned, "items")}
         seal(self, "profit", "weight", "capacity")
 
     @classmethod

@@ -92,7 +92,7 @@ class ConstrainedPath(Family):
             used: Any = self.use @ x
             rows = used.between(self.lower, self.limit)
             relax_labelled(self, rows, "limits", names, labels_of(aligned, "resources"))
-        self._labels = {"arc": labels_of(aligned, "arcs")}
+        self.family_labels = {"arc": labels_of(aligned, "arcs")}
         seal(self, "tail", "head", "cost", "use", "limit", "lower", "source", "target")
 
     @classmethod
