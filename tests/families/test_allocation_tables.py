@@ -127,6 +127,15 @@ def test_bad_tables_are_named(change, limits, message):
         Allocation.from_table("bad.csv", limits=limits)
 
 
+def test_a_ratio_needs_a_denominator_that_cannot_turn_negative():
+    frame = pd.read_csv("offers.csv").eval("sales = 0.75 - sales")
+    with pytest.raises(ld.InputError, match="Add the limit 'sales>=0'"):
+        Allocation.from_table(frame, limits={"spend/sales >=": 3})
+    problem = Allocation.from_table(frame, limits={"spend/sales >=": 3, "sales >=": 0})
+    wanted = best(lambda p: p.spend.sum() >= 3 * p.sales.sum() >= 0, frame)
+    assert ld.solve(problem, threads=1).objective == wanted
+
+
 def test_the_commands_solve_respond_and_sweep(run):
     given = "--unit", "customer", "--limit", "spend per region=budgets.csv", "--limit", "sales>=1"
     status, out, _ = run(

@@ -122,6 +122,8 @@ def read(table: Table, columns: Columns, known: Mapping[str, Sequence[str]] | No
         use = amounts.get(limit.column, np.float32(1))
         if limit.over:  # a / b <= r is a - r b <= 0
             ratio = limit.side(int(limit.sides[0] == -np.inf), names)[at]
+            if known is None:
+                _refuse_negative(table, columns.limits, limit, amounts, ratio)
             use = use - ratio * amounts.get(limit.over[0], 1.0)
         uses.append(use)
     use = np.empty((len(uses), len(unit)), np.result_type(np.float32, *uses))
@@ -131,6 +133,28 @@ def read(table: Table, columns: Columns, known: Mapping[str, Sequence[str]] | No
     value, lines = (value.copy(), lines) if order is None else (value[order], lines[:, order])
     units = as_units(np.append(0, counts.cumsum()), value, use, lines, layout, columns.optional)
     return Read(Shard(units, 0, len(counts), int(counts.max())), order, groups)
+
+
+def _refuse_negative(
+    table: Table, limits: Sequence[Limit], limit: Limit, amounts: Mapping[Any, Any], ratio: Any
+) -> None:
+    """A ratio's row turns round if its denominator totals less than zero, so that must be ruled
+    out: by the data, by another limit, or by the row itself."""
+    (over,), upper = limit.over, limit.sides[0] == -np.inf
+    if over is None or amounts[over].min() >= 0:
+        return
+    if upper and ratio.min() > 0 and np.min(amounts.get(limit.column, 1)) >= 0:
+        return
+    for other in limits:
+        least = other.sides[0]
+        same = (other.column, other.over, other.group) == (over, (), limit.group)
+        if same and min(least.values() if isinstance(least, dict) else [least]) >= 0:
+            return
+    total = f"{over} per {limit.group}" if limit.group else over
+    raise InputError(
+        f"{table.where(int(amounts[over].argmin()), table.column(over))} is negative, and "
+        f"{limit.name!r} needs a total that is not. Add the limit '{total}>=0'."
+    )
 
 
 def _refuse_repeats(table: Table, columns: Columns, unit: Ints) -> None:
