@@ -21,12 +21,68 @@ MAX_COST = 1e100  # of a priced cost: the prices of an infeasible problem grow f
 FIT = 1e-12  # by how much a sum may pass its limit, relative to the size of its terms
 SOLVER_TOLERANCE = 5e-7  # the same on a row with continuous variables, per unit of one of them
 FEW = 32  # up to so many numbers, plain Python is faster than a call of numpy
+NOT_NUMBERS = {
+    "m": "durations; divide them by a unit, such as `np.timedelta64(1, 's')`",
+    "M": "dates; subtract a start, and divide by a unit, such as `np.timedelta64(1, 'D')`",
+    "c": "complex ones; take their `.real`",
+    "V": "records; pick a field",
+}
 
 
 def within_limit(count: int, limit: int, what: str) -> None:
     """Refuse a size beyond its limit."""
     if count > limit:
         raise InputError(f"{count:,} {what} are more than the limit of {limit:,}")
+
+
+def shape_of(values: Any) -> tuple[int, ...]:
+    """The shape that `values` would have as an array, without making one."""
+    if isinstance(values, list | tuple | range) and len(values):
+        return (len(values), *shape_of(values[0]))
+    return tuple(getattr(values, "shape", ()))
+
+
+def _is_masked(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return bool(values) and not np.isscalar(values[0]) and any(map(_is_masked, values))
+    return hasattr(values, "mask") and bool(np.ma.is_masked(values))
+
+
+def _kinds(array: Any) -> set[str]:
+    """numpy's letter for each type among the entries."""
+    if array.dtype != object:
+        return {array.dtype.kind}
+    types = set(map(type, array.flat))
+    return {np.dtype(t).kind for t in types if issubclass(t, np.generic | bool | int | float)}
+
+
+def _converted(values: Any, name: str) -> Floats:
+    """numpy would make floats of much that is no number, or not that number."""
+    if not isinstance(values, np.ndarray) or 0 in values.strides:  # It may take no memory yet.
+        within_limit(math.prod(shape_of(values)), MAX_ENTRIES, f"entries of {name}")
+    if _is_masked(values):
+        raise InputError(f"{name} has masked entries; give them a value with `.filled(...)`")
+    try:
+        given = np.asarray(values)
+        wrong = _kinds(given) & NOT_NUMBERS.keys()
+        array = np.empty(0) if wrong else np.array(given, np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None
+    if wrong:
+        raise InputError(f"{name} must be an array of numbers, not of {NOT_NUMBERS[min(wrong)]}")
+    return array
+
+
+def _check_exact(values: Any, array: Floats, name: str) -> None:
+    """Refuse an integer that was rounded on its way into `array`."""
+    if (large := np.isfinite(array) & (np.abs(array) >= 2**53)).any():
+        exact = values.astype(object) if hasattr(values, "astype") else values
+        for entry in np.array(exact, object)[large]:
+            if isinstance(entry, int | np.integer) and int(entry) != int(float(entry)):
+                raise InputError(
+                    f"{name} has the integer {entry}, which a float cannot hold exactly; "
+                    "use a larger unit, or pass floats to accept the rounding"
+                )
 
 
 def floats(
@@ -38,10 +94,16 @@ def floats(
     most: float = MAX_MAGNITUDE,
 ) -> Floats:
     """A fresh, contiguous array of floats without NaN. A single number fills `shape`."""
-    try:
+    if isinstance(values, float) or (
+        type(values) is np.ndarray and values.dtype == np.float64 and values.size <= MAX_ENTRIES
+    ):
         array = np.array(values, np.float64, order="C")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must be an array of numbers: {error}") from None
+    elif type(values) is int and abs(values) < 2**53:
+        array = np.array(values, np.float64)
+    else:
+        array = _converted(values, name)
+        if array.size > FEW or not sum(map(abs, array.ravel().tolist())) < 2**53:
+            _check_exact(values, array, name)
     if shape is not None and array.shape != shape:
         if array.ndim and not (array.size == 1 and math.prod(shape) == 1):
             raise InputError(f"{name} has shape {array.shape}, but {shape} is needed")
@@ -89,6 +151,8 @@ def indices(values: Any, name: str, count: float = math.inf) -> Ints:
     array = floats(values, name)
     if array.ndim != 1:
         raise InputError(f"{name} must be a vector, not an array of shape {array.shape}")
+    if array.size and array.max() <= 1 and _kinds(np.asarray(values)) == {"b"}:
+        raise InputError(f"{name} must be indices, not a boolean mask; pass `np.flatnonzero(mask)`")
     bad = np.flatnonzero((array != np.floor(array)) | (array < 0) | (array >= min(count, 2**53)))
     if bad.size:
         raise InputError(

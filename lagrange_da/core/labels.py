@@ -1,9 +1,14 @@
-"""Labels along the axes of arrays, and the rules by which two sets of them are matched."""
+"""Labels along the axes of arrays, and the one rule by which labelled data meets them.
 
+Data is put into the order of a labelled axis, and refused unless both have the same labels.
+"""
+
+import math
 import sys
 from collections.abc import Hashable, Iterable, Mapping
 from enum import Enum
 from functools import cached_property
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +21,11 @@ BY_POSITION = "To match by position, pass a plain array, such as `.to_numpy()`."
 
 
 class Role(Enum):
-    """How much a set of labels demands, and whether users see it as `keys`."""
+    """Where labels come from, which tells whether 0, 1, 2, ... may be mere positions."""
 
-    KEYS = "keys"  # Labelled data must have exactly these.
-    SLICE = "slice"  # Keys picked by position, so `x[1:] - x[:-1]` is no mistake.
-    NAMES = "names"  # Keys taken from data. Data with quite other labels goes by position.
-    HINTS = "hints"  # The same, but not shown as keys.
+    KEYS = "keys"  # The user's `keys`, a dict's, or those that `frame @ x` makes of its rows.
+    NAMES = "names"  # An index of the data.
+    HINTS = "hints"  # One that pandas may have made up.
 
 
 class Labels(tuple):
@@ -29,6 +33,7 @@ class Labels(tuple):
 
     role: Role
     undirected: bool
+    _source: "Labels | None" = None
 
     def __new__(
         cls, labels: Iterable[Hashable], role: Role = Role.KEYS, undirected: bool = False
@@ -38,7 +43,8 @@ class Labels(tuple):
         return self
 
     def __reduce__(self) -> tuple:
-        return Labels, (tuple(self), self.role, self.undirected)
+        made = Labels, (tuple(self), self.role, self.undirected)
+        return made if self._source is None else (*made, {"_source": self._source})
 
     @cached_property
     def _places(self) -> dict[Hashable, int]:
@@ -54,11 +60,20 @@ class Labels(tuple):
         return len(self._places) == len(self)
 
     @property
-    def strict(self) -> bool:
-        return self.role in (Role.KEYS, Role.SLICE)
+    def default(self) -> bool:
+        """Whether they are pandas' default index."""
+        return self.role is Role.HINTS and self.counting
 
-    def to(self, role: Role) -> "Labels":
-        return self if role is self.role else Labels(self, role, self.undirected)
+    @property
+    def source(self) -> "Labels":
+        """The labels that these were selected from, or else these."""
+        return self if self._source is None else self._source
+
+    def selection(self, labels: Iterable[Hashable]) -> "Labels":
+        """Some of these labels, which remember their source."""
+        made = Labels(labels, self.role, self.undirected)
+        made._source = self.source
+        return made
 
     def find(self, label: Any, undirected: bool = False) -> int:
         """The position of a label, or -1."""
@@ -83,12 +98,6 @@ class Labels(tuple):
     def __contains__(self, label: object) -> bool:
         return self.find(label) >= 0
 
-    def index(self, label: Any, *span: Any) -> int:
-        place = self.find(label)
-        if place >= 0 and self.distinct and not span:
-            return place
-        return super().index(label if place < 0 else self[place], *span)
-
 
 Axes = tuple[Labels | None, ...]
 
@@ -112,6 +121,38 @@ def as_keys(keys: Iterable[Hashable] | None, size: int) -> Labels | None:
     return listed
 
 
+def entry_keys(shape: tuple[int, ...], axes: Axes, places: Any = None) -> list[Any]:
+    """For all entries, or some: a label or an index on each axis, and a tuple if it has several."""
+    named = [own or range(length) for own, length in zip(axes, shape, strict=True)]
+    if not shape:
+        return [None] * (1 if places is None else len(places))
+    if places is None:
+        return [*named[0]] if len(shape) == 1 else [*product(*named)]
+    at = np.unravel_index(places, shape)
+    picked = [[own[i] for i in each.tolist()] for own, each in zip(named, at, strict=True)]
+    return picked[0] if len(shape) == 1 else [*zip(*picked, strict=True)]
+
+
+def flattened(shape: tuple[int, ...], axes: Axes) -> Labels | None:
+    """The labels of an array as a vector, if it has any."""
+    if not any(axes):
+        return None
+    return axes[0] if len(axes) == 1 else Labels(entry_keys(shape, axes))
+
+
+def check_renaming(own: Labels | None, names: Labels, name: str) -> None:
+    """Names that the user gives to labelled entries must be new ones, or agree with the labels."""
+    if own is None or len(own) != len(names) or own.source is not own or own.default:
+        return
+    places = own.locate(names)
+    for i in np.flatnonzero((places >= 0) & (places != np.arange(len(own))))[:1]:
+        if own[i] != names[i]:
+            raise InputError(
+                f"{name} has its keys in another order than the labels of its data: {names[i]!r} "
+                f"stands for {own[i]!r}. Leave out the keys, or reorder the data."
+            )
+
+
 def is_labelled(values: Any) -> bool:
     """Whether `values` is a Series or a DataFrame, or a list with one in it."""
     if type(values) is np.ndarray or (pandas := sys.modules.get("pandas")) is None:
@@ -127,74 +168,58 @@ def split(values: Any, name: str, infinite: bool = True) -> tuple[Floats, Axes]:
         array = floats(values, name, infinite=infinite)
         return array, (None,) * array.ndim
     if not isinstance(values, list | tuple):
-        axes: Axes = tuple(Labels(axis.tolist(), Role.HINTS) for axis in values.axes)
-        return floats(values, name, infinite=infinite), axes
+        return floats(values, name, infinite=infinite), tuple(map(_of_index, values.axes))
     axes = split(next(filter(is_labelled, values)), name)[1]
     parts = [arranged(each, axes, f"{name}[{i}]") for i, each in enumerate(values)]
-    named = (None if each is None or each.counting else each for each in axes)
-    return floats(parts, name, infinite=infinite), (None, *named)
+    return floats(parts, name, infinite=infinite), (None, *axes)
 
 
-def by_key(given: Mapping[Any, Any], labels: Labels | None, name: str, infinite: bool) -> Floats:
-    """The values of a dict in the order of `labels`."""
-    array = floats(list(given.values()), name, infinite=infinite)
-    return _exactly(array, 0, Labels(given), labels or Labels(()), name)
+def _of_index(index: Any) -> Labels:
+    made_up = isinstance(index, sys.modules["pandas"].RangeIndex)
+    return Labels(index.tolist(), Role.HINTS if made_up else Role.NAMES)
+
+
+def ordering(ours: Labels, given: Labels, name: str, advice: str = BY_POSITION) -> Ints:
+    """Where each of `ours` is in `given`, which must have these labels and no others."""
+    source = given.locate(ours)
+    extra = [given[i] for i in np.flatnonzero(ours.locate(given) < 0)[:5]]
+    missing = [ours[i] for i in np.flatnonzero(source < 0)[:5]]
+    if extra or missing:
+        raise InputError(
+            f"{name} has {'only some' if (source >= 0).any() else 'none'} of the labels that it "
+            f"meets; missing: {missing}, extra: {extra}"
+            + (f"; {unknown('key', extra[0], ours)} " if extra else ". ")
+            + advice
+        )
+    if (ours.default or given.default) and Role.KEYS not in (ours.role, given.role):
+        raise InputError(
+            f"{name} and the data that it meets have the labels 0, 1, 2, ... in different "
+            f"orders, which may mean labels or positions. Sort both by label. {advice}"
+        )
+    return source
+
+
+def stretches(first: Labels, second: Labels) -> bool:
+    """Whether one axis has a single entry, which is none of the other's, and so is broadcast."""
+    short, long = sorted((first, second), key=len)
+    return len(short) == 1 < len(long) and short[0] not in long
 
 
 def reorder(array: Floats, axis: int, given: Labels | None, ours: Labels | None, name: str) -> Any:
     """`array`, whose `axis` has the labels `given`, in the order of `ours`."""
     if given is None or ours is None or given == ours:
         return array
-    if ours.strict:
-        return _exactly(array, axis, given, ours, name)
-    order = pairing(ours, given, name, BY_POSITION)
-    return array if order is None else array.take(order, axis)
-
-
-def _exactly(array: Floats, axis: int, given: Labels, ours: Labels, name: str) -> Floats:
-    target, source = ours.locate(given), given.locate(ours)
-    for i in np.flatnonzero(target < 0)[:1]:
-        raise InputError(f"{name}: {unknown('key', given[i], ours)}")
-    if missing := [ours[i] for i in np.flatnonzero(source < 0)[:5]]:
-        raise InputError(f"{name} needs one entry for each key; missing: {missing}")
+    source = ordering(ours, given, name)
     if len(given) > len(set(source.tolist())):
-        for where in np.argwhere(array.take(source[target], axis) != array)[:1]:
+        for where in np.argwhere(array.take(source[ours.locate(given)], axis) != array)[:1]:
             key = given[where[axis]]
             raise InputError(f"{name} has the key {key!r} more than once, with different values")
     return array.take(source, axis)
 
 
-def pairing(ours: Labels, given: Labels, name: str, advice: str) -> Ints | None:
-    """Where each of `ours` is in `given`, or None if the two go by position.
-
-    The same labels are aligned and quite different ones go by position. Anything in between is
-    more likely a mistake than not, and is refused.
-    """
-    if len(ours) != len(given) or ours == given:
-        return None
-    source, roles = given.locate(ours), {ours.role, given.role}
-    unlabelled = any(each.counting and not each.strict for each in (ours, given))
-    if ours.permutes(given):
-        if unlabelled and not (ours.strict or given.strict):
-            raise InputError(
-                f"{name} and the data that it meets have the labels 0, 1, 2, ... in different "
-                f"orders, which may mean labels or positions. Sort both by label. {advice}"
-            )
-        return source
-    if unlabelled or Role.SLICE in roles or (source < 0).all():
-        return None
-    if missing := [ours[i] for i in np.flatnonzero(source < 0)[:5]]:
-        extra = [given[i] for i in np.flatnonzero(ours.locate(given) < 0)[:5]]
-        raise InputError(
-            f"{name} has only some of the labels that it meets; missing: {missing}, "
-            f"extra: {extra}. {advice}"
-        )
-    raise InputError(f"{name} cannot be aligned, since a label is repeated. {advice}")
-
-
 def same(first: Labels | None, second: Labels | None) -> bool:
     """Whether two axes are evidently about the same things."""
-    if first is None or second is None or (first.counting and not first.strict):
+    if first is None or second is None or first.default:
         return False
     return first == second or first.permutes(second)
 
@@ -215,9 +240,22 @@ def crosswise(ours: Axes, given: Axes) -> bool:
 
 def meet(values: Any, ours: Axes, name: str, infinite: bool = True) -> tuple[Floats, Axes]:
     """`values` in the order of `ours`, last axis to last axis, and the labels that it then has."""
-    array, given = split(values, name, infinite)
-    if not any(given) or not any(ours):
+    given: Axes
+    if isinstance(values, Mapping):
+        if not any(ours):
+            raise InputError(f"{name} is a dict, but what it meets has no keys; give it `keys=`")
+        array, given = floats([*values.values()], name, infinite=infinite), (Labels(values),)
+        if array.ndim != 1:
+            raise InputError(f"{name} needs one number for each key")
+    else:
+        array, given = split(values, name, infinite)
+    if given == (None,) * array.ndim or not any(ours):
         return array, given
+    if len(given) == 1 < len(ours) and all(ours) and _names_entries(given[0], ours):
+        shape = tuple(len(each or ()) for each in ours)
+        if math.prod(shape) <= len(array):
+            return reorder(array, 0, given[0], flattened(shape, ours), name).reshape(shape), ours
+        raise InputError(f"{name} needs {math.prod(shape):,} entries, but has {len(array):,}")
     facing = padded(ours, array.ndim)
     if array.ndim > 1 and len(ours) > 1:
         straight, crossed = (sum(map(same, given[-2:], facing[-2:][::way])) for way in (1, -1))
@@ -226,26 +264,23 @@ def meet(values: Any, ours: Axes, name: str, infinite: bool = True) -> tuple[Flo
     if crosswise(ours, given):
         raise InputError(f"{name} {CROSSWISE} {BY_POSITION}")
     for axis, (theirs, mine) in enumerate(zip(given, facing, strict=True)):
-        array = reorder(array, axis, theirs, mine, name)
+        if not (
+            mine and theirs and (len(theirs) > 1 or array.ndim > 1) and stretches(mine, theirs)
+        ):
+            array = reorder(array, axis, theirs, mine, name)
     lengths = zip(facing, given, array.shape, strict=True)
     return array, tuple(mine if mine and len(mine) == n else theirs for mine, theirs, n in lengths)
 
 
-def hints(axes: Axes) -> Axes:
-    """The same labels, demanding as little as labels can."""
-    return tuple(each.to(Role.HINTS) if each else None for each in axes)
+def _names_entries(given: Labels | None, ours: Axes) -> bool:
+    """Whether labels are tuples with a part for each axis, as those of a stacked DataFrame are."""
+    first = given[0] if given else None
+    return isinstance(first, tuple) and len(first) == len(ours) and first not in (ours[-1] or ())
 
 
 def arranged(values: Any, ours: Axes, name: str) -> Any:
-    """Labelled `values` as an array in the order of `ours`; any others as they are.
-
-    Even against keys, quite different labels go by position.
-    """
-    if not is_labelled(values):
-        return values
-    given = padded(split(values, name)[1], len(ours))
-    lenient = zip(ours, hints(ours), given, strict=True)
-    return meet(values, tuple(a if a and a.permutes(g) else b for a, b, g in lenient), name)[0]
+    """Labelled `values` as an array in the order of `ours`; any others as they are."""
+    return meet(values, ours, name)[0] if is_labelled(values) else values
 
 
 class Aligner:
@@ -264,11 +299,21 @@ class Aligner:
             return values
         listed, given = axes.split(", "), split(values, name)[1]
         for axis in listed:
-            names = self._names.get(axis)
-            if not self.labels.get(axis) and hasattr(names, "__len__"):
-                wanted = Labels(names, Role.HINTS)  # type: ignore[arg-type]
-                self.labels[axis] = wanted if any(map(wanted.permutes, given)) else None
+            if not self.labels.get(axis) and (names := self._listed(axis)):
+                self.labels[axis] = names if any(map(names.permutes, given)) else None
         array, found = meet(values, tuple(map(self.labels.get, listed)), name)
         for axis, labels in zip(listed, padded(found, len(listed)), strict=True):
-            self.labels[axis] = self.labels.get(axis) or labels
+            if not self.labels.get(axis):
+                check_renaming(labels, self._listed(axis), name)
+                self.labels[axis] = labels
         return array
+
+    def _listed(self, axis: str) -> Labels:
+        names: Any = self._names.get(axis)
+        return Labels(names if hasattr(names, "__len__") else (), Role.NAMES)
+
+    def keys(self, axis: str) -> Any:
+        """The names given for an axis, or else the labels of its data if they can be keys."""
+        if (names := self._names.get(axis)) is not None:
+            return names
+        return labels if (labels := self.labels.get(axis)) and labels.distinct else None

@@ -1,13 +1,15 @@
 """Relaxed rows: their limits, their names, and an array that those names index."""
 
+import math
 from collections.abc import Hashable, Sequence
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagrange_da.core.arrays import MAX_ROWS, Floats, within_limit
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import Role
+from lagrange_da.core.labels import Labels
 
 
 class RowGroup(NamedTuple):
@@ -25,12 +27,61 @@ class RowGroup(NamedTuple):
     def label(self, row: int) -> str:
         if not self.shape:
             return self.name
-        key = self.keys[row] if self.keys else ",".join(map(str, np.unravel_index(row, self.shape)))
-        return f"{self.name}[{key}]"
+        key: Any = self.keys[row] if self.keys else np.unravel_index(row, self.shape)
+        by_axis = not self.keys or self._is_per_axis(key)
+        return f"{self.name}[{','.join(map(str, key)) if by_axis else key}]"
+
+    def _is_per_axis(self, key: Any) -> bool:
+        return isinstance(key, tuple) and len(key) == len(self.shape) > 1
+
+    def locate(self, parts: Sequence[Any]) -> tuple[Any, ...]:
+        """The numpy index for a row's key, or for a label on each of the first axes."""
+        if not (keys := self.keys) or not parts:
+            return tuple(parts)
+        wanted = parts[0] if len(parts) == 1 else tuple(parts)
+        if all(map(_is_label, parts)) and (row := _find(keys, wanted)) >= 0:
+            return np.unravel_index(row, self.shape)
+        axes: list[Any] = [keys] * len(self.shape)
+        if self._is_per_axis(keys[0]):
+            steps = [math.prod(self.shape[k + 1 :]) for k in range(len(self.shape))]
+            firsts: Any = (
+                keys[: n * step : step] for n, step in zip(self.shape, steps, strict=True)
+            )
+            axes = [[key[k] for key in each] for k, each in enumerate(firsts)]
+        if len(parts) > len(axes):
+            raise KeyError(str(unknown(f"key in {self.name}", wanted, keys)))
+        return tuple(map(self._position, axes, parts))
+
+    def _position(self, labels: Sequence[Hashable], part: Any) -> Any:
+        """A number is a position only where it cannot be mistaken for a label."""
+        if _is_label(part) and (place := _find(labels, part)) >= 0:
+            return place
+        if isinstance(part, slice):
+            return part
+        if isinstance(part, list | np.ndarray):
+            if np.asarray(part).dtype == bool:
+                return part
+            return [self._position(labels, each) for each in part]
+        numbered = any(isinstance(each, Number) and each != i for i, each in enumerate(labels))
+        inside = isinstance(part, int | np.integer) and -len(labels) <= part < len(labels)
+        if inside and not numbered:
+            return part
+        raise KeyError(str(unknown(f"key in {self.name}", part, labels)))
 
     def labels(self) -> list[str]:
         """One text for each row."""
         return [*map(self.label, range(self.span.stop - self.start))]
+
+
+def _is_label(part: Any) -> bool:
+    return isinstance(part, Hashable) and not isinstance(part, slice)
+
+
+def _find(labels: Sequence[Hashable], label: Any) -> int:
+    """Loaded keys are searched one by one, since they may hash unlike what they stand for."""
+    if isinstance(labels, Labels):
+        return labels.find(label)
+    return labels.index(label) if label in labels else -1
 
 
 def count_of(groups: Sequence[RowGroup]) -> int:
@@ -59,14 +110,7 @@ class RowValues(np.ndarray):
         group = next((each for each in self.groups if each.name == name), None)
         if group is None:
             raise KeyError(str(unknown("relaxed row", name, (g.name for g in self.groups))))
-        values = plain[group.span].reshape(group.shape)
-        if key and group.keys is not None:
-            wanted = key[0] if len(key) == 1 else tuple(key)
-            if wanted in group.keys:
-                return values.ravel()[group.keys.index(wanted)]
-            if isinstance(wanted, str) or getattr(group.keys, "role", None) is not Role.NAMES:
-                raise KeyError(str(unknown(f"key in {name}", wanted, group.keys)))
-        return values[tuple(key)]
+        return plain[group.span].reshape(group.shape)[group.locate(key)]
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)

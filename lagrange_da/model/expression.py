@@ -11,52 +11,28 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import MAX_ENTRIES, MAX_ROWS, Floats, Ints, floats, within_limit
-from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import (
-    BY_POSITION,
-    CROSSWISE,
-    Axes,
-    Labels,
-    Role,
-    as_keys,
-    by_key,
-    crosswise,
-    hints,
-    meet,
-    padded,
-    pairing,
-    reorder,
-    same,
-    split,
-)
-from lagrange_da.model.indexing import (
-    Shape,
-    chosen,
-    chosen_axes,
-    joint_axes,
-    joint_shape,
-    positions,
-)
-from lagrange_da.model.pandas_product import defer_to
-from lagrange_da.model.terms import (
-    Identity,
-    Matrices,
-    Terms,
-    check_entries,
-    check_nonzeros,
+from lagrange_da.core.arrays import (
+    MAX_ENTRIES,
+    MAX_ROWS,
+    Floats,
+    Ints,
+    floats,
     shape_of,
-    sparse,
+    within_limit,
 )
+from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.core.labels import Axes, Labels, Role, as_keys, meet, padded, split
+from lagrange_da.model.indexing import Shape, chosen, joint_axes, joint_shape, positions
+from lagrange_da.model.matching import inner_axis, labelled_cost, only_columns_fit, reorderings
+from lagrange_da.model.pandas_product import defer_to
+from lagrange_da.model.terms import Identity, Matrices, Terms, check_entries, check_nonzeros, sparse
 from lagrange_da.oracles.native import Native
-
-UNLABEL = "To match by position, drop one side's labels with `.reshape(...)`."
 
 
 class Expression:
     """An array of linear functions of a model's variables. It behaves like a numpy array.
 
-    Where a vector has `keys`, a dict may stand for an array, and `x.at(key)` picks an entry.
+    Where it has labels, a dict may stand for an array, and `x.at(key)` picks an entry.
     Series, DataFrames and other expressions are matched by label and not by position.
     """
 
@@ -78,8 +54,7 @@ class Expression:
     @property
     def keys(self) -> Labels | None:
         """A name for each entry of a vector, if it has any."""
-        labels = self.axis_labels[0] if len(self.axis_labels) == 1 else None
-        return None if labels is None or labels.role is Role.HINTS else labels
+        return self.axis_labels[0] if len(self.axis_labels) == 1 else None
 
     @keys.setter
     def keys(self, keys: Sequence[Hashable] | None) -> None:
@@ -100,12 +75,23 @@ class Expression:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         caller = sys._getframe(1)
-        if caller.f_code.co_name == "dot" and caller.f_globals["__name__"].startswith("pandas."):
+        module = caller.f_globals.get("__name__", "")
+        if caller.f_code.co_name == "dot" and module.startswith("pandas."):
             defer_to(Expression)
             raise InputError("for `data @ x`, import pandas before the block is added")
+        if self.shape and not module.startswith("scipy.sparse."):
+            raise InputError(
+                "numpy would take an expression for a single number here; join a list of "
+                "expressions with `np.stack` first, or add them up with Python's `sum`"
+            )
         boxed = np.empty((), object)  # which makes scipy leave `sparse @ x` to us
         boxed[()] = self
         return boxed
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        from lagrange_da.model.numpy_functions import apply
+
+        return apply(function, args, kwargs)
 
     def __len__(self) -> int:
         return len(self.constant)
@@ -114,15 +100,26 @@ class Expression:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Expression":
-        places = chosen(self.shape, index)
-        return self._take(places, chosen_axes(self.axis_labels, index, places))
+        return self._take(*chosen(self.shape, self.axis_labels, index))
 
-    def at(self, key: Hashable) -> "Expression":
-        """The entry with this key."""
-        keys = self.keys or Labels(())
-        if key not in keys:
-            raise unknown("key", key, keys)
-        return self._take(np.array(keys.find(key)), ())
+    def at(self, *key: Hashable) -> "Expression":
+        """The entry with this key. A matrix takes a label for each axis, or for the first."""
+        parts: Any = key
+        first = self.axis_labels[0] if self.shape else None
+        if len(self.shape) < 2:
+            parts = key if len(key) == 1 else (key,)
+        elif len(key) == 1 and isinstance(key[0], tuple) and key[0] not in (first or ()):
+            parts = key[0]
+        if not any(self.axis_labels) or len(parts) > len(self.shape):
+            raise unknown("key", key[0] if len(key) == 1 else key, ())
+        index = []
+        for part, own, length in zip(parts, self.axis_labels, self.shape, strict=False):
+            if part not in (labels := own or range(length)):
+                raise unknown("key", part, labels)
+            if own and not own.distinct and own.count(part) > 1:
+                raise InputError(f"several entries have the key {part!r}; pick one by position")
+            index.append(own.find(part) if own else int(part))
+        return self[index[0] if len(index) == 1 else tuple(index)]
 
     def reshape(self, *shape: Any) -> "Expression":
         """The same entries in another shape, without labels."""
@@ -134,8 +131,8 @@ class Expression:
             return _made(self._linear, self.constant, self.axis_labels)
         return self._take(positions(self.shape).T, self.axis_labels[::-1])
 
-    def sum(self, axis: int | tuple[int, ...] | None = None, out: None = None) -> "Expression":
-        """The sum over some axes, or over all. `out` is there because `np.sum` passes it."""
+    def sum(self, axis: int | tuple[int, ...] | None = None) -> "Expression":
+        """The sum over some axes, or over all."""
         if axis is None:
             total = self._linear.mapped(sparse(np.ones(self.size)))
             return _made(total, self.constant.sum(), ())
@@ -186,16 +183,13 @@ class Expression:
             return self._scaled(floats(1 / divisor, "a factor"), axes)
 
     def __rmatmul__(self, other: Any) -> "Expression":
-        return self._times(*self._matrix(other), Role.KEYS)
+        return self._times(*self._matrix(other, 0))
 
     def __matmul__(self, other: Any) -> "Expression":
-        flipped, (matrix, axes) = self.T, self._matrix(other)
-        keys, rows = self.keys, axes[0] if len(axes) == 2 else None
-        if keys and keys.strict and rows and same(keys, axes[1]):
-            unnamed = rows.counting and len(rows) == len(keys)  # Such rows might be the keys too.
-            if not unnamed and (keys.locate(rows) < 0).all():
-                return self._times(matrix, axes, Role.NAMES)
-        return flipped._times(matrix.T, axes[::-1], Role.NAMES).T
+        matrix, axes = self._matrix(other, -1)
+        if only_columns_fit(self.keys, axes):
+            return self._times(matrix, axes)
+        return self.T._times(matrix.T, axes[::-1]).T
 
     def between(self, lower: Any, upper: Any) -> "Constraint":
         """The rows `lower <= self <= upper`; an infinite limit leaves that side open."""
@@ -247,33 +241,25 @@ class Expression:
             return array, (None,) * array.ndim
         if isinstance(values, Expression):
             raise InputError(f"{name} must be numbers: a product of variables is not linear")
-        if isinstance(values, Mapping):
-            array = by_key(
-                values, self.axis_labels[0] if len(self.axis_labels) == 1 else None, name, infinite
-            )
-            return array, (None,) * array.ndim
         check_entries(shape_of(values))
         return meet(values, self.axis_labels, name, infinite)
 
-    def _matrix(self, values: Any) -> tuple[Any, Axes]:
-        """An operand of `@`. A huge array is not copied, since it may be mostly zeros."""
-        dense = isinstance(values, np.ndarray)
-        if values.size > MAX_ENTRIES if dense else sp.issparse(values):
+    def _matrix(self, values: Any, axis: int) -> tuple[Any, Axes]:
+        """What `@` multiplies this axis by. A huge array, maybe mostly zeros, is not copied."""
+        if sp.issparse(values) or (type(values) is np.ndarray and values.size > MAX_ENTRIES):
             return values, (None,) * values.ndim
-        if dense or isinstance(values, Expression | Mapping):
+        if isinstance(values, Mapping):
+            return meet(values, (self.axis_labels[axis],) if self.shape else (), "a matrix", False)
+        if isinstance(values, np.ndarray | Expression):
             return self._meet(values, "a matrix")
         check_entries(shape_of(values))
         return split(values, "a matrix", False)
 
-    def _times(self, matrix: Any, axes: Axes, role: Role) -> "Expression":
-        """`matrix @ self`. The labels of the matrix's rows become keys, in this role."""
+    def _times(self, matrix: Any, axes: Axes) -> "Expression":
+        """`matrix @ self`."""
         fits = 0 < matrix.ndim <= 2 and 0 < len(self.shape) <= 2
         if fits and any(axes):
-            ours, theirs = self.axis_labels[0], axes[-1]
-            differ = ours and theirs and not theirs.counting and not same(ours, theirs)
-            if differ and (same(ours, axes[0]) or same(theirs, self.axis_labels[-1])):
-                raise InputError(f"a matrix {CROSSWISE} {BY_POSITION}")
-            matrix = reorder(matrix, matrix.ndim - 1, theirs, ours, "a matrix")
+            matrix = inner_axis(matrix, axes, self.axis_labels)
         if not fits or matrix.shape[-1] != len(self):
             raise InputError(f"shapes {matrix.shape} and {self.shape} cannot be multiplied by @")
         shape, axes = matrix.shape[:-1] + self.shape[1:], axes[:-1] + self.axis_labels[1:]
@@ -282,32 +268,28 @@ class Expression:
         if len(self.shape) == 2:
             check_nonzeros(left.nnz * self.shape[1])
             left = sp.kron(left, sp.eye_array(self.shape[1]), format="csr")
-        elif axes and (rows := axes[0]) and rows.distinct and not rows.counting:
-            axes = (rows.to(role),)
+        elif axes and (rows := axes[0]) and not rows.default:
+            axes = (Labels(rows, Role.KEYS),)
         constant = left @ self.constant.ravel() if np.count_nonzero(self.constant) else None
         constant = _zeros(shape) if constant is None else constant.reshape(shape)
         return _made(self._linear.mapped(left), constant, axes)
 
     def _scaled(self, factor: Floats, axes: Axes) -> "Expression":
         shape = joint_shape(self.shape, factor.shape)
-        terms = self._broadcast(shape).scaled(np.broadcast_to(factor, shape).ravel())
+        by_row = np.broadcast_to(factor, shape).ravel() if factor.ndim else factor
+        terms = self._broadcast(shape).scaled(by_row)
         return _made(terms, self.constant * factor, joint_axes(shape, self.axis_labels, axes))
 
-    def _match(self, other: "Expression") -> "Expression":
-        """`other` in the order of our labels, where it has the same ones."""
-        if not (any(self.axis_labels) and any(other.axis_labels)):
+    def _match(self, other: "Expression", axes: Axes | None = None) -> "Expression":
+        """`other` in the order of our labels, or of these."""
+        ours, theirs = self.axis_labels if axes is None else axes, other.axis_labels
+        if not (any(ours) and any(theirs)):
             return other
-        if crosswise(self.axis_labels, other.axis_labels) and self.coefficients.keys().isdisjoint(
-            other.coefficients
-        ):
-            raise InputError(f"an expression {CROSSWISE} {UNLABEL}")  # But `x + x.T` is meant.
-        for axis, ours in enumerate(padded(self.axis_labels, len(other.shape))):
-            theirs = other.axis_labels[axis]
-            order = pairing(ours, theirs, "an expression", UNLABEL) if ours and theirs else None
-            if ours and theirs and order is not None:
-                labels = Labels(ours, theirs.role, ours.undirected or theirs.undirected)
-                axes = (*other.axis_labels[:axis], labels, *other.axis_labels[axis + 1 :])
-                other = other._take(positions(other.shape).take(order, axis), axes)
+        pair = self, other
+        for axis, order in reorderings(ours, theirs, lambda: [{*e.coefficients} for e in pair]):
+            labels = other.axis_labels
+            labels = (*labels[:axis], padded(ours, len(labels))[axis], *labels[axis + 1 :])
+            other = other._take(positions(other.shape).take(order, axis), labels)
         return other
 
     def _take(self, places: Ints, axes: Axes) -> "Expression":
@@ -338,7 +320,7 @@ def _zeros(shape: Shape) -> Floats:
 def _made(terms: Terms, constant: Any, axes: Axes) -> Expression:
     made = Expression.__new__(Expression)
     made._linear, made.constant = terms, np.asarray(constant)
-    made.axis_labels = axes if len(axes) < 2 else hints(axes)
+    made.axis_labels = axes
     return made
 
 
@@ -361,24 +343,15 @@ class Block(Expression):
         self.copies, self.name = copies, name
         defer_to(Expression)
 
-    def read_cost(self, cost: Any, name: str) -> Floats:
+    def read_cost(self, cost: Any) -> Floats:
         """The cost as a vector. Without keys, the block takes the labels of its oracle or cost."""
-        own: Axes = getattr(self.given, "_axes", ())  # of the data of a ready-made oracle
-        if not own and type(cost) is np.ndarray and cost.shape == (self.constant.size,):
-            return floats(cost, name, infinite=True)
-        if own and tuple(len(each or ()) for each in own) == self.shape:
-            if (keys := self.keys) and keys != own[0] and same(own[0], keys):
-                raise InputError(
-                    f"{self.name} has its keys in another order than its oracle's data"
-                )
-            self.axis_labels = joint_axes(self.shape, self.axis_labels, own)
-        given, axes = self._meet(cost, name, infinite=True)
-        if any(axes) and given.shape == self.shape:
-            self.axis_labels = joint_axes(self.shape, self.axis_labels, axes)
-        shape = (self.size,) if given.ndim == 1 else self.shape
-        if given.shape != shape:
-            given = floats(given, name, shape, infinite=True)
-        return given if given.ndim == 1 else given.ravel()
+        plain = type(cost) in (int, float) or (
+            type(cost) is np.ndarray and cost.shape == (self.size,)
+        )
+        if plain and not hasattr(self.given, "_axes"):
+            return floats(cost, f"the cost of {self.name}", (self.size,), infinite=True)
+        vector, self.axis_labels = labelled_cost(cost, self.shape, self.keys, self.given, self.name)
+        return vector
 
 
 @dataclass(frozen=True, eq=False)

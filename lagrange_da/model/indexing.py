@@ -1,16 +1,18 @@
 """What indexing and broadcasting do to an expression's shape and labels."""
 
 import math
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from lagrange_da.core.arrays import Ints
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Axes, Labels, Role, hints, padded, same
+from lagrange_da.core.labels import Aligner, Axes, Labels, is_labelled, meet, padded
 from lagrange_da.model.terms import check_entries
 
 Shape = tuple[int, ...]
+BASIC = int, np.integer, slice, type(None), type(...)  # the parts of an index that are no arrays
 
 
 def positions(shape: Shape) -> Ints:
@@ -18,19 +20,121 @@ def positions(shape: Shape) -> Ints:
     return np.arange(math.prod(shape)).reshape(shape)
 
 
-def chosen(shape: Shape, index: Any) -> Ints:
-    """`positions(shape)[index]`, at a cost that depends on what is chosen and not on the rest."""
-    parts = index if isinstance(index, tuple) else (index,)
-    if any(map(np.ndim, parts)):
-        _check_lists(shape, parts)
+def chosen(shape: Shape, axes: Axes, index: Any) -> tuple[Ints, Axes]:
+    """`positions(shape)[index]` and its labels, at a cost that depends only on what is chosen."""
     if len(shape) == 1 and type(index) is int and -shape[0] <= index < shape[0]:
-        return np.array(index % shape[0])
-    total = np.broadcast_to(np.int64(0), shape)[index]
-    for axis, length in enumerate(shape):
-        steps = np.arange(length) * math.prod(shape[axis + 1 :])
-        along = steps.reshape(-1, *[1] * (len(shape) - axis - 1))
-        total = total + np.broadcast_to(along, shape)[index]
-    return np.asarray(total)
+        return np.array(index % shape[0]), ()
+    given = [
+        part if isinstance(part, BASIC) or is_labelled(part) else _as_array(part)
+        for part in (index if isinstance(index, tuple) else (index,))
+    ]
+    if any(map(is_labelled, given)):
+        given = _aligned(given, axes)
+    if any(isinstance(part, np.ndarray) for part in given):
+        _check_lists(shape, tuple(given))
+    total = np.broadcast_to(np.int64(0), shape)[tuple(given)]
+    parts = _by_axis(given, len(shape))
+    for k, (axis, part) in enumerate(parts):
+        if axis is None:
+            continue
+        step = math.prod(shape[axis + 1 :])
+        if isinstance(part, slice):
+            along, part = np.arange(*part.indices(shape[axis])), slice(None)
+        elif isinstance(part, np.ndarray):
+            along, part = part.ravel().astype(np.int64) % max(shape[axis], 1), positions(part.shape)
+        else:
+            total = total + int(part) % shape[axis] * step
+            continue
+        # The axis is cut down to what is chosen of it, and the others are only broadcast.
+        along = (along * step).reshape(-1, *[1] * (len(shape) - axis - 1))
+        spread = np.broadcast_to(along, (*shape[:axis], len(along), *shape[axis + 1 :]))
+        total = total + spread[tuple(part if j == k else p for j, (_, p) in enumerate(parts))]
+    places = np.asarray(total)
+    return places, _chosen_axes(axes, parts) if any(axes) else (None,) * places.ndim
+
+
+def _as_array(part: Any) -> Any:
+    array = np.asarray(part)
+    return array if array.size or isinstance(part, np.ndarray) else array.astype(np.int64)
+
+
+def _is_mask(part: Any) -> bool:
+    if is_labelled(part):
+        return all(isinstance(each, bool | np.bool_) for each in np.asarray(part).flat)
+    return isinstance(part, bool | np.ndarray) and np.asarray(part).dtype == bool
+
+
+def _spans(parts: list[Any], count: int) -> list[range]:
+    """The axes that each part of an index applies to."""
+    widths = [0 if p is None or p is ... else np.ndim(p) if _is_mask(p) else 1 for p in parts]
+    widths = [count - sum(widths) if p is ... else n for p, n in zip(parts, widths, strict=True)]
+    return [range(end - n, end) for n, end in zip(widths, accumulate(widths), strict=True)]
+
+
+def _aligned(parts: list[Any], axes: Axes) -> list[Any]:
+    """A labelled mask meets the axes that it selects from, and Series of positions each other."""
+    plain, aligned = [], Aligner()
+    for part, span in zip(parts, _spans(parts, len(axes)), strict=True):
+        if is_labelled(part) and _is_mask(part):
+            part = meet(part, axes[span.start : span.stop], "a mask")[0] != 0
+        elif is_labelled(part):
+            numbers = aligned(part, "an index", "rows" if np.ndim(part) == 1 else "rows, columns")
+            if ((part := numbers.astype(np.int64)) != numbers).any():
+                raise InputError("an index must hold whole numbers, or be a boolean mask")
+        plain.append(part)
+    return plain
+
+
+def _by_axis(given: list[Any], count: int) -> list[tuple[int | None, Any]]:
+    """The same index with one part for each axis; a part that uses no axis has None."""
+    parts: list[tuple[int | None, Any]] = []
+    given = given if any(part is ... for part in given) else [*given, ...]
+    for part, span in zip(given, _spans(given, count), strict=True):
+        if not span:
+            parts.append((None, part))
+        elif part is ...:
+            parts += [(axis, slice(None)) for axis in span]
+        else:
+            parts += zip(span, part.nonzero() if _is_mask(part) else [part], strict=True)
+    return parts
+
+
+def _chosen_axes(axes: Axes, parts: list[tuple[int | None, Any]]) -> Axes:
+    """Labels follow their entries. As in numpy, the lists of an index share their axes."""
+    kept: list[Labels | None] = []
+    lists, at, before = [], [], []
+    for k, (axis, part) in enumerate(parts):
+        own = None if axis is None else axes[axis]
+        if isinstance(part, slice) and own and part != slice(None):
+            kept.append(own.selection(own[part]))
+        elif part is None or isinstance(part, slice):
+            kept.append(own)
+        elif part is not ...:
+            lists.append((own, np.zeros(int(part), int) if axis is None else np.asarray(part)))
+            at.append(k)
+            before.append(len(kept))
+    shape = np.broadcast_shapes(*(each.shape for _, each in lists))
+    listed = [_listed(lists, shape, k) for k in range(len(shape))]
+    first = before[0] if at and at[-1] - at[0] < len(at) else 0
+    return (*kept[:first], *listed, *kept[first:])
+
+
+def _listed(lists: list[tuple[Labels | None, Ints]], shape: Shape, axis: int) -> Labels | None:
+    """The labels that lists of indices give to one axis of their joint shape."""
+    picked: list[tuple[Labels | None, list[Any]]] = []
+    for own, each in lists:
+        lengths = (1,) * (len(shape) - each.ndim) + each.shape
+        if each.ndim and lengths[axis] == shape[axis] == each.size:
+            places = each.ravel().tolist()
+            picked.append((own, [own[i] for i in places] if own else places))
+        elif lengths[axis] > 1:
+            return None
+    match picked:
+        case [(Labels() as own, labels)]:
+            return own.selection(labels)
+    if not any(own for own, _ in picked):
+        return None
+    return Labels(zip(*(labels for _, labels in picked), strict=True))
 
 
 def _check_lists(shape: Shape, parts: tuple[Any, ...]) -> None:
@@ -52,26 +156,6 @@ def _check_lists(shape: Shape, parts: tuple[Any, ...]) -> None:
     check_entries((*listed, np.broadcast_to(0, shape)[tuple(plain)].size))
 
 
-def chosen_axes(axes: Axes, index: Any, places: Ints) -> Axes:
-    """A vector's keys follow its entries. Other labels last only on axes that are kept whole."""
-    if len(axes) == places.ndim == 1 and (keys := axes[0]) and keys.role is not Role.HINTS:
-        picked = Labels((keys[i] for i in places.tolist()), Role.SLICE, keys.undirected)
-        if picked == keys or keys.strict:
-            return (keys if picked == keys else picked,)
-    parts = list(index) if isinstance(index, tuple) else [index]
-    if not any(axes) or any(np.ndim(p) or isinstance(p, bool | np.bool_) for p in parts):
-        return (None,) * places.ndim
-    rest = [slice(None)] * (len(axes) - sum(p is not None and p is not ... for p in parts))
-    at = next((i for i, part in enumerate(parts) if part is ...), len(parts))
-    parts[at : at + 1] = rest
-    old, new = iter(axes), []
-    for part in parts:
-        labels = None if part is None else next(old)
-        if part is None or isinstance(part, slice):
-            new.append(labels if part == slice(None) else None)
-    return hints(tuple(new))
-
-
 def joint_shape(first: Shape, second: Shape) -> Shape:
     """The shape that both broadcast to."""
     if first == second or not second:
@@ -85,24 +169,12 @@ def joint_shape(first: Shape, second: Shape) -> Shape:
 
 
 def joint_axes(shape: Shape, first: Axes, second: Axes) -> Axes:
-    """Per axis, the labels of the first operand that has some; keys come before hints."""
+    """Per axis, the labels of the first operand that has some."""
     if not (any(first) or any(second)):
         return (None,) * len(shape)
     axes = []
     for length, *both in zip(
         shape, padded(first, len(shape)), padded(second, len(shape)), strict=True
     ):
-        fitting = [each for each in both if each and len(each) == length]
-        axes.append(min(fitting, key=lambda each: each.role is Role.HINTS, default=None))
-    return tuple(axes) if len(shape) == 1 else hints(tuple(axes))
-
-
-def row_keys(axes: Axes, given: Labels | None, name: str) -> Labels | None:
-    """The keys of rows with these labels, where the caller may have given some."""
-    own = axes[0] if len(axes) == 1 else None
-    keys = None if own is None or own.role is Role.HINTS else own
-    if given is None or not same(own, given):
-        return keys if given is None else given
-    if keys is None and own != given:
-        raise InputError(f"{name} has its keys in another order than the labels of its data")
-    return given if keys is None else keys.to(Role.KEYS)
+        axes.append(next((each for each in both if each and len(each) == length), None))
+    return tuple(axes)

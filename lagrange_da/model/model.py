@@ -28,7 +28,7 @@ from lagrange_da.core.labels import arranged, as_keys
 from lagrange_da.core.oracle import Oracle
 from lagrange_da.core.rows import RowGroup, check_limits
 from lagrange_da.model.expression import Block, Constraint
-from lagrange_da.model.indexing import row_keys
+from lagrange_da.model.matching import row_keys
 from lagrange_da.oracles.checked import as_native
 from lagrange_da.problem.cuts import CUTS
 
@@ -164,7 +164,7 @@ class Model:
             raise InputError(f"{name} has shape {shape}, but only a vector can have keys")
         block = Block(oracle, native, shape, as_keys(keys, native.size), copies, name)
         label = f"the cost of {name}"
-        cost = block.read_cost(cost, label)
+        cost = block.read_cost(cost)
         if not is_finite(cost):
             sign, block.forbidden = sign_of(self.sense), np.flatnonzero(np.isinf(cost))
             block.oracle, finite = native.forbidding(sign * cost, label, sign)
@@ -186,6 +186,7 @@ class Model:
         """Price `rows`, such as `A @ x <= b`, `sum(x) == 1` or `x.between(a, b)`.
 
         name, keys: index `result.multipliers`, and match the rows to those of an earlier run.
+            By default the keys are the rows' labels.
         lazy: price a row only once it is broken, for large sets of which few bind. One flag, or
             one per row.
         """
@@ -194,7 +195,7 @@ class Model:
                 f"relax needs a comparison of the model's variables, not {type(rows).__name__}"
             )
         name = _unused(self, f"rows_{len(self.relaxed_rows)}" if name is None else str(name))
-        expression = rows.expression
+        expression, axes = rows.expression, rows.expression.axis_labels
         if not all(token in self.block_starts for token in expression.coefficients):
             raise InputError(f"{name} uses a block of another model")
         check_limits(rows.lower, rows.upper, name)
@@ -204,7 +205,8 @@ class Model:
             term.nnz * self.block_starts[t][1].copies for t, term in terms
         )
         within_limit(entries, MAX_ENTRIES, "nonzero coefficients, counting each copy of a block,")
-        keys = row_keys(expression.axis_labels, as_keys(keys, expression.size), name)
+        keys = row_keys(expression.shape, axes, as_keys(keys, expression.size), name)
+        lazy = arranged(lazy, axes if any(axes) or len(axes) != 1 else (keys,), "lazy")
         if lazy is not False and (mask := floats(lazy, "lazy", expression.shape) != 0).any():
             self.lazy_masks[name] = mask.ravel()
         self.relaxed_rows[name] = (RowGroup(name, self._row_count, expression.shape, keys), rows)

@@ -7,6 +7,7 @@ is ever changed, so expressions share them.
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -34,18 +35,12 @@ def check_nonzeros(count: int) -> None:
     within_limit(count, MAX_ENTRIES, "nonzero coefficients")
 
 
-def shape_of(values: Any) -> tuple[int, ...]:
-    """The shape that `values` would have as an array, without making one."""
-    if isinstance(values, list | tuple | range) and len(values):
-        return (len(values), *shape_of(values[0]))
-    return tuple(getattr(values, "shape", ()))
-
-
 class Terms:
     """A sum of sparse matrices per block, which is only added up when it is read.
 
     It is the first `count` of its pieces. A longer sum appends to the same list if nothing else
-    has, so a chain of additions takes linear time.
+    has, so a chain of additions takes linear time. A piece that is an array, of one factor or of
+    one per row, multiplies all before it.
     """
 
     __slots__ = ("_held", "_merged", "_pieces", "nonzeros")
@@ -54,7 +49,7 @@ class Terms:
         self._hold(matrices)
 
     def _hold(self, matrices: Matrices) -> None:
-        self._pieces = [matrices], 1
+        self._pieces: tuple[list[Any], int] = [matrices], 1
         self.nonzeros = sum([len(matrix.data) for matrix in matrices.values()])  # at most
         self._held = self._merged = self.nonzeros + OVERHEAD * len(matrices)
 
@@ -63,11 +58,7 @@ class Terms:
         pieces, count = self._pieces
         if count == 1:
             return pieces[0]
-        parts: dict[Any, list[Any]] = {}
-        for piece in pieces[:count]:
-            for token, matrix in piece.items():
-                parts.setdefault(token, []).append(matrix)
-        self._hold(merged := {token: _total(each) for token, each in parts.items()})
+        self._hold(merged := _merged(pieces[:count]))
         return merged
 
     def __reduce__(self) -> tuple:
@@ -87,17 +78,22 @@ class Terms:
         long, short = (other, self) if swap else (self, other)
         if not (piece := short.matrices):
             return long
-        if long._held > 2 * long._merged + BACKLOG:
-            long.settled()
-        pieces, count = ([long.matrices], 1) if isinstance(long, Identity) else long._pieces
+        total = long._followed_by(piece, short._held)
+        total._merged = max(long._merged, short._merged)
+        total.nonzeros += short.nonzeros
+        return total
+
+    def _followed_by(self, piece: Any, size: int) -> "Terms":
+        if self._held > 2 * self._merged + BACKLOG:
+            self.settled()
+        pieces, count = ([self.matrices], 1) if isinstance(self, Identity) else self._pieces
         if len(pieces) == count > 1:
             pieces.append(piece)
         if len(pieces) <= count or pieces[count] is not piece:
             pieces = [*pieces[:count], piece]
         total = Terms.__new__(Terms)
-        total._pieces, total._merged = (pieces, count + 1), max(long._merged, short._merged)
-        total.nonzeros = long.nonzeros + short.nonzeros
-        total._held = long._held + short._held
+        total._pieces, total._merged = (pieces, count + 1), self._merged
+        total.nonzeros, total._held = self.nonzeros, self._held + size
         return total
 
     def _each(self, change: Callable[[Any], Any]) -> "Terms":
@@ -111,15 +107,8 @@ class Terms:
         return self._each(lambda matrix: matrix[rows])
 
     def scaled(self, factor: Floats) -> "Terms":
-        """Each row times its factor."""
-
-        def scale(matrix: Any) -> Any:
-            data = matrix.data * np.repeat(factor, np.diff(matrix.indptr))
-            scaled = sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape, copy=True)
-            scaled.eliminate_zeros()
-            return scaled
-
-        return self._each(scale)
+        """Times one factor, or one for each row."""
+        return self._followed_by(factor, factor.size)
 
     def mapped(self, left: Any) -> "Terms":
         """The CSR matrix `left` times each of ours."""
@@ -171,6 +160,50 @@ _shared_identity = cache(_identity)
 def _slim(matrix: Any) -> Any:
     """Many blocks in many rows would otherwise take blocks x rows of pointers."""
     return matrix.tocoo() if matrix.shape[0] > 2 * len(matrix.data) + TALL else matrix
+
+
+def _merged(pieces: list[Any]) -> Matrices:
+    """What stands between two factors is added up, and then scaled once by all later ones."""
+    runs: list[dict[Any, list[Any]]] = [{}]
+    for piece in pieces:
+        if isinstance(piece, dict):
+            for token, matrix in piece.items():
+                runs[-1].setdefault(token, []).append(matrix)
+        else:
+            runs.append({})
+    factors = (piece for piece in reversed(pieces) if not isinstance(piece, dict))
+    later = [None, *accumulate(factors, np.multiply)]
+    parts: dict[Any, list[Any]] = {}
+    for run, factor in zip(runs, reversed(later), strict=True):
+        for token, each in run.items():
+            total = _total(each)
+            parts.setdefault(token, []).append(total if factor is None else _scaled(total, factor))
+    return {token: _total(each) for token, each in parts.items()}
+
+
+def _scaled(matrix: Any, factor: Floats) -> Any:
+    matrix = matrix.tocsr()
+    data = matrix.data * (np.repeat(factor, np.diff(matrix.indptr)) if factor.ndim else factor)
+    scaled = sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape, copy=True)
+    scaled.eliminate_zeros()
+    return _slim(scaled)
+
+
+def stacked(parts: Sequence[Terms], rows: Sequence[Ints]) -> Terms:
+    """The rows of all parts, each at its given place."""
+    check_nonzeros(sum(part.settled() for part in parts))
+    entries: dict[Any, list[tuple]] = {}
+    widths, height = {}, sum(map(len, rows))
+    for part, places in zip(parts, rows, strict=True):
+        for token, matrix in part.matrices.items():
+            own, widths[token] = matrix.tocoo(), matrix.shape[1]
+            entries.setdefault(token, []).append((own.data, places[own.row], own.col))
+    matrices = {}
+    for token, each in entries.items():
+        data, row, column = map(np.concatenate, zip(*each, strict=True))
+        matrix = sp.coo_array((data, (row, column)), (height, widths[token]))
+        matrices[token] = matrix if height > 2 * len(data) + TALL else matrix.tocsr()
+    return Terms(matrices)
 
 
 def _total(matrices: list[Any]) -> Any:
@@ -260,6 +293,6 @@ def sparse(matrix: Any) -> Any:
         _count(rows, lambda each: int(np.count_nonzero(matrix[each])), 0)
     else:
         return _from_dense(matrix)
-    copy = sp.csr_array(matrix, dtype=float, copy=True)
-    floats(copy.data, "the nonzeros of a matrix")
+    copy = sp.csr_array(matrix, copy=True)
+    copy.data = floats(copy.data, "the nonzeros of a matrix")
     return copy

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import MAX_VARIABLES, Floats, Ints, as_shape, indices, within_limit
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.labels import Aligner
 from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.assignment_kernels import Pairs, assign, match
 from lagrange_da.oracles.native import Native
@@ -58,6 +59,8 @@ class Assignment(Native):
     ) -> Self:
         """As `from_pairs`, from two vectors of numbers below `shape`; it has no keys."""
         sizes = shape or (math.inf, math.inf)
+        aligned = Aligner()
+        row, column = aligned(row, "row", "pairs"), aligned(column, "column", "pairs")
         row, column = indices(row, "row", sizes[0]), indices(column, "column", sizes[1])
         if len(row) != len(column) or not len(row):
             raise InputError(f"pairs need as many rows as columns, not {len(row)}, {len(column)}")
@@ -65,6 +68,8 @@ class Assignment(Native):
         within_limit(max(rows, columns), MAX_VARIABLES, "rows or columns")
         oracle = cls.__new__(cls)
         oracle._arrange(row, column, rows, columns)
+        if aligned.labels:
+            oracle._axes = (aligned.labels["pairs"],)
         return oracle
 
     keys: list[tuple] | None = None

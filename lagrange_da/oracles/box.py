@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import Flags, Floats, Ints, as_shape, floats, whole_number
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Aligner
+from lagrange_da.core.labels import Aligner, padded
 from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.box_kernels import Boxes, counted_rises, fill, tighten_counts
 from lagrange_da.oracles.native import Native
@@ -54,7 +54,7 @@ class Box(Native):
         lower, upper = aligned(lower, "lower", axes), aligned(upper, "upper", axes)
         integer = aligned(integer, "integer", axes)
         if aligned.labels:
-            self._axes = tuple(aligned.labels[axis] for axis in axes.split(", "))
+            self._axes = padded(tuple(map(aligned.labels.get, axes.split(", "))), len(self.shape))
         whole = floats(integer, "integer", self.shape).ravel() != 0
         low = floats(lower, "lower", self.shape, infinite=True).ravel()
         high = floats(upper, "upper", self.shape, infinite=True).ravel()

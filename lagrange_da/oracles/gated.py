@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.labels import Labels, Role
 from lagrange_da.core.oracle import Answer, Rows
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.checked import as_native
@@ -21,7 +22,7 @@ from lagrange_da.oracles.gated_kernels import (
     open_gates,
     shut_blocked,
 )
-from lagrange_da.oracles.native import TOLERANCE, TRAITS, Native, joined
+from lagrange_da.oracles.native import TOLERANCE, TRAITS, Native, joined, labels_of
 
 EFFORT = 0.1  # beside the inner oracle's
 NEVER = 1e100  # the rise of a variable that cannot change
@@ -42,6 +43,15 @@ class Gated(Native):
         low[1:], high[1:], integer[1:] = domain
         joins = inner.kind is not None and inner.linear and _has_zero(inner, *domain[:2])
         self._hold(inner, np.arange(1, size), np.array([[0, size]]), (low, high, integer), joins)
+        if own := labels_of(oracle, inner.size):
+            self._axes = (Labels(("gate", *own), Role.NAMES, own.undirected),)
+
+    def labels_beside(self, given: Labels | None) -> Labels | None:
+        """Its labels, with the gate named as in the block's keys or cost, where it comes first."""
+        (own,) = self._axes
+        if not own or not given or given[0] in own:
+            return own
+        return Labels((given[0], *own[1:]), own.role, own.undirected)
 
     def _hold(self, inner: Native, place: Ints, gates: Ints, opened: tuple, joins: bool) -> "Gated":
         """See `Gates`. `opened` is the domain with every gate open.

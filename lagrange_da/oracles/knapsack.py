@@ -10,16 +10,19 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import (
     FEW,
+    MAX_VARIABLES,
     SOLVER_TOLERANCE,
     Flags,
     Floats,
     allowance,
     floats,
     is_whole,
+    shape_of,
+    within_limit,
 )
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import brief
-from lagrange_da.core.labels import Axes, split
+from lagrange_da.core.labels import split
 from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.knapsack_core import Knapsacks, pack
 from lagrange_da.oracles.knapsack_fractions import (
@@ -54,9 +57,10 @@ class Knapsack(Native):
     def __init__(self, weights: ArrayLike, capacity: float, integer: bool = True) -> None:
         if integer is not True and not (np.ndim(integer) == 0 and integer in (0, 1)):
             raise InputError(f"integer must be True or False for a Knapsack, not {integer!r}")
+        within_limit(math.prod(shape_of(weights)), MAX_VARIABLES, "items")
         weight, axes = split(weights, "weights")
         if any(axes):
-            self._axes: Axes = axes
+            self._axes = axes
         if (
             integer
             and weight.ndim == 1

@@ -13,6 +13,7 @@ from lagrange_da.core.cached import cached_property
 from lagrange_da.core.calls import Call, call_answer, run, through_python
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import helper
+from lagrange_da.core.labels import Axes, Labels, arranged, as_keys, flattened, is_labelled
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, UNBOUNDED, Answer, NoSolution, Oracle, Rows
 from lagrange_da.oracles.penalised import Penalised, is_binary
 
@@ -38,6 +39,7 @@ class Native(Oracle):
     integral = False  # its formulation describes the convex hull of its solutions
     mixable = True  # there is a way to tell whether a mix of its answers is a solution
     effort = 1.0
+    _axes: Axes  # the labels of its data, if that has any
 
     def kernel(self) -> tuple[Any, tuple]:
         """A compiled `solve(data, costs, x)`, and its data."""
@@ -107,6 +109,7 @@ class Native(Oracle):
 
     def minimize(self, costs: ArrayLike) -> Floats | Answer | NoSolution:
         """The solution that minimises `costs @ x`, as a flat vector of length `size`."""
+        costs = _in_order(self, costs, "costs")
         oracle, vector = self.forbidding(priced_costs(costs, self.size, infinite=True), "costs")
         x = np.zeros(self.size)
         shortfall, extra = oracle.solve(vector, x)
@@ -142,6 +145,7 @@ class Native(Oracle):
 
     def restrict(self, lower: ArrayLike, upper: ArrayLike) -> Any:
         """The same oracle for the solutions with `lower <= x <= upper`."""
+        lower, upper = _in_order(self, lower, "lower"), _in_order(self, upper, "upper")
         if is_native(self):
             return Restricted(self, lower, upper)
         if not is_binary(*self.domain()):
@@ -154,6 +158,18 @@ class Native(Oracle):
 
     def probe(self, costs: Floats, last: bool) -> None:
         """Make sure that the user's code minimises: after the first round, and before a verdict."""
+
+
+def labels_of(oracle: Any, size: int) -> Labels | None:
+    """Those of an oracle's variables as a vector: its keys, or else those of its data."""
+    keys = as_keys(getattr(oracle, "keys", None), size)
+    return keys or flattened(getattr(oracle, "shape", (size,)), getattr(oracle, "_axes", ()))
+
+
+def _in_order(oracle: Native, values: Any, name: str) -> Any:
+    if not is_labelled(values):
+        return values
+    return arranged(values, getattr(oracle, "_axes", (labels_of(oracle, oracle.size),)), name)
 
 
 def is_native(oracle: Any) -> bool:

@@ -3,12 +3,16 @@
 import json
 import math
 import os
+import shutil
 import threading
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
+from lagrange_da.core.arrays import sign_of
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.formats.files import check_writable, is_stream, replacing
@@ -16,6 +20,7 @@ from lagrange_da.report.result import Result
 
 PAUSE = 1.0  # seconds between two writes, at least
 SHARE = 0.1  # of the time that writing may take
+DROPPED = "Start: the earlier solution is dropped"  # how a run's note on that begins
 
 
 def destination(path: Any) -> Path:
@@ -44,6 +49,8 @@ class Autosave:
         self._waiting: Result | None = None
         self._timer: threading.Timer | None = None
         self._lock = threading.RLock()
+        self._first = not self._stream
+        self._aside: tuple[Path, Result] | None = None  # a copy of the file's earlier run
 
     def refresh(self, objective: float | None, result: Callable[[], Result]) -> None:
         """Call this after each round."""
@@ -73,7 +80,42 @@ class Autosave:
             self._timer = self._waiting = None
             began = now()
             try:
-                write(result, self._file)
+                if self._first and any(str(note).startswith(DROPPED) for note in result.notes):
+                    self._aside = _set_aside(self._file)
+                self._first = False
+                self._replace(result)
             except OSError as error:
                 warnings.warn(f"cannot save to {self._file}: {error.strerror}", stacklevel=1)
             self._due = now() + max(PAUSE, (now() - began) / SHARE)
+
+    def _replace(self, result: Result) -> None:
+        """The copy of the earlier run stays until the file holds a solution that is as good."""
+        aside = self._aside
+        if aside is not None and not _matches(result, aside[1]):
+            note = f"The earlier run's solution is kept in {aside[0].name}."
+            result, aside = replace(result, notes=[*result.notes, note]), None
+        write(result, self._file)
+        if aside is not None:
+            self._aside = None
+            aside[0].unlink(missing_ok=True)
+
+
+def _matches(result: Result, earlier: Result) -> bool:
+    if result.objective is None or earlier.objective is None or result.sense != earlier.sense:
+        return False
+    as_good = sign_of(result.sense) * (result.objective - earlier.objective) <= 0
+    return as_good and result.to_dict()["solution"] is not None
+
+
+def _set_aside(file: Path) -> tuple[Path, Result] | None:
+    """Copy a saved run that has a solution to a name that is not taken."""
+    try:
+        earlier = Result.load(file)
+    except InputError:
+        return None
+    if earlier.solution is None:
+        return None
+    names = (file.with_name(f"{file.stem}.earlier-{k}{file.suffix}") for k in count(1))
+    copy = next(name for name in names if not name.exists())
+    shutil.copy(file, copy)
+    return copy, earlier

@@ -6,51 +6,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lagrange_da.core.arrays import Floats
 from lagrange_da.core.errors import InputError
-from lagrange_da.model.layout import Layout
+from lagrange_da.core.labels import entry_keys
 from lagrange_da.report.result import Result
 from lagrange_da.report.summary import ROWS_SHOWN, headline, row_label
 from lagrange_da.report.text import number
 
 
-def _keys(shape: tuple[int, ...], axes: Any, places: Any) -> list[Any]:
-    """For entries of an array: a label or an index on each axis, and a tuple if it has several."""
-    if not shape:
-        return [None] * len(places)
-    indices = np.unravel_index(places, shape)
-    named = [
-        [own[i] for i in at] if own else at.tolist() for own, at in zip(axes, indices, strict=True)
-    ]
-    return named[0] if len(shape) == 1 else [*zip(*named, strict=True)]
-
-
 def price_table(result: Result) -> Any:
     names, keys = list[str](), list[Any]()
     for group in result.multipliers.groups:
-        places = np.arange(group.span.stop - group.start)
-        names += [group.name] * len(places)
-        keys += group.keys or _keys(group.shape, [None] * len(group.shape), places)
+        names += [group.name] * (group.span.stop - group.start)
+        keys += group.keys or entry_keys(group.shape, (None,) * len(group.shape))
     prices = {"multiplier": result.multipliers, "shadow_price": result.shadow_prices}
     named = {"rows": names, "key": keys} if names else {"rows": None, "key": None}
     return pd.DataFrame({**named, **{name: np.asarray(each) for name, each in prices.items()}})
 
 
-def solution_table(result: Result, layout: Layout, x: Floats | None) -> Any:
+def solution_table(result: Result) -> Any:
     match solution := result.solution:
         case None:
             raise InputError(f"there is no solution (status {result.status})")
-        case np.ndarray() if (
-            x is not None and np.array_equal(solution, x) and x.dtype == solution.dtype
-        ):
-            rows = [
-                (name, copy, key, value)
-                for name, shape, axes, copies in layout.blocks(x)
-                for copy, own in enumerate(copies)
-                for key, value in zip(
-                    _keys(shape, axes, own.nonzero()[0]), own[own != 0], strict=True
-                )
-            ]
+        case np.ndarray() if result._shows_vector:
+            rows = []
+            for form, copies in result._layout.blocks(solution):
+                for copy, own in enumerate(copies):
+                    places = np.arange(len(own)) if result._x is None else own.nonzero()[0]
+                    keys = entry_keys(form.shape, form.axes, places)
+                    rows += [
+                        (form.name, copy, *each) for each in zip(keys, own[places], strict=True)
+                    ]
             return pd.DataFrame(rows, columns=["block", "copy", "key", "value"])
         case {"open": _, "served": served}:
             return pd.DataFrame(served, columns=["customer", "site", "share"])

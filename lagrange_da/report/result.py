@@ -10,6 +10,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, sign_of
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.labels import entry_keys, padded
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowValues
 from lagrange_da.dual.verdicts import relative_gap
@@ -111,6 +112,16 @@ class Result:
         """Per row, the change in the objective per unit of its right-hand side, by the dual."""
         return RowValues(-sign_of(self.sense) * self.multipliers + 0.0, self.multipliers.groups)
 
+    @property
+    def _shows_vector(self) -> bool:
+        """Whether `solution` is the model's vector, and not a family's own form of it."""
+        solution, x = self.solution, self._x
+        if not isinstance(solution, np.ndarray) or not self._layout.forms:
+            return False
+        if x is None:  # A loaded run has a layout only for a vector.
+            return solution.shape == (self._layout.size,)
+        return x.dtype == solution.dtype and np.array_equal(solution, x)
+
     def _vector(self) -> Floats:
         if self._x is None:
             hint = "" if self.solution is None else "; read `solution`, or pass this as `start=`"
@@ -124,12 +135,14 @@ class Result:
         return self._layout.evaluate(expression, self._vector())
 
     def nonzeros(self, expression: Expression) -> dict[Hashable, float]:
-        """The nonzero entries of `value(expression)`, by key or else by index."""
+        """The nonzero entries of `value(expression)`, by label; by index on an axis whose labels
+        are missing or repeated."""
         values = np.atleast_1d(self.value(expression))
-        keys = expression.keys or (
-            range(len(values)) if values.ndim == 1 else [*np.ndindex(values.shape)]
-        )
-        return {keys[i]: float(values.flat[i]) for i in np.flatnonzero(values)}
+        own = getattr(expression, "axis_labels", ())
+        axes = padded(tuple(each if each and each.distinct else None for each in own), values.ndim)
+        places = np.flatnonzero(values)
+        keys = entry_keys(values.shape, axes, places)
+        return dict(zip(keys, values.flat[places].tolist(), strict=True))
 
     def copies(self, block: Block) -> Floats:
         """The best solution of each copy of a block, with shape (copies, *block.shape)."""
@@ -157,7 +170,7 @@ class Result:
         gives the rows of your own table."""
         from lagrange_da.report.frames import solution_table
 
-        return solution_table(self, self._layout, self._x)
+        return solution_table(self)
 
     def price_table(self) -> Any:
         """A DataFrame of the relaxed `rows`, each one's `key`, `multiplier` and `shadow_price`."""

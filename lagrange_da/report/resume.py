@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats, floats
+from lagrange_da.core.arrays import Floats, Ints, floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Labels, Role, arranged, is_labelled, split, turned
 from lagrange_da.core.points import Solution
 from lagrange_da.core.rows import RowGroup, RowValues, count_of
 from lagrange_da.core.rule import MAX_PRICE
+from lagrange_da.model.instance import ModelInstance
+from lagrange_da.model.layout import Layout
 from lagrange_da.problem.instance import Instance
+from lagrange_da.report.autosave import DROPPED
 from lagrange_da.report.plain import plain_key, plain_keys
 from lagrange_da.report.result import Result
 from lagrange_da.report.text import number
@@ -35,19 +38,45 @@ def by_name(old: RowValues, groups: Sequence[RowGroup], size: int) -> Floats:
         if (before := named.get(str(group.name))) is None:
             continue
         source, target = values[before.span], prices[group.span]
-        was, wanted = plain_keys(before.keys), plain_keys(group.keys)
-        if was is not None and was == wanted:
-            target[:] = source
-        elif was is not None and wanted is not None:
-            by_key = dict(zip(map(json.dumps, was), source, strict=True))
-            if any(getattr(each.keys, "undirected", False) for each in (before, group)):
-                others = (json.dumps(plain_key(turned(key))) for key in before.keys or ())
-                by_key = dict(zip(others, source, strict=True)) | by_key
-            target[:] = [by_key.get(json.dumps(key), np.nan) for key in wanted]
+        if (places := _places(before.keys, group.keys)) is not None:
+            target[places >= 0] = source[places[places >= 0]]
         elif len(before.shape) == len(group.shape):
             shared: Any = (*(slice(n) for n in np.minimum(before.shape, group.shape)), ...)
             target.reshape(group.shape)[shared] = source.reshape(before.shape)[shared]
     return prices
+
+
+def _places(before: Any, now: Any) -> Ints | None:
+    """Where each of today's keys was, or -1; None unless both are known. Either may be loaded."""
+    was, wanted = plain_keys(before), plain_keys(now)
+    if was is None or wanted is None:
+        return None
+    if was == wanted:
+        return np.arange(len(was))
+    known = {json.dumps(key): i for i, key in enumerate(was)}
+    if any(getattr(each, "undirected", False) for each in (before, now)):
+        known = {json.dumps(plain_key(turned(key))): i for i, key in enumerate(before)} | known
+    return np.array([known.get(json.dumps(key), -1) for key in wanted], np.int64)
+
+
+def earlier_solution(run: Result, problem: Instance) -> Any:
+    """A run's solution; a labelled vector is put into the order of today's blocks and labels."""
+    if not (run._layout.labelled and run._shows_vector and isinstance(problem, ModelInstance)):
+        return run.solution
+    old, forms = [*run._layout.blocks(run.solution)], Layout(problem.model.blocks).forms
+    named = {str(form.name): (form, values) for form, values in old}
+    if len(named) == len(old) and named.keys() == {str(form.name) for form in forms}:
+        old = [named[str(form.name)] for form in forms]
+    if [(f.copies, f.shape) for f, _ in old] != [(f.copies, f.shape) for f in forms]:
+        return run.solution
+    parts = []
+    for (before, values), form in zip(old, forms, strict=True):
+        values = values.reshape(form.copies, *form.shape)
+        for axis, places in enumerate(map(_places, before.axes, form.axes), 1):
+            if places is not None and len(set(places[places >= 0].tolist())) == len(places):
+                values = values.take(places, axis)
+        parts.append(values.ravel())
+    return np.concatenate(parts)
 
 
 def in_row_order(prices: Any, groups: Sequence[RowGroup]) -> Any:
@@ -64,7 +93,11 @@ def in_row_order(prices: Any, groups: Sequence[RowGroup]) -> Any:
     ):
         if labels.permutes(given):
             return arranged(prices, (labels,), "start")
-    return arranged(prices, (keys if any(g.keys for g in groups) else None,), "start")
+    if not any(group.keys for group in groups):
+        return prices
+    if not keys.distinct:
+        raise InputError("start: groups of rows share keys, so index the prices by (name, key)")
+    return arranged(prices, (keys,), "start")
 
 
 def rechecked(problem: Instance, shown: Any) -> Solution:
@@ -107,12 +140,12 @@ def resume(problem: Instance, start: Any) -> tuple[Floats | None, Solution | Non
     if start.sense != ("min" if problem.sign > 0 else "max"):
         notes.append(f"Start: the earlier run had the other sense, {start.sense}.")
     if start.solution is not None and problem.model is None:
-        notes.append("Start: the earlier solution is dropped, as a Relaxation cannot recheck it.")
+        notes.append(f"{DROPPED}, as a Relaxation cannot recheck it.")
     elif start.solution is not None:
         try:
-            solution = rechecked(problem, start.solution)
+            solution = rechecked(problem, earlier_solution(start, problem))
             objective = number(problem.sign * solution.objective)
             notes.append(f"Start: the earlier solution holds, with objective {objective}.")
         except InputError as error:
-            notes.append(f"Start: the earlier solution is dropped: {error}")
+            notes.append(f"{DROPPED}: {error}")
     return prices.clip(-MAX_PRICE, MAX_PRICE) if count else None, solution, notes

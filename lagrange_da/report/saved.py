@@ -12,9 +12,11 @@ import scipy.sparse as sp
 
 from lagrange_da.core.arrays import MAX_ROWS
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.labels import Labels
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowGroup, RowValues
 from lagrange_da.formats.numbers import read_bytes
+from lagrange_da.model.layout import Form, Layout
 from lagrange_da.report.plain import loaded_key, plain_keys, plain_scalar, plain_solution
 from lagrange_da.report.result import Record, Result, finite
 
@@ -45,6 +47,7 @@ def to_dict(result: Result) -> dict[str, Any]:
         "solution": solution,
         "solution_is_array": solution is not None and isinstance(result.solution, np.ndarray),
         **({} if result.direction is None else {"direction": plain_solution(result.direction)}),
+        **_plain_blocks(result),
         "notes": notes,
         "searches": [{k: _field(v) for k, v in (row | untimed).items()} for row in result.credit],
         "rows": [
@@ -53,6 +56,22 @@ def to_dict(result: Result) -> dict[str, Any]:
         ],
         **({} if result.generated is None else {"generated": _plain_rows(result.generated)}),
         "history": [[int(record.round), *map(finite, record[1:])] for record in history],
+    }
+
+
+def _plain_blocks(result: Result) -> dict[str, Any]:
+    if not (result._layout.labelled and result._shows_vector):
+        return {}
+    return {
+        "blocks": [
+            {
+                "name": str(name),
+                "copies": copies,
+                "shape": [*map(int, shape)],
+                "labels": [*map(plain_keys, axes)],
+            }
+            for name, copies, shape, axes in result._layout.forms
+        ]
     }
 
 
@@ -131,6 +150,21 @@ def _group(group: Any) -> bool:
     return False
 
 
+def _block(block: Any) -> bool:
+    match block:
+        case {"name": str(), "copies": copies, "shape": shape, "labels": list(labels)} if (
+            _count(copies) and _each(_count)(shape) and len(shape) == len(labels) <= MAX_AXES
+        ):
+            pairs = zip(labels, shape, strict=True)
+            return all(own is None or (type(own) is list and len(own) == n) for own, n in pairs)
+    return False
+
+
+def _form(block: dict[str, Any]) -> Form:
+    axes = tuple(Labels(map(loaded_key, own)) if own else None for own in block["labels"])
+    return Form(block["name"], block["copies"], tuple(block["shape"]), axes)
+
+
 def _search(row: Any) -> bool:
     match row:
         case {"search": str(), "seconds": seconds, "solutions": a, "bounds": b, "nodes": c}:
@@ -181,6 +215,7 @@ def _result(run: dict[str, Any]) -> Result:
     solution = field("solution", lambda _: True, "anything")
     if flag("solution_is_array", False) and solution is not None:
         solution = np.array(solution)
+    blocks = field("blocks", _each(_block), "a list of names, copies, shapes and labels", [])
     direction = field(
         "direction", lambda d: isinstance(d, dict) or _each(_number)(d), "numbers", None
     )
@@ -197,6 +232,7 @@ def _result(run: dict[str, Any]) -> Result:
         seconds=field("seconds", _number, "a number"),
         multipliers=RowValues(prices, groups),
         solution=solution,
+        _layout=Layout.of([*map(_form, blocks)]),
         history=[Record(*row) for row in history],
         dual_converged=flag("dual_converged", False),
         notes=field("notes", _each(lambda note: isinstance(note, str)), "a list of texts", []),

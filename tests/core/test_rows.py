@@ -18,6 +18,13 @@ def test_rows_are_found_by_name_key_and_position():
     assert type(2 * values) is np.ndarray
 
 
+def test_a_number_is_a_position_unless_labels_are_numbers():
+    values = RowValues([5, 6], [RowGroup("text", 0, (2,), ("a", "b"))])
+    assert values["text", 1] == values["text", -1] == values["text", "b"] == 6
+    with pytest.raises(KeyError, match="no key"):
+        RowValues([5, 6], [RowGroup("years", 0, (2,), (2030, 2031))])["years", 1]
+
+
 @pytest.mark.parametrize("duplicate", [RowValues.copy, copy.copy, copy.deepcopy])
 def test_a_copy_keeps_its_names(duplicate):
     assert duplicate(RowValues(np.arange(7), GROUPS))["keyed", 0] == 6

@@ -16,6 +16,7 @@ HUGE = """
     np.broadcast_to(1.0, (N, N)) @ x; np.ones((N, 1)) @ x[None]; sp.coo_array((N * N, N)) @ x
     np.ones((2000, 200)) @ (x.reshape(200, 200) + x[0] + x[1] + x[2])[:, list(range(200)) * 2]
     x.reshape(200, 200)[np.zeros((N, 1), int), np.zeros(N, int)]; x.sum()[None][np.zeros(N, int)]
+    np.cumsum(x)
 """
 
 
@@ -72,3 +73,24 @@ def test_a_sum_of_many_blocks_copies_no_terms():
         tracemalloc.stop()
     assert list(pickle.loads(pickle.dumps(sums[-1])).coefficients) == [x.token for x in blocks]
     assert len(sums[9].coefficients) == 10
+
+
+def test_a_discounted_sum_scales_each_block_once(monkeypatch):
+    calls, scaled = [], terms._scaled
+    monkeypatch.setattr(terms, "_scaled", lambda *given: calls.append(1) or scaled(*given))
+    model, total = ld.Model(), 0
+    blocks = [model.add_block(ld.Box(2)) for _ in range(300)]
+    for x in blocks:
+        total = 0.99 * total + x
+    found = [total.coefficients[x.token][1, 1] for x in blocks]
+    assert found == pytest.approx(0.99 ** np.arange(300)[::-1]) and len(calls) <= 300
+
+
+def test_an_index_costs_what_it_picks():
+    x = ld.Model().add_block(ld.Box((500_000, 2)))
+    tracemalloc.start()
+    try:
+        assert [x[7, 1].size, x[7].size, x[3:6, 0].size, x[[4, 9], :].size] == [1, 2, 3, 4]
+        assert tracemalloc.get_traced_memory()[1] < 100_000
+    finally:
+        tracemalloc.stop()

@@ -73,10 +73,9 @@ def test_without_labels_of_its_own_a_block_goes_by_position():
     x, y, result = pinned((V, {}), (V, {"cost": pd.Series(W, list("abc"))}))
     f = pd.DataFrame(M, list("pqr"), list("uvw"))
     assert result.value(f @ x) == pytest.approx(M @ V)
-    assert result.value(y * pd.Series(W)) == pytest.approx(V * W)
     assert result.value(y[::-1] + y) == pytest.approx(V[::-1] + V)
-    assert (x @ f <= pd.Series(W)).upper.tolist() == W.tolist()
-    assert result.nonzeros(y) == dict(enumerate(V))
+    assert (x <= pd.Series(W)).upper.tolist() == W.tolist()
+    assert result.nonzeros(y) == dict(zip("abc", V, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -91,6 +90,20 @@ def test_without_labels_of_its_own_a_block_goes_by_position():
         ("x @ F(M, None, list('abc'))", "no key 0"),
         ("x + y", r"missing: \['a'\], extra: \['d'\]"),
         ("x <= y", "only some"),
+        ("x + z", "none of the labels"),
+        ("w * S(V)", "none of the labels"),
+        ("w[1:] <= S([1, 2], list('ab'))", "only some"),
+        ("w[:2] + y[:2]", "only some"),
+        ("w <= S({'p': 1})", "none of the labels"),
+        ("w[S([True, False, True])]", "a mask has none"),
+        ("w[::-1] + x", "by label or by position"),
+        ("w[[0, 0]].at('a')", "several entries"),
+        ("np.stack([w, y])", "only some"),
+        ("np.vstack([w, S(V)])", "none of the labels"),
+        ("model.relax(w <= 1, keys='cbd')", "another order"),
+        ("model.add_block(ld.Box(3), {0: 1, 2: 1, 1: 1})", "has no keys"),
+        ("model.add_block(ld.Gated(ld.Knapsack(S(V), 5)), S([1, 2, 3, 4]))", "only some"),
+        ("families.GeneralizedAssignment(F(M), F(M), S(V, list('210')))", "none of the labels"),
         ("z * S(V, [2, 0, 1])", "labels or positions"),
         ("model.add_block(ld.Knapsack(S(V, list('cab')), 5), keys='abc')", "another order"),
         ("model.relax(M @ z <= S(V, list('cab')), keys='abc')", "another order"),
@@ -99,12 +112,12 @@ def test_without_labels_of_its_own_a_block_goes_by_position():
 def test_labels_that_cannot_be_aligned_are_refused(formula, message):
     model = ld.Model()
     x, y = (model.add_block(ld.Box(3), keys=keys) for keys in ("abc", "bcd"))
-    z = model.add_block(ld.Box(3), pd.Series(V))
+    z, w = (model.add_block(ld.Box(3), pd.Series(V, index)) for index in (None, list("abc")))
     with pytest.raises(ld.InputError, match=message):
         eval(
             formula,
             globals(),
-            {"S": pd.Series, "F": pd.DataFrame, "model": model, "x": x, "y": y, "z": z},
+            {"S": pd.Series, "F": pd.DataFrame, "model": model, "x": x, "y": y, "z": z, "w": w},
         )
 
 
@@ -199,3 +212,115 @@ def test_pandas_that_is_imported_late_is_named(monkeypatch):
     monkeypatch.setattr(pd.Series, "dot", pd.Series.dot.__wrapped__)
     with pytest.raises(ld.InputError, match="import pandas before"):
         pd.Series(V) @ x
+
+
+def by_label(data):
+    """What `nonzeros` should give for a Series or a DataFrame."""
+    return {
+        key: value for key, value in (data.stack() if data.ndim == 2 else data).items() if value
+    }
+
+
+@pytest.mark.parametrize("columns", [list("abcd"), [7, 0, 5, 1]])
+def test_a_selection_keeps_its_labels_as_in_pandas(rng, columns):
+    frame = pd.DataFrame(rng.normal(size=(5, 4)), list("pqrst"), columns)
+    x, result = pinned((frame.to_numpy(), {"cost": frame}))
+
+    def selection(n):
+        mask = rng.permutation(n) < 3
+        return [slice(1, None), slice(None, None, -2), rng.permutation(n)[:3], mask][
+            rng.integers(4)
+        ]
+
+    for _ in range(25):
+        rows, others = selection(5), selection(4)
+        e, values = x[rows][:, others], frame.iloc[rows, others]
+        axis = int(rng.integers(2))
+        for ours, theirs in (
+            (e, values),
+            (e.T, values.T),
+            (e[-1], values.iloc[-1]),
+            (e.sum(axis), values.sum(axis=axis)),
+            (np.mean(e, axis), values.mean(axis=axis)),
+            (np.cumsum(e, axis), values.cumsum(axis=axis)),
+            (np.diff(e, axis=0), values.diff().iloc[1:]),
+            (np.flip(e, 0), values.iloc[::-1]),
+        ):
+            data = (theirs * 0 + rng.normal(size=theirs.shape)).sample(frac=1, random_state=rng)
+            assert result.nonzeros(ours * data) == pytest.approx(by_label(theirs * data))
+            assert (ours <= data).upper.tolist() == np.ravel(data.reindex_like(theirs)).tolist()
+            for key, value in by_label(theirs).items():
+                assert result.value(ours.at(key)) == pytest.approx(value)
+            found = result.nonzeros(np.where(data > 0, ours, data))
+            assert found == pytest.approx(by_label(theirs.where(data > 0, data)))
+
+
+def test_masks_dicts_and_stacked_frames_meet_a_matrix():
+    frame = labelled(M, list("pqr"), list("abc"), shuffled=False)
+    other = labelled(M, list("pqr"), list("abc"))
+    x, y, result = pinned((M, {"cost": frame}), (M[::-1], {"cost": frame.iloc[::-1].stack()}))
+    assert result.nonzeros(x[other > 6]) == by_label(frame * (frame > 6))
+    assert result.nonzeros(x[other.a > 1, 0]) == {"q": 4, "r": 7}
+    assert result.nonzeros(x[[2, 0], [0, 1]]) == {("r", "a"): 7, ("p", "b"): 2}
+    assert result.nonzeros(x[np.ix_([2, 0], [1, 0])])["p", "b"] == 2
+    for factor in (other.stack(), other.stack().to_dict(), y):
+        assert result.value(x + factor) == pytest.approx(2 * M)
+    assert result.value(x @ {"c": 1, "a": 0, "b": 0}) == pytest.approx(M[:, 2])
+    assert result.value(x * frame[["a"]].set_axis(["w"], axis=1)) == pytest.approx(M * M[:, :1])
+    assert result.value(np.hstack([x, y, other])) == pytest.approx(np.tile(M, 3))
+    assert result.nonzeros(np.concatenate([x[2:, 0], x[:1, 0]])) == {"r": 7, "p": 1}
+
+
+def test_shifts_of_one_axis_pair_up_as_written():
+    cost = {"cost": pd.Series(W, list("abc"))}
+    x, y, result = pinned((V, cost), (W, cost))
+    formulas = "x[1:] - y[:-1]; x - np.flip(x); y - np.roll(x, 1); x[[0, 1, 2]] - x[[1, 2, 0]]"
+    for formula in (formulas + "; x + x[:1]; np.stack([x[1:], y[:-1]])").split(";"):
+        found, expected = (eval(formula, {"np": np, "x": a, "y": b}) for a, b in ((x, y), (V, W)))
+        assert result.value(found) == pytest.approx(expected), formula
+
+
+def test_an_oracles_data_labels_its_block():
+    weight, model = pd.Series([1, 2, 3], list("abc")), ld.Model("max")
+    worth = pd.Series({"c": 1.0, "a": 5, "b": 4})
+    gated = model.add_block(ld.Gated(ld.Knapsack(weight, 3)), {"open": -1, **worth})
+    plain = model.add_block(ld.Gated(ld.Knapsack(weight, 3)), [-1, 5, 4, 1])
+    box = model.add_block(ld.Box(3, upper=weight), worth)
+    tall = model.add_block(ld.Knapsack(weight, 3), worth, shape=(3, 1))
+    result = ld.solve(model, threads=1)
+    assert result.nonzeros(gated) == {"open": 1, "a": 1, "b": 1}
+    assert result.nonzeros(plain[1:] * worth) == {"a": 5, "b": 4}
+    assert result.nonzeros(box) == dict(weight) and tall.cost.tolist() == [5, 4, 1]
+    assert ld.Knapsack(weight, 3).minimize(-worth).tolist() == [1, 1, 0]
+    model.relax(box <= 1, "few", lazy=worth > 4)
+    assert model.lazy_masks["few"].tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("columns", [list("abc"), [2, 0, 1]])
+def test_labels_reach_the_prices_and_a_later_start(columns, tmp_path):
+    worth = pd.DataFrame(M, list("pqr"), columns)
+
+    def built(worth):
+        model = ld.Model("max")
+        x = model.add_block(ld.Box(worth.shape, upper=20), worth)
+        model.relax(x <= worth, "cap")
+        return model
+
+    result = ld.solve(built(worth), start=M.ravel(), threads=1, save=tmp_path / "run.json")
+    other = worth.iloc[::-1, [1, 2, 0]]
+    for run in (result, ld.Result.load(tmp_path / "run.json")):
+        table, solution = run.price_table(), run.solution_table()
+        assert dict(zip(table.key, table.multiplier, strict=True)) == by_label(worth)
+        assert dict(zip(solution.key, solution.value, strict=True)) == by_label(worth)
+        assert (
+            run.multipliers["cap", "q", columns[0]]
+            == run.multipliers["cap", ("q", columns[0])]
+            == 4
+        )
+        assert run.multipliers["cap", "r"].tolist() == M[2].tolist()
+        assert run.multipliers["cap", :, columns[1]].tolist() == M[:, 1].tolist()
+        with pytest.raises(KeyError, match="no key"):
+            run.multipliers["cap", "q", 3]
+        solver = ld.Solver(built(other), start=run, threads=1)
+        assert solver.result().solution.tolist() == np.ravel(other).tolist()
+        assert solver.step().prices.tolist() == np.ravel(other).tolist()

@@ -188,3 +188,21 @@ def test_the_commands_save_start_and_verify(family, monkeypatch, capsys):
     Path("r").write_text(json.dumps(json.loads(out) | {"root_bound": -7}))
     assert command(f"verify {given} r")[0] == 1
     assert command(f"verify {given} missing")[0] == 2
+
+
+def test_a_solution_that_cannot_be_rechecked_stays_on_disk_until_it_is_matched(tmp_path):
+    def solved(worth, **options):
+        offer = ld.Relaxed(f"worth {worth}", worth, [1])
+        problem = ld.Relaxation(
+            lambda _: ld.Relaxed("", 99, [2], exact=False), upper=[1], sense="max"
+        )
+        result = ld.solve(problem, heuristic=lambda _: offer, max_rounds=2, save=path, **options)
+        assert result.objective == worth
+        return {file.name: ld.Result.load(file).objective for file in path.parent.iterdir()}
+
+    (path := tmp_path / "runs" / "run.json").parent.mkdir()
+    assert solved(10) == {"run.json": 10}
+    assert solved(7, start=path) == {"run.json": 7, "run.earlier-1.json": 10}
+    assert "run.earlier-1.json" in ld.Result.load(path).notes[-1]
+    assert solved(8, start=path) == {"run.json": 8, "run.earlier-1.json": 10}
+    assert sorted(solved(5, start=ld.Result.load(path)).values()) == [5, 8, 10]
