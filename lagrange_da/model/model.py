@@ -24,7 +24,7 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import arranged, as_keys
+from lagrange_da.core.labels import arranged, as_keys, is_labelled
 from lagrange_da.core.oracle import Oracle
 from lagrange_da.core.rows import RowGroup, check_limits
 from lagrange_da.model.expression import Block, Constraint
@@ -265,6 +265,8 @@ class Model:
         if not isinstance(solution, dict):
             if len(self.blocks) == 1:
                 solution = arranged(solution, self.blocks[0].axis_labels, "a solution")
+            elif is_labelled(solution) and any(any(block.axis_labels) for block in self.blocks):
+                raise InputError("labelled values of several blocks must be a dict by block")
             return floats(np.ravel(solution), "a solution", (self.size,))
         x = np.zeros(self.size)
         for block, values in solution.items():

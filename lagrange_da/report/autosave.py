@@ -80,16 +80,16 @@ class Autosave:
             self._timer = self._waiting = None
             began = now()
             try:
-                if self._first and any(str(note).startswith(DROPPED) for note in result.notes):
-                    self._aside = _set_aside(self._file)
-                self._first = False
-                self._replace(result)
+                self.replace(result)
             except OSError as error:
                 warnings.warn(f"cannot save to {self._file}: {error.strerror}", stacklevel=1)
             self._due = now() + max(PAUSE, (now() - began) / SHARE)
 
-    def _replace(self, result: Result) -> None:
-        """The copy of the earlier run stays until the file holds a solution that is as good."""
+    def replace(self, result: Result) -> None:
+        """A run that dropped an earlier solution keeps a copy of the file until it is as good."""
+        if self._first and any(str(note).startswith(DROPPED) for note in result.notes):
+            self._aside = _set_aside(self._file)
+        self._first = False
         aside = self._aside
         if aside is not None and not _matches(result, aside[1]):
             note = f"The earlier run's solution is kept in {aside[0].name}."

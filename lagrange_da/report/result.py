@@ -197,9 +197,9 @@ class Result:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the run as JSON. An older file is replaced in one step, or left as it was."""
-        from lagrange_da.report.autosave import destination, write
+        from lagrange_da.report.autosave import Autosave
 
-        write(self, destination(path))
+        Autosave(path).replace(self)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Result":

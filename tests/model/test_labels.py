@@ -267,7 +267,7 @@ def test_masks_dicts_and_stacked_frames_meet_a_matrix():
         assert result.value(x + factor) == pytest.approx(2 * M)
     assert result.value(x @ {"c": 1, "a": 0, "b": 0}) == pytest.approx(M[:, 2])
     assert result.value(x * frame[["a"]].set_axis(["w"], axis=1)) == pytest.approx(M * M[:, :1])
-    assert result.value(np.hstack([x, y, other])) == pytest.approx(np.tile(M, 3))
+    assert result.value(np.hstack([x, y, other[[*"abc"]]])) == pytest.approx(np.tile(M, 3))
     assert result.nonzeros(np.concatenate([x[2:, 0], x[:1, 0]])) == {"r": 7, "p": 1}
 
 

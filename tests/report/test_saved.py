@@ -206,3 +206,5 @@ def test_a_solution_that_cannot_be_rechecked_stays_on_disk_until_it_is_matched(t
     assert "run.earlier-1.json" in ld.Result.load(path).notes[-1]
     assert solved(8, start=path) == {"run.json": 8, "run.earlier-1.json": 10}
     assert sorted(solved(5, start=ld.Result.load(path)).values()) == [5, 8, 10]
+    ld.solve(keyed("a"), start=path, max_rounds=1).save(path)
+    assert ld.Result.load(path.with_name("run.earlier-3.json")).objective == 5
