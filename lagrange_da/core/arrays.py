@@ -42,6 +42,12 @@ def shape_of(values: Any) -> tuple[int, ...]:
     return tuple(getattr(values, "shape", ()))
 
 
+def _is_plain(values: list[Any]) -> bool:
+    """Whether they are a few ordinary numbers. Models may have very many such lists."""
+    ordinary = len(values) <= FEW and {*map(type, values)} <= {int, float}
+    return ordinary and all(-(2**53) < each < 2**53 for each in values)
+
+
 def _is_masked(values: Any) -> bool:
     if isinstance(values, list | tuple):
         return bool(values) and not np.isscalar(values[0]) and any(map(_is_masked, values))
@@ -98,7 +104,7 @@ def floats(
         type(values) is np.ndarray and values.dtype == np.float64 and values.size <= MAX_ENTRIES
     ):
         array = np.array(values, np.float64, order="C")
-    elif type(values) is int and abs(values) < 2**53:
+    elif _is_plain(values if type(values) is list else [values]):
         array = np.array(values, np.float64)
     else:
         array = _converted(values, name)

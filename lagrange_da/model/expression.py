@@ -21,7 +21,7 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import Axes, Labels, Role, as_keys, meet, padded, split
+from lagrange_da.core.labels import Axes, Labels, Role, as_keys, is_labelled, meet, padded, split
 from lagrange_da.model.indexing import Shape, chosen, joint_axes, joint_shape, positions
 from lagrange_da.model.matching import inner_axis, labelled_cost, only_columns_fit, reorderings
 from lagrange_da.model.pandas_product import defer_to
@@ -345,10 +345,8 @@ class Block(Expression):
 
     def read_cost(self, cost: Any) -> Floats:
         """The cost as a vector. Without keys, the block takes the labels of its oracle or cost."""
-        plain = type(cost) in (int, float) or (
-            type(cost) is np.ndarray and cost.shape == (self.size,)
-        )
-        if plain and not hasattr(self.given, "_axes"):
+        plain = not (is_labelled(cost) or isinstance(cost, Mapping) or hasattr(self.given, "_axes"))
+        if plain and shape_of(cost) in ((), (self.size,)):
             return floats(cost, f"the cost of {self.name}", (self.size,), infinite=True)
         vector, self.axis_labels = labelled_cost(cost, self.shape, self.keys, self.given, self.name)
         return vector

@@ -109,7 +109,7 @@ class Native(Oracle):
 
     def minimize(self, costs: ArrayLike) -> Floats | Answer | NoSolution:
         """The solution that minimises `costs @ x`, as a flat vector of length `size`."""
-        costs = _in_order(self, costs, "costs")
+        costs = in_order(self, self.size, costs, "costs")
         oracle, vector = self.forbidding(priced_costs(costs, self.size, infinite=True), "costs")
         x = np.zeros(self.size)
         shortfall, extra = oracle.solve(vector, x)
@@ -145,7 +145,10 @@ class Native(Oracle):
 
     def restrict(self, lower: ArrayLike, upper: ArrayLike) -> Any:
         """The same oracle for the solutions with `lower <= x <= upper`."""
-        lower, upper = _in_order(self, lower, "lower"), _in_order(self, upper, "upper")
+        lower, upper = (
+            in_order(self, self.size, lower, "lower"),
+            in_order(self, self.size, upper, "upper"),
+        )
         if is_native(self):
             return Restricted(self, lower, upper)
         if not is_binary(*self.domain()):
@@ -166,10 +169,11 @@ def labels_of(oracle: Any, size: int) -> Labels | None:
     return keys or flattened(getattr(oracle, "shape", (size,)), getattr(oracle, "_axes", ()))
 
 
-def _in_order(oracle: Native, values: Any, name: str) -> Any:
+def in_order(oracle: Any, size: int, values: Any, name: str) -> Any:
+    """Labelled `values` in the order of an oracle's variables."""
     if not is_labelled(values):
         return values
-    return arranged(values, getattr(oracle, "_axes", (labels_of(oracle, oracle.size),)), name)
+    return arranged(values, getattr(oracle, "_axes", None) or (labels_of(oracle, size),), name)
 
 
 def is_native(oracle: Any) -> bool:
