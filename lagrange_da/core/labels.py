@@ -60,6 +60,11 @@ class Labels(tuple):
         return len(self._places) == len(self)
 
     @property
+    def strict(self) -> bool:
+        """Whether they are keys, and not just taken from data."""
+        return self.role is Role.KEYS
+
+    @property
     def default(self) -> bool:
         """Whether they are pandas' default index."""
         return self.role is Role.HINTS and self.counting
@@ -191,7 +196,7 @@ def ordering(ours: Labels, given: Labels, name: str, advice: str = BY_POSITION) 
             + (f"; {unknown('key', extra[0], ours)} " if extra else ". ")
             + advice
         )
-    if (ours.default or given.default) and Role.KEYS not in (ours.role, given.role):
+    if (ours.default or given.default) and not (ours.strict or given.strict):
         raise InputError(
             f"{name} and the data that it meets have the labels 0, 1, 2, ... in different "
             f"orders, which may mean labels or positions. Sort both by label. {advice}"

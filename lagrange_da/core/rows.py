@@ -48,6 +48,8 @@ class RowGroup(NamedTuple):
                 keys[: n * step : step] for n, step in zip(self.shape, steps, strict=True)
             )
             axes = [[key[k] for key in each] for k, each in enumerate(firsts)]
+        if (at := next((k for k, part in enumerate(parts) if part is ...), None)) is not None:
+            parts = [*parts[:at], *[slice(None)] * (len(axes) - len(parts) + 1), *parts[at + 1 :]]
         if len(parts) > len(axes):
             raise KeyError(str(unknown(f"key in {self.name}", wanted, keys)))
         return tuple(map(self._position, axes, parts))

@@ -1,6 +1,5 @@
 """Linear expressions over blocks of variables, and the constraints made from them."""
 
-import math
 import os
 import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -22,7 +21,15 @@ from lagrange_da.core.arrays import (
 )
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.labels import Axes, Labels, Role, as_keys, is_labelled, meet, padded, split
-from lagrange_da.model.indexing import Shape, chosen, joint_axes, joint_shape, positions
+from lagrange_da.model.indexing import (
+    Shape,
+    broadcast,
+    chosen,
+    joint_axes,
+    joint_shape,
+    nonzeros_in,
+    positions,
+)
 from lagrange_da.model.matching import inner_axis, labelled_cost, only_columns_fit, reorderings
 from lagrange_da.model.pandas_product import defer_to
 from lagrange_da.model.terms import Identity, Matrices, Terms, check_entries, check_nonzeros, sparse
@@ -42,14 +49,14 @@ class Expression:
     def __init__(
         self, terms: Matrices | Terms, constant: Floats, keys: Sequence[Hashable] | None = None
     ) -> None:
-        self._linear = terms if isinstance(terms, Terms) else Terms(terms)
+        self.linear = terms if isinstance(terms, Terms) else Terms(terms)
         self.constant = constant
         self.keys = keys
 
     @property
     def coefficients(self) -> Matrices:
         """Per block's token, a sparse matrix of (entries, the block's variables). Read only."""
-        return self._linear.matrices
+        return self.linear.matrices
 
     @property
     def keys(self) -> Labels | None:
@@ -100,7 +107,7 @@ class Expression:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Expression":
-        return self._take(*chosen(self.shape, self.axis_labels, index))
+        return self.picked(*chosen(self.shape, self.axis_labels, index))
 
     def at(self, *key: Hashable) -> "Expression":
         """The entry with this key. A matrix takes a label for each axis, or for the first."""
@@ -123,19 +130,19 @@ class Expression:
 
     def reshape(self, *shape: Any) -> "Expression":
         """The same entries in another shape, without labels."""
-        return Expression(self._linear, self.constant.reshape(*shape))
+        return Expression(self.linear, self.constant.reshape(*shape))
 
     @property
     def T(self) -> "Expression":
         if len(self.shape) < 2:
-            return _made(self._linear, self.constant, self.axis_labels)
-        return self._take(positions(self.shape).T, self.axis_labels[::-1])
+            return labelled(self.linear, self.constant, self.axis_labels)
+        return self.picked(positions(self.shape).T, self.axis_labels[::-1])
 
     def sum(self, axis: int | tuple[int, ...] | None = None) -> "Expression":
         """The sum over some axes, or over all."""
         if axis is None:
-            total = self._linear.mapped(sparse(np.ones(self.size)))
-            return _made(total, self.constant.sum(), ())
+            total = self.linear.mapped(sparse(np.ones(self.size)))
+            return labelled(total, self.constant.sum(), ())
         kept = self.constant.sum(axis=axis, keepdims=True)
         target = np.broadcast_to(positions(kept.shape), self.shape).ravel()
         starts = np.arange(kept.size + 1) * (self.size // max(kept.size, 1))
@@ -143,25 +150,27 @@ class Expression:
         adder = sp.csr_array(arrays, (kept.size, self.size))
         gone = np.atleast_1d(axis) % max(kept.ndim, 1)
         axes = tuple(labels for i, labels in enumerate(self.axis_labels) if i not in gone)
-        return _made(self._linear.mapped(adder), self.constant.sum(axis=axis), axes)
+        return labelled(self.linear.mapped(adder), self.constant.sum(axis=axis), axes)
 
     def __add__(self, other: Any) -> "Expression":
         if isinstance(other, Expression):
-            other = self._match(other)
+            other = self.match(other)
         else:
-            other = _made(Terms({}), *self._meet(other, "a term"))
+            other = labelled(Terms({}), *self.meet(other, "a term"))
         if (shape := self.shape) == other.shape:
-            terms = self._linear.plus(other._linear)
+            terms = self.linear.plus(other.linear)
         else:
             shape = joint_shape(shape, other.shape)
             if max(self.size, other.size) > 1:
-                check_nonzeros(self._nonzeros_in(shape) + other._nonzeros_in(shape))
-            terms = self._broadcast(shape).plus(other._broadcast(shape))
+                check_nonzeros(sum(nonzeros_in(e.linear, e.shape, shape) for e in (self, other)))
+            terms = broadcast(self.linear, self.shape, shape).plus(
+                broadcast(other.linear, other.shape, shape)
+            )
         axes = joint_axes(shape, self.axis_labels, other.axis_labels)
-        return _made(terms, self.constant + other.constant, axes)
+        return labelled(terms, self.constant + other.constant, axes)
 
     def __mul__(self, other: Any) -> "Expression":
-        return self._scaled(*self._meet(other, "a factor"))
+        return self.scaled(*self.meet(other, "a factor"))
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -171,16 +180,16 @@ class Expression:
     def __sub__(self, other: Any) -> "Expression":
         if isinstance(other, Expression):
             return self + -other
-        values, axes = self._meet(other, "a term")
-        return self + _made(Terms({}), -values, axes)
+        values, axes = self.meet(other, "a term")
+        return self + labelled(Terms({}), -values, axes)
 
     def __rsub__(self, other: Any) -> "Expression":
         return -self + other
 
     def __truediv__(self, other: Any) -> "Expression":
-        divisor, axes = self._meet(other, "a divisor")
+        divisor, axes = self.meet(other, "a divisor")
         with np.errstate(divide="ignore", over="ignore"):
-            return self._scaled(floats(1 / divisor, "a factor"), axes)
+            return self.scaled(floats(1 / divisor, "a factor"), axes)
 
     def __rmatmul__(self, other: Any) -> "Expression":
         return self._times(*self._matrix(other, 0))
@@ -196,14 +205,14 @@ class Expression:
         within_limit(self.size, MAX_ROWS, "relaxed rows")
         rows, limits = self, []
         for limit, name in ((lower, "the lower limit"), (upper, "the upper limit")):
-            values, axes = rows._meet(limit, name, infinite=True)
+            values, axes = rows.meet(limit, name, infinite=True)
             if values.size > 1 and joint_shape(values.shape, self.shape) != self.shape:
                 raise InputError(
                     f"rows of shape {self.shape} cannot have limits of shape {values.shape}"
                 )
             if any(axes):
-                rows = _made(
-                    self._linear, self.constant, joint_axes(self.shape, rows.axis_labels, axes)
+                rows = labelled(
+                    self.linear, self.constant, joint_axes(self.shape, rows.axis_labels, axes)
                 )
             limits.append((values - self.constant).ravel())
         return Constraint(rows, *limits)
@@ -231,9 +240,10 @@ class Expression:
 
     def align(self, values: Any, name: str = "values", *, infinite: bool = False) -> Floats:
         """`values` as an array. A dict, a Series or a DataFrame is put into our labels' order."""
-        return self._meet(values, name, infinite)[0]
+        return self.meet(values, name, infinite)[0]
 
-    def _meet(self, values: Any, name: str, infinite: bool = False) -> tuple[Floats, Axes]:
+    def meet(self, values: Any, name: str, infinite: bool = False) -> tuple[Floats, Axes]:
+        """As `align`, with the labels that the array then has."""
         if type(values) in (int, float) or (
             isinstance(values, np.ndarray) and values.size <= MAX_ENTRIES
         ):
@@ -251,7 +261,7 @@ class Expression:
         if isinstance(values, Mapping):
             return meet(values, (self.axis_labels[axis],) if self.shape else (), "a matrix", False)
         if isinstance(values, np.ndarray | Expression):
-            return self._meet(values, "a matrix")
+            return self.meet(values, "a matrix")
         check_entries(shape_of(values))
         return split(values, "a matrix", False)
 
@@ -272,15 +282,16 @@ class Expression:
             axes = (Labels(rows, Role.KEYS),)
         constant = left @ self.constant.ravel() if np.count_nonzero(self.constant) else None
         constant = _zeros(shape) if constant is None else constant.reshape(shape)
-        return _made(self._linear.mapped(left), constant, axes)
+        return labelled(self.linear.mapped(left), constant, axes)
 
-    def _scaled(self, factor: Floats, axes: Axes) -> "Expression":
+    def scaled(self, factor: Floats, axes: Axes) -> "Expression":
+        """Times what `meet` gave."""
         shape = joint_shape(self.shape, factor.shape)
         by_row = np.broadcast_to(factor, shape).ravel() if factor.ndim else factor
-        terms = self._broadcast(shape).scaled(by_row)
-        return _made(terms, self.constant * factor, joint_axes(shape, self.axis_labels, axes))
+        terms = broadcast(self.linear, self.shape, shape).scaled(by_row)
+        return labelled(terms, self.constant * factor, joint_axes(shape, self.axis_labels, axes))
 
-    def _match(self, other: "Expression", axes: Axes | None = None) -> "Expression":
+    def match(self, other: "Expression", axes: Axes | None = None) -> "Expression":
         """`other` in the order of our labels, or of these."""
         ours, theirs = self.axis_labels if axes is None else axes, other.axis_labels
         if not (any(ours) and any(theirs)):
@@ -289,24 +300,12 @@ class Expression:
         for axis, order in reorderings(ours, theirs, lambda: [{*e.coefficients} for e in pair]):
             labels = other.axis_labels
             labels = (*labels[:axis], padded(ours, len(labels))[axis], *labels[axis + 1 :])
-            other = other._take(positions(other.shape).take(order, axis), labels)
+            other = other.picked(positions(other.shape).take(order, axis), labels)
         return other
 
-    def _take(self, places: Ints, axes: Axes) -> "Expression":
-        return _made(self._linear.take(places.ravel()), self.constant.flat[places], axes)
-
-    def _nonzeros_in(self, shape: Shape) -> int:
-        """The coefficients that broadcasting to `shape` gives, or a bound within the limit."""
-        repeats = math.prod(shape) // max(self.size, 1)
-        if 2 * repeats * self._linear.nonzeros <= MAX_ENTRIES:
-            return repeats * self._linear.nonzeros
-        return repeats * self._linear.settled()
-
-    def _broadcast(self, shape: Shape) -> Terms:
-        if math.prod(shape) == self.size or not (self._linear.nonzeros or self.coefficients):
-            return self._linear
-        check_nonzeros(self._nonzeros_in(shape))
-        return self._linear.take(np.broadcast_to(positions(self.shape), shape).ravel())
+    def picked(self, places: Ints, axes: Axes) -> "Expression":
+        """The entries at these flat positions, with these labels."""
+        return labelled(self.linear.take(places.ravel()), self.constant.flat[places], axes)
 
 
 @lru_cache(64)
@@ -317,9 +316,10 @@ def _zeros(shape: Shape) -> Floats:
     return zeros
 
 
-def _made(terms: Terms, constant: Any, axes: Axes) -> Expression:
+def labelled(terms: Terms, constant: Any, axes: Axes) -> Expression:
+    """An expression with these labels on its axes."""
     made = Expression.__new__(Expression)
-    made._linear, made.constant = terms, np.asarray(constant)
+    made.linear, made.constant = terms, np.asarray(constant)
     made.axis_labels = axes
     return made
 
@@ -337,7 +337,7 @@ class Block(Expression):
         self, given: Any, native: Native, shape: Shape, keys: Labels | None, copies: int, name: str
     ) -> None:
         self.token = int.from_bytes(os.urandom(16))  # stands for it in terms, across pickling too
-        self._linear, self.constant = Identity(self.token, native.size), _zeros(shape)
+        self.linear, self.constant = Identity(self.token, native.size), _zeros(shape)
         self.axis_labels = (None,) * len(shape) if keys is None else (keys,)
         self.given, self.oracle = given, native  # as the user passed it, and as the solver asks it
         self.copies, self.name = copies, name

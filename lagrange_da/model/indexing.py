@@ -1,4 +1,4 @@
-"""What indexing and broadcasting do to an expression's shape and labels."""
+"""What indexing and broadcasting do to an expression's shape, labels and terms."""
 
 import math
 from itertools import accumulate
@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Ints
+from lagrange_da.core.arrays import MAX_ENTRIES, Ints
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner, Axes, Labels, is_labelled, meet, padded
-from lagrange_da.model.terms import check_entries
+from lagrange_da.model.terms import Terms, check_entries, check_nonzeros
 
 Shape = tuple[int, ...]
 BASIC = int, np.integer, slice, type(None), type(...)  # the parts of an index that are no arrays
@@ -178,3 +178,19 @@ def joint_axes(shape: Shape, first: Axes, second: Axes) -> Axes:
     ):
         axes.append(next((each for each in both if each and len(each) == length), None))
     return tuple(axes)
+
+
+def nonzeros_in(terms: Terms, own: Shape, shape: Shape) -> int:
+    """The coefficients that broadcasting to `shape` gives, or a bound within the limit."""
+    repeats = math.prod(shape) // max(math.prod(own), 1)
+    if 2 * repeats * terms.nonzeros <= MAX_ENTRIES:
+        return repeats * terms.nonzeros
+    return repeats * terms.settled()
+
+
+def broadcast(terms: Terms, own: Shape, shape: Shape) -> Terms:
+    """The terms of an expression of shape `own`, repeated to fill `shape`."""
+    if math.prod(shape) == math.prod(own) or not (terms.nonzeros or terms.matrices):
+        return terms
+    check_nonzeros(nonzeros_in(terms, own, shape))
+    return terms.take(np.broadcast_to(positions(own), shape).ravel())

@@ -11,7 +11,6 @@ from lagrange_da.core.labels import (
     CROSSWISE,
     Axes,
     Labels,
-    Role,
     check_renaming,
     crosswise,
     flattened,
@@ -76,7 +75,7 @@ def row_keys(shape: Shape, axes: Axes, given: Labels | None, name: str) -> Label
     own = flattened(shape, axes)
     if given is None:
         return own if own and own.distinct else None
-    if own and own.permutes(given) and own.role is Role.KEYS and own.source is own:
+    if own and own.permutes(given) and own.strict and own.source is own:
         return Labels(own, given.role, own.undirected or given.undirected)
     check_renaming(own, given, name)
     return given

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from lagrange_da.core.arrays import shape_of, whole_number
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Axes, Labels, flattened, meet, reorder
-from lagrange_da.model.expression import Constraint, Expression, _made
+from lagrange_da.model.expression import Constraint, Expression, labelled
 from lagrange_da.model.indexing import positions
 from lagrange_da.model.terms import Terms, check_entries, check_nonzeros, stacked
 
@@ -41,7 +41,7 @@ def _operand(values: Any, axes: Axes = ()) -> Expression:
         return values
     if _holds_expression(values):
         return _stack(values)
-    return _made(Terms({}), *meet(values, axes, "a term", False))
+    return labelled(Terms({}), *meet(values, axes, "a term", False))
 
 
 def _holds_expression(values: Any) -> bool:
@@ -50,13 +50,13 @@ def _holds_expression(values: Any) -> bool:
     return isinstance(values, Expression)
 
 
-def _labelled(a: Expression, axis: int, labels: Labels | None) -> Expression:
+def _relabelled(a: Expression, axis: int, labels: Labels | None) -> Expression:
     axes = (*a.axis_labels[:axis], labels, *a.axis_labels[axis + 1 :])
-    return _made(a._linear, a.constant, axes)
+    return labelled(a.linear, a.constant, axes)
 
 
 def _ravel(a: Expression) -> Expression:
-    return _made(a._linear, a.constant.ravel(), (flattened(a.shape, a.axis_labels),))
+    return labelled(a.linear, a.constant.ravel(), (flattened(a.shape, a.axis_labels),))
 
 
 def _along(a: Expression, axis: int, part: Any) -> Expression:
@@ -66,7 +66,7 @@ def _along(a: Expression, axis: int, part: Any) -> Expression:
 def _mask(a: Expression, condition: Any) -> tuple[Any, Axes]:
     if isinstance(condition, Expression | Constraint):
         raise InputError("a condition must be constant: one on variables is not linear")
-    values, axes = a._meet(condition, "a condition", infinite=True)
+    values, axes = a.meet(condition, "a condition", infinite=True)
     return np.asarray(values != 0, float), axes
 
 
@@ -80,7 +80,7 @@ def _sum(
     where: Any = True,
 ) -> Expression:
     a = _operand(a)
-    total = (a if where is True else a._scaled(*_mask(a, where))).sum(axis)
+    total = (a if where is True else a.scaled(*_mask(a, where))).sum(axis)
     if keepdims:
         gone = range(len(a.shape)) if axis is None else normalize_axis_tuple(axis, len(a.shape))
         total = total[tuple(None if k in gone else slice(None) for k in range(len(a.shape)))]
@@ -117,7 +117,7 @@ def _cumsum(a: Expression, axis: Any = None, dtype: Any = None, out: None = None
     places = np.moveaxis(positions(a.shape), axis, 0)
     rows, columns = (places[each].ravel() for each in np.tril_indices(len(places) if a.size else 0))
     adder = sp.csr_array((np.ones(len(rows)), (rows, columns)), (a.size, a.size))
-    return _made(a._linear.mapped(adder), a.constant.cumsum(axis), a.axis_labels)
+    return labelled(a.linear.mapped(adder), a.constant.cumsum(axis), a.axis_labels)
 
 
 def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
@@ -129,7 +129,7 @@ def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any =
         whole = _concatenate([p if shape_of(p) else _operand(p) + edge for p in parts], axis)
     for _ in range(n):
         whole = _along(whole, axis, slice(1, None)) - _along(whole, axis, slice(-1))
-    return _labelled(whole, axis, a.axis_labels[axis]) if whole.shape == a.shape else whole
+    return _relabelled(whole, axis, a.axis_labels[axis]) if whole.shape == a.shape else whole
 
 
 def _concatenate(
@@ -144,15 +144,15 @@ def _concatenate(
         raise InputError("arrays to be joined need the same number of axes, and at least one")
     axis = normalize_axis_index(axis, count)
     along = [part.axis_labels[axis] for part in parts if part.shape[axis]]
-    parts, axes = _in_one_order([_labelled(part, axis, None) for part in parts])
+    parts, axes = _in_one_order([_relabelled(part, axis, None) for part in parts])
     try:
         constant = np.concatenate([part.constant for part in parts], axis)
     except ValueError as error:
         raise InputError(f"the arrays cannot be joined: {error}") from None
     ends = np.cumsum([part.shape[axis] for part in parts])[:-1]
     rows = [each.ravel() for each in np.split(positions(constant.shape), ends, axis)]
-    joined = _made(stacked([part._linear for part in parts], rows), constant, axes)
-    return _labelled(joined, axis, _end_to_end(along))
+    joined = labelled(stacked([part.linear for part in parts], rows), constant, axes)
+    return _relabelled(joined, axis, _end_to_end(along))
 
 
 def _in_one_order(parts: list[Expression]) -> tuple[list[Expression], Axes]:
@@ -165,12 +165,12 @@ def _in_one_order(parts: list[Expression]) -> tuple[list[Expression], Axes]:
             axes = tuple(a or b for a, b in zip(axes, part.axis_labels, strict=True))
     for part in parts:
         if first is not None and part.coefficients:
-            part = first._match(part, axes)
+            part = first.match(part, axes)
         elif first is not None:  # Data is never a selection.
             values, own = part.constant, part.axis_labels
             for axis, (given, ours) in enumerate(zip(own, axes, strict=True)):
                 values = reorder(values, axis, given, ours, "a term")
-            part = _made(part._linear, values, own)
+            part = labelled(part.linear, values, own)
         ordered.append(part)
     return ordered, axes
 
@@ -216,7 +216,7 @@ def _flip(m: Expression, axis: Any = None) -> Expression:
 
 def _roll(a: Expression, shift: Any, axis: Any = None) -> Expression:
     """The labels stay in place, as in pandas' `shift`: aligning would otherwise undo it."""
-    return a._take(np.roll(positions(a.shape), shift, axis), a.axis_labels)
+    return a.picked(np.roll(positions(a.shape), shift, axis), a.axis_labels)
 
 
 def _where(condition: Any, x: Any, y: Any) -> Expression:
@@ -224,9 +224,9 @@ def _where(condition: Any, x: Any, y: Any) -> Expression:
     lead, other = (y, x) if ranks[1] > ranks[0] else (x, y)
     mask, axes = _mask(lead := _operand(lead), condition)
     mask = np.asarray(1 - mask) if ranks[1] > ranks[0] else mask
-    total = lead._scaled(mask, axes)
-    rest = total._match(_operand(other, total.axis_labels))
-    return total + rest._scaled(np.asarray(1 - mask), ())
+    total = lead.scaled(mask, axes)
+    rest = total.match(_operand(other, total.axis_labels))
+    return total + rest.scaled(np.asarray(1 - mask), ())
 
 
 SIZES = np.shape, np.ndim, np.size

@@ -107,8 +107,12 @@ class Terms:
         return self._each(lambda matrix: matrix[rows])
 
     def scaled(self, factor: Floats) -> "Terms":
-        """Times one factor, or one for each row."""
-        return self._followed_by(factor, factor.size)
+        """Times one factor, or one for each row. A sum over many blocks puts it off."""
+        if not isinstance(self, Identity):
+            pieces, count = self._pieces
+            if len(pieces[0]) + count > FEW:
+                return self._followed_by(factor, factor.size)
+        return Terms({token: _scaled(m, factor) for token, m in self.matrices.items()})
 
     def mapped(self, left: Any) -> "Terms":
         """The CSR matrix `left` times each of ours."""

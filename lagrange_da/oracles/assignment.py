@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import MAX_VARIABLES, Floats, Ints, as_shape, indices, within_limit
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Aligner
+from lagrange_da.core.labels import Aligner, Labels
 from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.assignment_kernels import Pairs, assign, match
 from lagrange_da.oracles.native import Native
@@ -67,14 +67,16 @@ class Assignment(Native):
         rows, columns = shape or (int(row.max()) + 1, int(column.max()) + 1)
         within_limit(max(rows, columns), MAX_VARIABLES, "rows or columns")
         oracle = cls.__new__(cls)
-        oracle._arrange(row, column, rows, columns)
-        if aligned.labels:
-            oracle._axes = (aligned.labels["pairs"],)
+        oracle._arrange(row, column, rows, columns, aligned.labels.get("pairs"))
         return oracle
 
     keys: list[tuple] | None = None
 
-    def _arrange(self, row: Ints, column: Ints, rows: int, columns: int) -> None:
+    def _arrange(
+        self, row: Ints, column: Ints, rows: int, columns: int, labels: Labels | None = None
+    ) -> None:
+        if labels:
+            self._axes = (labels,)
         if rows > columns:
             row, column, rows, columns = column, row, columns, rows
         order = np.argsort(row * columns + column, kind="stable")

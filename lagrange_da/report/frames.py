@@ -8,7 +8,7 @@ import pandas as pd
 
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import entry_keys
-from lagrange_da.report.result import Result
+from lagrange_da.report.result import Result, vector_layout
 from lagrange_da.report.summary import ROWS_SHOWN, headline, row_label
 from lagrange_da.report.text import number
 
@@ -23,15 +23,15 @@ def price_table(result: Result) -> Any:
     return pd.DataFrame({**named, **{name: np.asarray(each) for name, each in prices.items()}})
 
 
-def solution_table(result: Result) -> Any:
+def solution_table(result: Result, loaded: bool) -> Any:
     match solution := result.solution:
         case None:
             raise InputError(f"there is no solution (status {result.status})")
-        case np.ndarray() if result._shows_vector:
+        case np.ndarray() if layout := vector_layout(result):
             rows = []
-            for form, copies in result._layout.blocks(solution):
+            for form, copies in layout.blocks(solution):
                 for copy, own in enumerate(copies):
-                    places = np.arange(len(own)) if result._x is None else own.nonzero()[0]
+                    places = np.arange(len(own)) if loaded else own.nonzero()[0]
                     keys = entry_keys(form.shape, form.axes, places)
                     rows += [
                         (form.name, copy, *each) for each in zip(keys, own[places], strict=True)

@@ -112,16 +112,6 @@ class Result:
         """Per row, the change in the objective per unit of its right-hand side, by the dual."""
         return RowValues(-sign_of(self.sense) * self.multipliers + 0.0, self.multipliers.groups)
 
-    @property
-    def _shows_vector(self) -> bool:
-        """Whether `solution` is the model's vector, and not a family's own form of it."""
-        solution, x = self.solution, self._x
-        if not isinstance(solution, np.ndarray) or not self._layout.forms:
-            return False
-        if x is None:  # A loaded run has a layout only for a vector.
-            return solution.shape == (self._layout.size,)
-        return x.dtype == solution.dtype and np.array_equal(solution, x)
-
     def _vector(self) -> Floats:
         if self._x is None:
             hint = "" if self.solution is None else "; read `solution`, or pass this as `start=`"
@@ -170,7 +160,7 @@ class Result:
         gives the rows of your own table."""
         from lagrange_da.report.frames import solution_table
 
-        return solution_table(self)
+        return solution_table(self, loaded=self._x is None)
 
     def price_table(self) -> Any:
         """A DataFrame of the relaxed `rows`, each one's `key`, `multiplier` and `shadow_price`."""
@@ -218,3 +208,13 @@ class Result:
             f"Result({self.status}, stop={self.stop}, {numbers}{', ' * bool(numbers)}"
             f"rounds={self.rounds}, seconds={self.seconds:.3g})"
         )
+
+
+def vector_layout(result: Result) -> Layout | None:
+    """The layout of `solution`, if that is the model's vector and not a family's own form of it."""
+    solution, layout, x = result.solution, result._layout, result._x
+    if not isinstance(solution, np.ndarray) or not layout.forms:
+        return None
+    if x is None:  # A loaded run has a layout only for a vector.
+        return layout if solution.shape == (layout.size,) else None
+    return layout if x.dtype == solution.dtype and np.array_equal(solution, x) else None

@@ -18,7 +18,7 @@ from lagrange_da.model.layout import Layout
 from lagrange_da.problem.instance import Instance
 from lagrange_da.report.autosave import DROPPED
 from lagrange_da.report.plain import plain_key, plain_keys
-from lagrange_da.report.result import Result
+from lagrange_da.report.result import Result, vector_layout
 from lagrange_da.report.text import number
 
 
@@ -61,9 +61,10 @@ def _places(before: Any, now: Any) -> Ints | None:
 
 def earlier_solution(run: Result, problem: Instance) -> Any:
     """A run's solution; a labelled vector is put into the order of today's blocks and labels."""
-    if not (run._layout.labelled and run._shows_vector and isinstance(problem, ModelInstance)):
+    layout = vector_layout(run)
+    if not (layout and layout.labelled and isinstance(problem, ModelInstance)):
         return run.solution
-    old, forms = [*run._layout.blocks(run.solution)], Layout(problem.model.blocks).forms
+    old, forms = [*layout.blocks(run.solution)], Layout(problem.model.blocks).forms
     named = {str(form.name): (form, values) for form, values in old}
     if len(named) == len(old) and named.keys() == {str(form.name) for form in forms}:
         old = [named[str(form.name)] for form in forms]

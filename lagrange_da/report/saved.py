@@ -18,7 +18,7 @@ from lagrange_da.core.rows import RowGroup, RowValues
 from lagrange_da.formats.numbers import read_bytes
 from lagrange_da.model.layout import Form, Layout
 from lagrange_da.report.plain import loaded_key, plain_keys, plain_scalar, plain_solution
-from lagrange_da.report.result import Record, Result, finite
+from lagrange_da.report.result import Record, Result, finite, vector_layout
 
 FORMAT = 2  # which adds "generated"; a run without such rows is written in format 1
 SAMPLES = 100  # of each of three kinds, from a longer history
@@ -60,7 +60,7 @@ def to_dict(result: Result) -> dict[str, Any]:
 
 
 def _plain_blocks(result: Result) -> dict[str, Any]:
-    if not (result._layout.labelled and result._shows_vector):
+    if not (layout := vector_layout(result)) or not layout.labelled:
         return {}
     return {
         "blocks": [
@@ -70,7 +70,7 @@ def _plain_blocks(result: Result) -> dict[str, Any]:
                 "shape": [*map(int, shape)],
                 "labels": [*map(plain_keys, axes)],
             }
-            for name, copies, shape, axes in result._layout.forms
+            for name, copies, shape, axes in layout.forms
         ]
     }
 

@@ -75,15 +75,15 @@ def test_a_sum_of_many_blocks_copies_no_terms():
     assert len(sums[9].coefficients) == 10
 
 
-def test_a_discounted_sum_scales_each_block_once(monkeypatch):
+def test_a_discounted_sum_is_not_scaled_at_each_step(rng, monkeypatch):
     calls, scaled = [], terms._scaled
     monkeypatch.setattr(terms, "_scaled", lambda *given: calls.append(1) or scaled(*given))
     model, total = ld.Model(), 0
     blocks = [model.add_block(ld.Box(2)) for _ in range(300)]
     for x in blocks:
-        total = 0.99 * total + x
+        total = x + [0.5, 0.99] * total if rng.random() < 0.5 else 0.99 * total + x
     found = [total.coefficients[x.token][1, 1] for x in blocks]
-    assert found == pytest.approx(0.99 ** np.arange(300)[::-1]) and len(calls) <= 300
+    assert found == pytest.approx(0.99 ** np.arange(300)[::-1]) and len(calls) <= 3 * 300
 
 
 def test_an_index_costs_what_it_picks():

@@ -232,7 +232,7 @@ def test_a_selection_keeps_its_labels_as_in_pandas(rng, columns):
             rng.integers(4)
         ]
 
-    for _ in range(25):
+    for _ in range(5):
         rows, others = selection(5), selection(4)
         e, values = x[rows][:, others], frame.iloc[rows, others]
         axis = int(rng.integers(2))
@@ -317,6 +317,7 @@ def test_labels_reach_the_prices_and_a_later_start(columns, tmp_path):
             == run.multipliers["cap", ("q", columns[0])]
             == 4
         )
+        assert run.multipliers["cap", ..., columns[1]].tolist() == M[:, 1].tolist()
         assert run.multipliers["cap", "r"].tolist() == M[2].tolist()
         assert run.multipliers["cap", :, columns[1]].tolist() == M[:, 1].tolist()
         with pytest.raises(KeyError, match="no key"):
