@@ -24,6 +24,7 @@ from lagrange_da.core.labels import (
 )
 from lagrange_da.model.indexing import Shape, joint_axes
 from lagrange_da.model.terms import check_entries
+from lagrange_da.oracles.gated import Gated
 
 UNLABEL = "To match by position, drop one side's labels with `e.reshape(e.shape)`."
 
@@ -89,8 +90,10 @@ def labelled_cost(
     check_entries(shape_of(cost))
     own: Axes = getattr(oracle, "_axes", ())  # of the data of a ready-made oracle
     lengths = getattr(oracle, "shape", (size,))
-    if own and hasattr(oracle, "labels_beside"):
-        own = (oracle.labels_beside(keys or _first_labels(cost, label)),)
+    if isinstance(oracle, Gated) and own and (inner := own[0]):
+        named = keys or _first_labels(cost, label)
+        if named and named[0] not in inner:  # The gate comes first, under any name.
+            own = (Labels((named[0], *inner[1:]), inner.role, inner.undirected),)
     if keys is not None:
         check_renaming(flattened(lengths, own), keys, name)
         axes: Axes = (keys,)

@@ -46,13 +46,6 @@ class Gated(Native):
         if own := labels_of(oracle, inner.size):
             self._axes = (Labels(("gate", *own), Role.NAMES, own.undirected),)
 
-    def labels_beside(self, given: Labels | None) -> Labels | None:
-        """Its labels, with the gate named as in the block's keys or cost, where it comes first."""
-        (own,) = self._axes
-        if not own or not given or given[0] in own:
-            return own
-        return Labels((given[0], *own[1:]), own.role, own.undirected)
-
     def _hold(self, inner: Native, place: Ints, gates: Ints, opened: tuple, joins: bool) -> "Gated":
         """See `Gates`. `opened` is the domain with every gate open.
 
