@@ -10,6 +10,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, sign_of
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.labels import entry_keys, padded
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowValues
 from lagrange_da.dual.verdicts import relative_gap
@@ -124,12 +125,14 @@ class Result:
         return self._layout.evaluate(expression, self._vector())
 
     def nonzeros(self, expression: Expression) -> dict[Hashable, float]:
-        """The nonzero entries of `value(expression)`, by key or else by index."""
+        """The nonzero entries of `value(expression)`, by label; by index on an axis whose labels
+        are missing or repeated."""
         values = np.atleast_1d(self.value(expression))
-        keys = expression.keys or (
-            range(len(values)) if values.ndim == 1 else [*np.ndindex(values.shape)]
-        )
-        return {keys[i]: float(values.flat[i]) for i in np.flatnonzero(values)}
+        own = getattr(expression, "axis_labels", ())
+        axes = padded(tuple(each if each and each.distinct else None for each in own), values.ndim)
+        places = np.flatnonzero(values)
+        keys = entry_keys(values.shape, axes, places)
+        return dict(zip(keys, values.flat[places].tolist(), strict=True))
 
     def copies(self, block: Block) -> Floats:
         """The best solution of each copy of a block, with shape (copies, *block.shape)."""
@@ -157,7 +160,7 @@ class Result:
         gives the rows of your own table."""
         from lagrange_da.report.frames import solution_table
 
-        return solution_table(self, self._layout, self._x)
+        return solution_table(self, loaded=self._x is None)
 
     def price_table(self) -> Any:
         """A DataFrame of the relaxed `rows`, each one's `key`, `multiplier` and `shadow_price`."""
@@ -184,9 +187,9 @@ class Result:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the run as JSON. An older file is replaced in one step, or left as it was."""
-        from lagrange_da.report.autosave import destination, write
+        from lagrange_da.report.autosave import Autosave
 
-        write(self, destination(path))
+        Autosave(path).replace(self)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Result":
@@ -205,3 +208,13 @@ class Result:
             f"Result({self.status}, stop={self.stop}, {numbers}{', ' * bool(numbers)}"
             f"rounds={self.rounds}, seconds={self.seconds:.3g})"
         )
+
+
+def vector_layout(result: Result) -> Layout | None:
+    """The layout of `solution`, if that is the model's vector and not a family's own form of it."""
+    solution, layout, x = result.solution, result._layout, result._x
+    if not isinstance(solution, np.ndarray) or not layout.forms:
+        return None
+    if x is None:  # A loaded run has a layout only for a vector.
+        return layout if solution.shape == (layout.size,) else None
+    return layout if x.dtype == solution.dtype and np.array_equal(solution, x) else None
