@@ -81,7 +81,7 @@ class Relaxation:
         self.upper = floats(high, "upper", shape, infinite=True)
         check_limits(self.lower, self.upper, name)
         self.oracle, self.sense, self.integer_objective = oracle, sense, integer_objective
-        self.name, self.keys = name, as_keys(keys, shape[0])
+        self.name, self.keys = name, as_keys(aligned.keys("rows"), shape[0])
         self._axes = (self.keys or aligned.labels.get("rows"),)
 
 

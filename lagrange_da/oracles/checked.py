@@ -26,6 +26,7 @@ from lagrange_da.oracles.native import (
     IS_UNBOUNDED,
     Native,
     as_domain,
+    in_order,
     is_native,
 )
 from lagrange_da.oracles.penalised import Penalised, inherited, is_binary
@@ -162,7 +163,8 @@ class Checked(Native):
             return reply
         answer = reply if isinstance(reply, Answer) else Answer(reply, exact=True)
         try:
-            x = self._inside(floats(answer.x, "its answer"))
+            given = in_order(self.oracle, self._full, answer.x, "its answer")
+            x = self._inside(floats(given, "its answer"))
             extra = answer.extra_cost and floats(answer.extra_cost, "its extra_cost", ()).item()
             bound = -np.inf if answer.bound is None else float(answer.bound)
         except (ValueError, TypeError) as error:

@@ -20,6 +20,7 @@ from lagrange_da.core.arrays import (
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import Int, helper, kernel
+from lagrange_da.core.labels import is_labelled, split
 from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.mip import Mip
@@ -159,6 +160,8 @@ class LotSizing(Native):
         for t in np.flatnonzero(needed < 0)[:1]:
             raise InputError(f"demand[{t}] is {needed[t]:g}; it must be at least 0")
         self.shape = (3, len(needed))
+        if is_labelled(demand):
+            self._axes = (None, *split(demand, "demand")[1])
         upper = _most(needed[None])
         self._hold(Items(needed[None], 0 * upper, upper, np.arange(upper.size)))
 

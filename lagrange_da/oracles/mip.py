@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import (
     MAX_ENTRIES,
+    MAX_ROWS,
     Flags,
     Floats,
     as_shape,
@@ -21,6 +22,7 @@ from lagrange_da.core.arrays import (
 from lagrange_da.core.columns import Columns, propagate
 from lagrange_da.core.deadline import roughness, seconds_left
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.labels import Aligner
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import check_limits
 from lagrange_da.core.tolerance import RowTolerance
@@ -61,12 +63,22 @@ class Mip(Native):
         upper: ArrayLike = 1,
         integer: ArrayLike = True,
     ) -> None:
+        aligned = Aligner()
+        matrix = aligned(matrix, "matrix", "rows, variables")
+        row_lower = aligned(row_lower, "row_lower", "rows")
+        row_upper = aligned(row_upper, "row_upper", "rows")
+        lower, upper = aligned(lower, "lower", "variables"), aligned(upper, "upper", "variables")
+        integer = aligned(integer, "integer", "variables")
+        if labels := aligned.labels.get("variables"):
+            self._axes = (labels,)
         matrix = matrix if sp.issparse(matrix) else np.atleast_2d(floats(matrix, "matrix"))
         if matrix.ndim != 2:
             raise InputError(f"matrix must have shape (rows, variables), not {matrix.shape}")
         height, (size,) = matrix.shape[0], as_shape(matrix.shape[1])
-        matrix = sp.csr_array(matrix, dtype=float, copy=True)
-        within_limit(floats(matrix.data, "the nonzeros of matrix").size, MAX_ENTRIES, "nonzeros")
+        within_limit(height, MAX_ROWS, "rows")
+        matrix = sp.csr_array(matrix, copy=True)
+        within_limit(matrix.nnz, MAX_ENTRIES, "nonzeros")
+        matrix.data = floats(matrix.data, "the nonzeros of matrix")
         floor = flat(
             -np.inf if row_lower is None else row_lower, "row_lower", height, infinite=True
         )

@@ -25,7 +25,7 @@ from lagrange_da.model.prepare import prepare
 from lagrange_da.model.relaxation import Relaxation
 from lagrange_da.problem.instance import Instance
 from lagrange_da.report.result import Result
-from lagrange_da.report.resume import matched, rechecked
+from lagrange_da.report.resume import earlier_solution, matched, rechecked
 from lagrange_da.report.text import number, printable
 
 OK, FAILED, OPEN = "ok", "FAILED", "not rechecked"
@@ -144,7 +144,7 @@ def _solution(problem: Instance, run: Result) -> tuple[Check, float]:
     if run.solution is None:
         return Check(FAILED, "the run has an objective, but no solution"), math.inf
     try:
-        found = rechecked(problem, run.solution)
+        found = rechecked(problem, earlier_solution(run, problem))
     except InputError as error:
         return Check(FAILED, str(error)), math.inf
     objective, own = found.objective, problem.sign * found.objective

@@ -325,3 +325,31 @@ def test_labels_reach_the_prices_and_a_later_start(columns, tmp_path):
         solver = ld.Solver(built(other), start=run, threads=1)
         assert solver.result().solution.tolist() == np.ravel(other).tolist()
         assert solver.step().prices.tolist() == np.ravel(other).tolist()
+
+
+def test_the_labels_of_a_family_or_a_relaxation_reach_its_prices():
+    frame = labelled(M, list("pqr"), list("abc"), shuffled=False)
+    limit, cost = labelled(V + 20, list("pqr")), labelled(V, list("abc"))
+    for problem, keys in (
+        (families.GeneralizedAssignment(frame, frame, limit), "abc"),
+        (families.MultidimensionalKnapsack(cost, frame, limit), "pqr"),
+        (families.SetCover(cost, frame > 2), "pqr"),
+        (families.Allocation(frame, [frame], pd.Series({"k": 99})), "k"),
+        (ld.Relaxation(lambda _: ld.Relaxed(None, 1, V), upper=limit), "rpq"),
+    ):
+        result = ld.solve(problem, max_rounds=1, bound_only=True, threads=1)
+        assert result.price_table().key.tolist() == list(keys)
+
+
+def test_every_oracle_with_labelled_data_aligns_its_cost():
+    keys, model = list("abc"), ld.Model()
+    cost, order = labelled(V, keys), pd.Series([0, 0, 1], keys)
+    mip = ld.Mip(pd.DataFrame(M, list("pqr"), keys), row_upper=labelled(V, list("pqr")))
+    assert mip.formulation().upper.tolist() == V.tolist()
+    for oracle in (mip, ld.ShortestPath((order, labelled([1, 2, 2], keys)), 0, 2)):
+        assert model.add_block(oracle, cost).cost.tolist() == V.tolist()
+    lots = model.add_block(ld.LotSizing(order), pd.DataFrame([cost] * 3))
+    assert lots.cost.tolist() == V.tolist() * 3
+    own = type("Own", (), {"size": 3, "keys": keys, "minimize": lambda self, costs: cost})()
+    x = (alone := ld.Model()).add_block(own)
+    assert ld.solve(alone, threads=1).value(x).tolist() == V.tolist()
