@@ -197,12 +197,21 @@ def add_one_trees(model, distance, tail, head):
     return model
 
 
+def compile_kernels():
+    """Before a run, since that would take seconds of its time limit."""
+    distance, prices, cities = as_distances(1 - np.eye(4)), np.zeros(4), np.arange(4)
+    one_tree(distance, prices, 0 * cities)
+    near, no_kicks = nearest(distance, prices, np.empty((4, 3), int)), np.zeros((0, 3), int)
+    improve(distance, prices, near, cities, cities.copy(), np.zeros(4, bool), no_kicks, 0)
+
+
 class Tours(ld.Model):
     """The shortest tour for a symmetric matrix of whole distances, as a list of cities from 0."""
 
     def __init__(self, distance, few=FEW_CITIES):
         super().__init__(integer_objective=True)
         self.distance = distance = as_distances(distance)
+        compile_kernels()
         self.cities, self.dense = np.arange(len(distance)), DenseOneTree(distance)
         self.edges = np.triu_indices(len(distance), 1) if len(distance) <= few else None
         if self.edges:

@@ -245,7 +245,7 @@ def knapsacks(rng, cost, use, room, unit, scale, labelled):
         labelled(seen(use, scale), "resource", "item"),
         labelled(seen(room, scale), "resource"),
     )
-    return problem, cheapest(-POINTS @ cost, (POINTS @ use.T <= room).all(axis=1))
+    return problem, cheapest(-POINTS @ cost, (room >= POINTS @ use.T).all(axis=1))
 
 
 def matching(rng, cost, use, room, unit, scale, labelled):

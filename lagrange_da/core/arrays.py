@@ -18,8 +18,6 @@ MAX_ROWS = 5_000_000
 MAX_ENTRIES = 100_000_000
 MAX_MAGNITUDE = 1e20  # of any finite number in the data
 MAX_COST = 1e100  # of a priced cost: the prices of an infeasible problem grow far beyond its data
-FIT = 1e-12  # by how much a sum may pass its limit, relative to the size of its terms
-SOLVER_TOLERANCE = 5e-7  # the same on a row with continuous variables, per unit of one of them
 FEW = 32  # up to so many numbers, plain Python is faster than a call of numpy
 NOT_NUMBERS = {
     "m": "durations; divide them by a unit, such as `np.timedelta64(1, 's')`",
@@ -195,15 +193,6 @@ def dot(a: Floats, b: Floats) -> float:
 def is_whole(values: Floats) -> bool:
     """Whether every entry is a whole number."""
     return bool((values == np.rint(values)).all())
-
-
-def allowance(size: Any, whole: Any) -> Any:
-    """By how much a sum of terms of this total size may pass its limit and still fit.
-
-    Oracles and checks all use this one rule. Whole numbers add up exactly, so one too many never
-    fits; any others were rounded when they were written down.
-    """
-    return np.where(whole & (size < 2**53), np.minimum(FIT * size, 0.25), FIT * size)
 
 
 def checksum(*arrays: Any) -> int:

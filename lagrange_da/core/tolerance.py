@@ -55,6 +55,7 @@ def resolution(terms: float, finest: float) -> float:
     It covers the error of a bound that ties with the objective, but only while that is nothing
     beside `finest`, the least change that a variable makes to an objective.
     """
+    finest = min(finest, terms or finest)
     return max(LAST_DIGITS * terms, min(FIT * max(terms, 10 * finest), MEET * finest))
 
 
@@ -69,11 +70,22 @@ def size_of(lower: Floats, upper: Floats) -> Floats:
     return np.where(np.isinf(limits), 0, limits).max(axis=0)
 
 
+def difference(a: Any, b: Any) -> Any:
+    """`a - b`, as the decimal that was meant where only the rounding of the two stands between."""
+    plain = a - b
+    error = LAST_DIGITS / 2 * np.maximum(np.abs(a), np.abs(b)) * (b != np.rint(b))
+    if not (lost := error > rounding(np.abs(plain))).any():
+        return plain
+    unit = 10.0 ** np.floor(-np.log10(np.where(lost, error, 1).clip(1e-200)) - 2)
+    near = np.rint(np.where(lost, plain, 0) * unit) / unit + 0.0
+    return np.where(lost & (np.abs(near - np.where(lost, plain, 0)) <= error), near, plain)
+
+
 def exact_sum(factors: Floats, values: Floats, start: float = 0.0) -> float:
     """`start + factors @ values`, with no error but in the last digit where both are whole."""
     terms = factors * values
     large = np.abs(terms) >= EXACT
-    if not large.any():
+    if not large.any() or not np.isfinite(np.append(terms, start)).all():
         return math.fsum(np.append(terms, start))
     pairs = zip(factors[large].tolist(), values[large].tolist(), strict=True)
     total = sum(Fraction(a) * Fraction(b) for a, b in pairs)
@@ -120,7 +132,8 @@ class RowTolerance:
         most = self._loose + FIT * (terms + self._limit) + unseen
         if not ((excess > -unseen) & (excess <= most)).any():
             return ~(excess <= 0)
-        return ~np.greater_equal(*self._allowed_and_excess(x)).all(axis=0)
+        allowed, excess = self._allowed_and_excess(x)
+        return ~((excess[0] <= allowed[0]) & (excess[1] <= allowed[1]))
 
     def met(self, x: Floats) -> bool:
         return not self.broken(x).any()

@@ -9,8 +9,8 @@ from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns, price
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import kernel
+from lagrange_da.core.tolerance import ROUNDING
 from lagrange_da.dual.rises import rises
-from lagrange_da.dual.verdicts import ROUNDING
 from lagrange_da.problem.parts import answer_all
 from lagrange_da.problem.program import ADDED, Program
 
@@ -165,6 +165,7 @@ def _account(
         terms += abs(cost[j] * x[j])
         for e in range(start[j], start[j + 1]):
             violation[row[e]] += coefficient[e] * x[j]
+            terms += abs(prices[row[e]] * coefficient[e] * x[j])
     for i in range(len(prices)):
         usage, low, high = violation[i], limits[0, i], limits[1, i]
         feasible &= max(usage - high, low - usage) <= limits[2, i]
@@ -178,7 +179,7 @@ def _account(
             terms += abs(prices[i] * violation[i]) / ROUNDING
             violation[i] = 0.0
         charge += prices[i] * violation[i]
-        terms += abs(prices[i]) * (abs(usage) + abs(violation[i]))
+        terms += abs(prices[i] * violation[i])
     return objective, charge, terms, feasible
 
 

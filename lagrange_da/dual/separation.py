@@ -10,8 +10,8 @@ from lagrange_da.core.deadline import WORK_PER_SECOND, overdue, seconds_left
 from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowValues
+from lagrange_da.core.tolerance import MEET
 from lagrange_da.dual.loop import Dual
-from lagrange_da.dual.verdicts import MEET
 from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.problem.pool import NO_ROWS, excess, farthest
 

@@ -13,7 +13,6 @@ from lagrange_da.core.points import Point, Solution
 from lagrange_da.core.tolerance import (
     GAIN,
     MEET,
-    ROUNDING,  # noqa: F401
     disagreement,
     margin,
     resolution,

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from lagrange_da.core.arrays import Floats, Ints, allowance, indices
+from lagrange_da.core.arrays import Floats, Ints, indices
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.tolerance import RowTolerance
 from lagrange_da.families.base import Family
 
 
@@ -32,11 +32,19 @@ def chosen_once(solution: Any, count: int) -> Ints:
     return chosen
 
 
+def broken_limit(use: Any, lower: Any, upper: Any) -> tuple[int, float] | None:
+    """For chosen columns, dense or sparse: the first row that they break, and their sum in it."""
+    rows, columns = use.shape
+    sides = (np.broadcast_to(side, rows) for side in (lower, upper))
+    tolerance = RowTolerance(use, next(sides), next(sides), np.ones(columns, bool))
+    for i in np.flatnonzero(tolerance.broken(np.ones(columns))):
+        return int(i), float(use.sum(axis=1)[i])
+    return None
+
+
 def check_limits(use: Any, lower: Any, upper: Any) -> None:
-    """Refuse chosen columns, dense or sparse, whose sums break a limit by more than rounding."""
-    rounded = use.rint() if sp.issparse(use) else np.rint(use)
-    used, whole = use.sum(axis=1), abs(use - rounded).sum(axis=1) == 0
-    rounding = allowance(abs(use).sum(axis=1), whole)
-    lower, upper = np.broadcast_to(lower, used.shape), np.broadcast_to(upper, used.shape)
-    for i in np.flatnonzero(np.maximum(used - upper, lower - used) > rounding)[:1]:
-        raise InputError(f"row {i} has {used[i]:g}, outside [{lower[i]:g}, {upper[i]:g}]")
+    """Refuse chosen columns whose sums break a limit."""
+    if broken := broken_limit(use, lower, upper):
+        i, used = broken
+        low, high = (np.broadcast_to(side, use.shape[0])[i] for side in (lower, upper))
+        raise InputError(f"row {i} has {used:g}, outside [{low:g}, {high:g}]")

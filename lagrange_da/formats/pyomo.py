@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import compress
+from lagrange_da.core.tolerance import FIT, NEAR
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.errors import InputError
 from lagrange_da.formats.in_memory import Read, as_matrix, bounds, finished, require
 from lagrange_da.formats.mip_arrays import MipArrays, distinct, limits, unsupported
-from lagrange_da.formats.residue import RESIDUE, UNFELT, nearly_whole
+from lagrange_da.formats.residue import nearly_whole
 
 require("pyomo")
 
@@ -103,7 +104,7 @@ def _with_tolerance(
     loose[[i - 1 for i in inexact if i]] = True
     unit = np.where(largest > 0, np.minimum(largest, 1), 1)
     empty = np.diff(left.indptr) == 0
-    slack = UNFELT * unit * loose + RESIDUE * (sizes @ np.abs(values)) * (loose | empty)
+    slack = NEAR * unit * loose + FIT * (sizes @ np.abs(values)) * (loose | empty)
     slack = np.where(left @ ~mip.integer > 0, 0, np.minimum(slack, 0.25))
     low = np.minimum(mip.row_lower, nearly_whole(mip.row_lower, slack))
     high = np.maximum(mip.row_upper, nearly_whole(mip.row_upper, slack))

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats
+from lagrange_da.core.tolerance import FIT, NEAR
 
 SMALLEST = 1e-9  # HiGHS drops a coefficient that is no larger
-RESIDUE = 1e-12  # the share of a row's largest number, up to which a coefficient may be residue
-UNFELT = 1e-6  # the most that such terms may add to a row, per unit of its smallest other one
 LEAST_REACH = 1e8  # that a variable without a bound is taken to have
 INTEGRALITY = 1e-5  # by which the usual solvers let a value miss a whole number
 
@@ -24,7 +23,7 @@ def mended_bounds(lower: Floats, upper: Floats, integer: Flags) -> tuple[Floats,
     """Bounds that leave no value only through rounding leave one."""
     empty = integer & (np.ceil(lower) > np.floor(upper))
     lower, upper = (np.where(empty, nearly_whole(each), each) for each in (lower, upper))
-    crossed = (lower > upper) & (lower - upper <= RESIDUE * np.maximum(1, np.abs(lower)))
+    crossed = (lower > upper) & (lower - upper <= FIT * np.maximum(1, np.abs(lower)))
     point = np.where(np.abs(lower) < np.abs(upper), lower, upper)
     return np.where(crossed, point, lower), np.where(crossed, point, upper)
 
@@ -44,17 +43,17 @@ def residue(matrix: Any, low: Floats, high: Floats, lower: Floats, upper: Floats
     reach = np.maximum(bound, LEAST_REACH)
     np.maximum.at(reach, column[~tiny], extent[row[~tiny]] / size[~tiny])
     reach = np.where(np.isfinite(lower) & np.isfinite(upper), bound, reach)
-    faint = tiny & (size <= RESIDUE * scale[row])
+    faint = tiny & (size <= FIT * scale[row])
     effect = np.bincount(row[faint], size[faint] * reach[column[faint]], height)
     free = np.isinf(low) & np.isinf(high)
-    return (tiny & free[row]) | (faint & (effect <= UNFELT * np.minimum(unit, scale))[row])
+    return (tiny & free[row]) | (faint & (effect <= NEAR * np.minimum(unit, scale))[row])
 
 
 def cost_residue(cost: Floats, lower: Floats, upper: Floats) -> Flags:
     """Per variable, whether its cost is residue, which without a bound could make a ray."""
     size = np.abs(cost)
     unit = size[size > SMALLEST].min(initial=1)
-    faint = (size <= RESIDUE * size.max()) & (size * LEAST_REACH <= UNFELT * unit)
+    faint = (size <= FIT * size.max()) & (size * LEAST_REACH <= NEAR * unit)
     return faint & (np.isinf(lower) | np.isinf(upper))
 
 

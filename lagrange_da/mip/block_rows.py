@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
+from lagrange_da.core.tolerance import LAST_DIGITS
 from lagrange_da.mip.bounds import narrowed
 
-ROUNDING = 4e-16  # the most that a product of numbers from a file is off, as a share
 MAX_PLACES = 10  # of a decimal that a knapsack can scale to a whole number
 
 
@@ -83,7 +83,7 @@ def room_left(capacity: float, loads: Floats) -> float:
     left = math.fsum(terms)
     if len(terms) == 1 or math.isinf(left) or (terms == np.rint(terms)).all():
         return left
-    error = ROUNDING * float(np.abs(terms).sum())
+    error = LAST_DIGITS / 2 * float(np.abs(terms).sum())
     decimals = (round(left, places) for places in range(MAX_PLACES))
     return next((near for near in decimals if abs(near - left) <= error), left + error)
 
@@ -143,5 +143,5 @@ def as_counts(block: BlockRows) -> tuple[Floats, Floats] | None:
     ends = np.array([block.low, block.high]) / unit
     near = np.rint(ends)
     error = np.abs(np.where(np.isfinite(ends), ends, 0) - np.where(np.isfinite(ends), near, 0))
-    ends = np.where(error <= 4 * ROUNDING * np.abs(near), near, ends)
+    ends = np.where(error <= 2 * LAST_DIGITS * np.abs(near), near, ends)
     return np.ceil(ends[0]), np.floor(ends[1])

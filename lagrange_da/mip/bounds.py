@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Flags, Floats, Ints, allowance
+from lagrange_da.core.arrays import Flags, Floats, Ints
+from lagrange_da.core.tolerance import allowance
 from lagrange_da.formats.mip import MipArrays
 
 MAX_BOUND = 1e15  # A row that limits its variable only beyond this stays a row.

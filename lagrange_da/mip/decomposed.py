@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import Flags, Floats, Ints, allowance, floats, is_whole
+from lagrange_da.core.arrays import Flags, Floats, Ints, floats, is_whole
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.oracle import Rows
+from lagrange_da.core.tolerance import LAST_DIGITS, NEAR, allowance, exact_sum
 from lagrange_da.formats.mip import MipArrays
 from lagrange_da.mip.bounds import single_rows, with_rows_as_bounds
 from lagrange_da.mip.detection import components, detect, lazy_rows
 from lagrange_da.mip.fit import Fit
-from lagrange_da.mip.implied import TOLERANCE, RowFit, finite_bounds, slack_bounds
+from lagrange_da.mip.implied import RowFit, finite_bounds, slack_bounds
 from lagrange_da.mip.linking import Copied, with_copies
 from lagrange_da.mip.own_oracles import Fits, Given, own_fits
 from lagrange_da.mip.recognition import recognise
@@ -23,7 +24,6 @@ from lagrange_da.model.model import Model, check_rows
 
 BOUND = -2  # in `row_block`, a row that became a bound; -1 is one in no block
 LINKING = -2  # in `column_block`, a variable in several blocks; -1 is one in none
-DUST = 1e-14  # as a share of its total, a remainder that is only rounding error
 
 
 class Decomposed(Model):
@@ -112,7 +112,7 @@ class Decomposed(Model):
                 pieces.append((columns, fit))
         self.kinds = kinds  # of the blocks' oracles, counted
         self._digits, self._remainders = _side_by_side(pieces, len(mip.cost))
-        self.constant += float(mip.cost @ self._offset)
+        self.constant = exact_sum(mip.cost, self._offset, self.constant)
         self._relax_file_rows(
             {token: term[:height] for token, term in terms.items()} if keys else terms,
             linking[:height] if keys else linking,
@@ -169,7 +169,7 @@ class Decomposed(Model):
         values = self._offset + self._digits @ x
         if self._remainders.nnz:
             taken = self._remainders @ x
-            values = np.where(np.abs(values - taken) <= DUST * taken, 0, values - taken)
+            values = np.where(np.abs(values - taken) <= 10 * LAST_DIGITS * taken, 0, values - taken)
         return self._named(values)
 
     def decode_direction(self, ray: Floats) -> dict[str, float]:
@@ -193,7 +193,7 @@ class Decomposed(Model):
 
     def _rounded(self, x: Floats) -> Floats:
         """With the integer variables whole where they nearly are."""
-        return np.where(self.mip.integer & (np.abs(x - np.rint(x)) <= TOLERANCE), np.rint(x), x)
+        return np.where(self.mip.integer & (np.abs(x - np.rint(x)) <= NEAR), np.rint(x), x)
 
     def encode(self, solution: Any) -> Floats:
         left = self._rounded(self._values(solution))[self._original] - self._offset
@@ -211,15 +211,14 @@ class Decomposed(Model):
     def check(self, solution: Any) -> float:
         """The objective of a solution, from the file's own rows; an `InputError` if it is none."""
         mip, x = self.mip, self._rounded(self._values(solution))
-        wrong = np.maximum(x - mip.upper, mip.lower - x) > TOLERANCE
+        wrong = np.maximum(x - mip.upper, mip.lower - x) > NEAR
         for j in np.flatnonzero(wrong | (mip.integer & (x != np.rint(x))))[:1]:
             raise InputError(f"variable {mip.names[j]} cannot be {x[j]:g}")
-        excess = self._fit.excess(x)
-        for i in np.flatnonzero(excess)[:1]:
-            raise InputError(f"row {mip.row_names[i]} is broken by {excess[i]:g}")
+        for i, excess in self._fit.broken(x):
+            raise InputError(f"row {mip.row_names[i]} is broken by {excess:g}")
         if not self.as_read:
             check_rows(self, self.encode(solution), first=self._own_groups)
-        return float(mip.cost @ x) + mip.constant
+        return exact_sum(mip.cost, x, mip.constant)
 
 
 def listed(names: list[str]) -> str:

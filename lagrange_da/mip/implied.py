@@ -1,57 +1,63 @@
 """What a MIP's rows allow once rounding is reckoned with: which points fit, and implied bounds."""
 
+from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Flags, Floats
+from lagrange_da.core.tolerance import NEAR, RESIDUE, RowTolerance, allowance, exact_sum, size_of
 from lagrange_da.formats.mip import MipArrays
 
-TOLERANCE = 1e-6  # on a bound, and on a row whose coefficients reach 1
-WHOLE_TOLERANCE = 1e-9  # by which a limit of a whole quantity may miss a whole number
-ROUNDING = 2e-12, 1e-11  # of a sum of fractions, and of continuous terms, as a share of its terms
 PASSES = 5  # over the rows, for bounds that follow from other implied ones
 MAX_IMPLIED = 1e9  # beyond it, a bound is left infinite
 GRID = 1024  # Sums of multiples of 1 / GRID are exact, up to MAX_IMPLIED.
 PADDING = 1e-4  # far beyond every tolerance
 
 
+def _whole_rows(mip: MipArrays) -> Flags:
+    """Those of whole coefficients on integer variables."""
+    matrix = mip.matrix
+    row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    inexact = ~mip.integer[matrix.indices] | (matrix.data != np.rint(matrix.data))
+    return np.bincount(row, inexact, matrix.shape[0]) == 0
+
+
 class RowFit:
-    """The tolerance of each row, which goes with the size and the kind of its terms."""
+    """The rows of a file, whose limits and solutions have been through text and other solvers."""
 
     def __init__(self, mip: MipArrays) -> None:
-        self._mip, matrix = mip, mip.matrix
-        height, size = matrix.shape[0], np.abs(matrix.data)
-        row = np.repeat(np.arange(height), np.diff(matrix.indptr))
-        mixed = np.bincount(row, ~mip.integer[matrix.indices], height) > 0
-        self._whole = ~mixed & (np.bincount(row, size != np.rint(size), height) == 0)
-        largest, smallest = np.zeros(height), np.full(height, np.inf)
-        np.maximum.at(largest, row, size)
-        np.minimum.at(smallest, row, size)
-        slack = TOLERANCE * np.minimum(largest, 1)
-        slack = np.where(mixed, slack, np.minimum(slack, smallest / 10))
-        sides = np.nan_to_num(np.abs([mip.row_lower, mip.row_upper]), posinf=0).max(axis=0)
-        self._slack = np.where(
-            self._whole, (ROUNDING[0] * sides).clip(WHOLE_TOLERANCE, 0.25), slack
-        )
+        self._mip, self._whole = mip, _whole_rows(mip)
 
     def tightened(self) -> MipArrays:
         """The MIP with whole limits on the rows whose sums are whole."""
         low, high = self._mip.row_lower, self._mip.row_upper
+        slack = allowance(2 * size_of(low, high), True).clip(RESIDUE, 0.25)
         return self._mip._replace(
-            row_lower=np.where(self._whole, np.ceil(low - self._slack) + 0.0, low),
-            row_upper=np.where(self._whole, np.floor(high + self._slack), high),
+            row_lower=np.where(self._whole, np.ceil(low - slack) + 0.0, low),
+            row_upper=np.where(self._whole, np.floor(high + slack), high),
         )
 
-    def excess(self, x: Floats) -> Floats:
-        """Per row, by how much it is broken, or 0 if that is within its tolerance."""
+    @cached_property
+    def _strict(self) -> RowTolerance:
+        mip = self.tightened()
+        return RowTolerance(mip.matrix, mip.row_lower, mip.row_upper, mip.integer)
+
+    def broken(self, x: Floats) -> Iterator[tuple[int, float]]:
+        """The rows that `x` misses by more than another solver's solution may, and by how much."""
         mip = self._mip
-        used, sizes = mip.matrix @ x, abs(mip.matrix)
-        rounding = sizes @ (np.abs(x) * np.where(mip.integer, *ROUNDING))
-        exact = self._whole & (rounding < ROUNDING[0] * 2**53)
-        excess = np.maximum(used - mip.row_upper, mip.row_lower - used)
-        return np.where(excess > self._slack + np.where(exact, 0, rounding), excess, 0)
+        for i in np.flatnonzero(self._strict.broken(x)).tolist():
+            span = slice(*mip.matrix.indptr[i : i + 2])
+            columns, entries = mip.matrix.indices[span], mip.matrix.data[span]
+            used = partial(exact_sum, entries, x[columns])
+            excess = max(used(-mip.row_upper[i]), -used(-mip.row_lower[i]))
+            allowed = NEAR * min(np.abs(entries).max(initial=0), 1) * (not self._whole[i])
+            if mip.integer[columns].all():
+                allowed = min(allowed, np.abs(entries).min(initial=np.inf) / 10)
+            if excess > allowed:
+                yield i, excess
 
 
 def finite_bounds(mip: MipArrays) -> tuple[Floats, Floats]:
@@ -61,7 +67,7 @@ def finite_bounds(mip: MipArrays) -> tuple[Floats, Floats]:
     it plainly breaks the row. So no solution is cut off, and none holds any padding.
     """
     stated = np.array([-mip.lower, mip.upper])  # how far each variable goes down, and up
-    reach = np.where(mip.integer, np.floor(stated + WHOLE_TOLERANCE), stated)
+    reach = np.where(mip.integer, np.floor(stated + RESIDUE), stated)
     limit = np.append(mip.row_upper, -mip.row_lower)
     matrix, binding = sp.vstack([mip.matrix, -mip.matrix], "csr"), np.isfinite(limit)
     for _ in range(PASSES):
@@ -78,9 +84,7 @@ def finite_bounds(mip: MipArrays) -> tuple[Floats, Floats]:
         reach[new] = implied[new]
     # A row and a bound that differ by their last digits leave a point, and not nothing.
     for side in (0, 1):
-        crossed = (
-            np.isinf(stated[side]) & ((width := reach.sum(axis=0)) >= -TOLERANCE) & (width < 0)
-        )
+        crossed = np.isinf(stated[side]) & ((width := reach.sum(axis=0)) >= -NEAR) & (width < 0)
         reach[side, crossed] = -reach[1 - side, crossed]
     return -reach[0] + 0.0, reach[1] + 0.0
 
@@ -117,7 +121,7 @@ def _implied(matrix: sp.csr_array, limit: Floats, reach: Floats, integer: Flags)
     alone = total(least != 0) + (limit[row] != 0) <= 1
     summed = (total(_off_grid(least)) + _off_grid(limit)[row] == 0) & (magnitude < MAX_IMPLIED)
     exact = (alone | summed) & ((size == 1) | ~(_off_grid(size) | _off_grid(room)))
-    error = WHOLE_TOLERANCE * magnitude / size
+    error = RESIDUE * magnitude / size
     padded = room + error + PADDING * (1 + np.abs(room) + 1 / size)
     room = np.where(integer[column], np.floor(room + error), np.where(exact, room, padded))
     known = total(endless) == endless

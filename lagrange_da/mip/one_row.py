@@ -3,7 +3,8 @@
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
-from lagrange_da.mip.block_rows import ROUNDING, BlockRows, as_counts, room_left
+from lagrange_da.core.tolerance import LAST_DIGITS
+from lagrange_da.mip.block_rows import BlockRows, as_counts, room_left
 from lagrange_da.mip.fit import Fit
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.knapsack import Knapsack
@@ -89,7 +90,7 @@ def _shares(block: BlockRows) -> Fit | None:
     if block.low[0] != block.high[0] or block.lower.any() or not len(value) == size > 1:
         return None
     total = float(block.high[0] / value[0])
-    able = (block.upper >= total * (1 - ROUNDING)) & ~block.shared
+    able = (block.upper >= total * (1 - LAST_DIGITS / 2)) & ~block.shared
     if (value != value[0]).any() or total < 0 or not able.any():
         return None
     remainder = int(np.where(able, np.abs(block.cost), np.inf).argmin())

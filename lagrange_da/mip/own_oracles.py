@@ -12,6 +12,7 @@ from lagrange_da.core.errors import InputError, OracleError, unknown
 from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import price_limits
+from lagrange_da.core.tolerance import disagreement
 from lagrange_da.formats.mip import MipArrays
 from lagrange_da.mip.fit import Fit
 from lagrange_da.mip.linking import Copied
@@ -118,7 +119,7 @@ def _try(oracle: Native, block: Mip, rival: Mip | None, costs: Floats, label: st
     shortfall, extra = oracle.solve(costs, x)
     if shortfall >= 0 and np.isfinite(x).all() and block.contains(x) is None:
         raise OracleError(f"{label} gave an answer that breaks its block's rows or bounds. {HINT}")
-    noise = 1e-6 * (np.abs(costs) @ np.abs(np.nan_to_num(x, posinf=0, neginf=0)) + 1)
+    noise = disagreement(np.abs(costs) @ np.abs(np.nan_to_num(x, posinf=0, neginf=0)) + 1)
     if shortfall >= 0 and abs(extra) > noise:
         raise OracleError(f"{label} adds {extra:g} to its costs, which the model does not have")
     if rival is not None and (

@@ -16,11 +16,13 @@ from lagrange_da.core.arrays import (
     Floats,
     Ints,
     floats,
+    is_whole,
     shape_of,
     within_limit,
 )
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.labels import Axes, Labels, Role, as_keys, is_labelled, meet, padded, split
+from lagrange_da.core.tolerance import difference
 from lagrange_da.model.indexing import (
     Shape,
     broadcast,
@@ -203,7 +205,7 @@ class Expression:
     def between(self, lower: Any, upper: Any) -> "Constraint":
         """The rows `lower <= self <= upper`; an infinite limit leaves that side open."""
         within_limit(self.size, MAX_ROWS, "relaxed rows")
-        rows, limits = self, []
+        rows, limits, whole = self, [], is_whole(self.constant)
         for limit, name in ((lower, "the lower limit"), (upper, "the upper limit")):
             values, axes = rows.meet(limit, name, infinite=True)
             if values.size > 1 and joint_shape(values.shape, self.shape) != self.shape:
@@ -214,11 +216,15 @@ class Expression:
                 rows = labelled(
                     self.linear, self.constant, joint_axes(self.shape, rows.axis_labels, axes)
                 )
-            limits.append((values - self.constant).ravel())
+            moved = values - self.constant if whole else difference(values, self.constant)
+            limits.append(moved.ravel())
         return Constraint(rows, *limits)
 
     def _compare(self, other: Any, below: bool, above: bool) -> "Constraint":
         left, limit = (self - other, 0) if isinstance(other, Expression) else (self, other)
+        if isinstance(other, Expression) and self.constant.any() and not is_whole(other.constant):
+            own, given = (self - 0 * other).constant, (0 * self + other).constant  # lined up
+            left = labelled(left.linear, difference(own, given), left.axis_labels)
         return left.between(limit if above else -np.inf, limit if below else np.inf)
 
     def __le__(self, other: Any) -> "Constraint":

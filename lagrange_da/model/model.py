@@ -6,16 +6,15 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import (
     MAX_ENTRIES,
     MAX_ROWS,
     MAX_VARIABLES,
-    SOLVER_TOLERANCE,
     Flags,
     Floats,
-    allowance,
     checksum,
     floats,
     is_finite,
@@ -27,6 +26,7 @@ from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.labels import arranged, as_keys, is_labelled
 from lagrange_da.core.oracle import Oracle
 from lagrange_da.core.rows import RowGroup, check_limits
+from lagrange_da.core.tolerance import RowTolerance
 from lagrange_da.model.expression import Block, Constraint
 from lagrange_da.model.matching import row_keys
 from lagrange_da.oracles.checked import as_native
@@ -305,13 +305,20 @@ def _unused(model: Model, name: str) -> str:
 def check_rows(model: Model, x: Floats, first: int) -> None:
     """Refuse a vector that breaks one of the groups of rows from the `first` on."""
     for group, rows in list(model.relaxed_rows.values())[first:]:
-        used, size, loose = np.zeros((3, len(rows.lower)))
+        terms, values, integer = (
+            [sp.csr_array((len(rows.lower), 0))],
+            [np.zeros(0)],
+            [np.zeros(0, bool)],
+        )
         for token, term in rows.expression.coefficients.items():
             start, block = model.block_starts[token]
             own = x[start : start + block.size * block.copies].reshape(block.copies, block.size)
-            used, size = used + term @ own.sum(0), size + abs(term) @ np.abs(own).sum(0)
-            loose += abs(term) @ ~block.oracle.domain()[2]
-        excess = np.maximum(used - rows.upper, rows.lower - used)
-        allowed = SOLVER_TOLERANCE * loose + allowance(size, (size % 1 == 0) & (loose == 0))
-        for i in np.flatnonzero(excess > allowed)[:1]:
-            raise InputError(f"row {group.labels()[i]} is broken by {excess[i]:g}")
+            terms.append(term)
+            values.append(own.sum(0))
+            integer.append(block.oracle.domain()[2])
+        matrix, point = sp.hstack(terms, format="csc"), np.concatenate(values)
+        tolerance = RowTolerance(matrix, rows.lower, rows.upper, np.concatenate(integer))
+        for i in np.flatnonzero(tolerance.broken(point))[:1]:
+            used = (matrix @ point)[i]
+            excess = max(used - rows.upper[i], rows.lower[i] - used)
+            raise InputError(f"row {group.label(i)} is broken by {excess:g}")

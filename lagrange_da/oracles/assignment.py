@@ -13,6 +13,7 @@ from lagrange_da.core.arrays import MAX_VARIABLES, Floats, Ints, as_shape, indic
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner, Labels
 from lagrange_da.core.oracle import Rows
+from lagrange_da.core.tolerance import rounding
 from lagrange_da.oracles.assignment_kernels import Pairs, assign, match
 from lagrange_da.oracles.native import Native
 
@@ -117,7 +118,7 @@ class Assignment(Native):
             reduced = costs[variable] - row_dual[self._row] - column_dual[column]
             chosen = x[variable] > 0
             next_best = np.minimum.reduceat(np.where(chosen, np.inf, reduced), start[:-1])
-            error = 1e-13 * (np.abs(row_dual).sum() + np.abs(column_dual).sum())
+            error = rounding(np.abs(row_dual).sum() + np.abs(column_dual).sum())
             rise[variable] = (np.where(chosen, next_best[self._row], reduced) - error).clip(0)
         return rise
 

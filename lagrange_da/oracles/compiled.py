@@ -16,9 +16,9 @@ from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.frozen import Frozen, plain
 from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Answer
+from lagrange_da.core.tolerance import NEAR, disagreement
 from lagrange_da.core.users_code import FIRST_STRIDE, Built, build
 from lagrange_da.oracles.compiled_kernels import (
-    TOLERANCE,
     Functions,
     answer_each,
     compact_each,
@@ -165,7 +165,7 @@ class _Faults:
             raise OracleError(_raised(block, asked, error)) from None
         x, whole = vectors[3], block.domain()[2]
         clean = np.where(whole, np.rint(x), x).clip(lower, upper)
-        for j in np.flatnonzero(~(np.abs(clean - x) <= TOLERANCE))[:1]:
+        for j in np.flatnonzero(~(np.abs(clean - x) <= NEAR))[:1]:
             raise OracleError(
                 f"{name} wrote {x[j]:g} for variable {j}, which must be "
                 f"{'whole and ' * bool(whole[j])}in [{lower[j]:g}, {upper[j]:g}]. Does it ignore "
@@ -256,7 +256,7 @@ class _Batch(Native):
     def contains(self, x: Floats) -> Answer | None:
         lower, upper, integer = self.packed[3:6]
         inside = np.clip(np.array(x, float), lower, upper)
-        if not (np.abs(inside - x) <= TOLERANCE).all() or (x != np.rint(x))[integer].any():
+        if not (np.abs(inside - x) <= NEAR).all() or (x != np.rint(x))[integer].any():
             return None
         extra = compact_each(self.packed, inside, inside)[1]
         return Answer(x, extra_cost=extra) if extra < math.inf else None
@@ -270,10 +270,10 @@ class _Batch(Native):
         stride = POLLING * len(self.packed.table) / max(now() - began, 1e-9)
         self.packed.pace[:] = min(max(stride, 1), 1e5)
         name, value = plain(self.faults.members[0].function).__name__, dot(costs, x) + extra
-        own, noise = self.contains(x), TOLERANCE * (np.abs(costs) @ np.maximum(np.abs(x), 1) + 1)
+        own, terms = self.contains(x), np.abs(costs) @ np.maximum(np.abs(x), 1) + 1
         if own is None and self.packed.integer.all():
             raise OracleError(f"{name} returns inf where `lower` and `upper` are its own answer")
-        if own is not None and abs(own.extra_cost - extra) > noise + TOLERANCE * extra:
+        if own is not None and abs(own.extra_cost - extra) > disagreement(terms + extra):
             raise OracleError(
                 f"{name} returned {extra:.10g} more than costs @ x, but {own.extra_cost:.10g} more "
                 "for the same x at other costs. It must return the value that it minimised."

@@ -8,10 +8,9 @@ from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.calls import call_function, call_python
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.jit import brief, helper, kernel
+from lagrange_da.core.tolerance import FIT, MEET, NEAR, RESIDUE
 
 U = np.uint64  # Unsigned indices are the faster ones.
-TOLERANCE = 1e-6  # on bounds and integrality, and on a value, relative to its terms
-NOISE = 1e-12  # float error of a value, relative to its terms
 FEW = 16  # free variables in a block, up to which each is probed whatever that yields
 SAMPLE = 3  # probes that a larger block gets on trust;
 EARNED = 6  # and for each variable that they fix, so many more
@@ -75,15 +74,15 @@ def _ask(
         j, cost = f.place[U(i)], costs[U(i)]
         given = y[U(j)]
         clean = min(max(np.rint(given) if f.integer[U(i)] else given, low[U(i)]), high[U(i)])
-        wrong += not abs(clean - given) <= TOLERANCE
+        wrong += not abs(clean - given) <= NEAR
         endless |= high[U(i)] - low[U(i)] == np.inf
         spent, terms = spent + cost * given, terms + abs(cost) * max(abs(given), 1.0)
         x[U(i)], y[U(j)] = clean + 0.0, f.fixed[U(first + j)]
     if value == -np.inf and endless:
         return value, 0.0, 0.0
     for j in range(n):
-        wrong += not abs(y[U(j)] - f.fixed[U(first + j)]) <= TOLERANCE
-    if wrong or not value - spent >= -TOLERANCE * terms - 1e-9:
+        wrong += not abs(y[U(j)] - f.fixed[U(first + j)]) <= NEAR
+    if wrong or not value - spent >= -MEET * terms - RESIDUE:
         _lay_out(f, k, costs, low, high, room)
         room[4 * n] = f.table[k, NUMBER]
         call_python(f.faults, room[: 4 * n + 1], room[: 4 * n + 1])
@@ -111,8 +110,8 @@ def _answer_each(f: Functions, costs: Floats, x: Floats, room: Floats) -> tuple[
             return (-np.inf, 0.0) if value > 0 else (np.nan, -np.inf if value < 0 else 0.0)
         # A difference of two sums is not exact, but a whole extra cost must stay whole.
         near = np.rint(extra)
-        clean = max(near if abs(extra - near) <= NOISE * terms else extra, 0.0)
-        shortfall += clean - extra if clean - extra > NOISE / 100 * terms else 0.0
+        clean = max(near if abs(extra - near) <= FIT * terms else extra, 0.0)
+        shortfall += clean - extra if clean - extra > FIT / 100 * terms else 0.0
         total, calls = total + clean, calls + 1
         if calls >= f.pace[1] or k + 1 == len(f.table):
             if _late(f.pace, calls):
@@ -153,7 +152,7 @@ def _tempt(
                 pull[i], moved = 0.0, moved + 1
             count += pull[i] != 0
         if not moved or not count:
-            shown = step - max(least - paid - value, 0.0) - NOISE * terms
+            shown = step - max(least - paid - value, 0.0) - FIT * terms
             for i in range(first, end):
                 rise[i] = max(rise[i], shown) if pull[i] != 0 else rise[i]
             return count
@@ -208,11 +207,11 @@ def _rises_each(
             i = first + turn * 2654435761 % size  # By a prime, they come in a scattered order.
             if credit > 0 and f.integer[i] and rise[i] <= limit and not _late(f.pace, 1):
                 forced = _forced(f, k, i, costs, x, work, room)
-                rise[i] = max(rise[i], min(forced - least - NOISE * terms, 1e100))
+                rise[i] = max(rise[i], min(forced - least - FIT * terms, 1e100))
                 fixed += rise[i] > limit
                 credit += EARNED * (rise[i] > limit) + 2 * (2 * rise[i] > limit) - 1
             if turn == 2 * SAMPLE and fixed > SAMPLE and count > 2 * FEW:
-                step = 1.0001 * limit + 1e3 * NOISE * terms
+                step = 1.0001 * limit + 1e3 * FIT * terms
                 credit += _tempt(f, k, costs, x, least, step, work, room, rise)
 
 

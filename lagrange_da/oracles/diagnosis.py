@@ -118,7 +118,7 @@ def _try_near(claimant: Claimant, narrowed: bool, end: float, rng: np.random.Gen
         made += _test_rises(native, made[0], rng, floor) if narrowed else []
     points = [(trial.x, trial.extra) for trial in made if trial.x is not None]
     if isinstance(claimant.oracle, Checked):
-        points += [(each.x, each.extra_cost) for each in claimant.oracle.answers[-most:]]
+        points += [(np.asarray(a.x), a.extra_cost) for a in claimant.oracle.answers[-most:]]
     if points:
         solutions, extras = map(np.array, zip(*points, strict=True))
         for trial in made:

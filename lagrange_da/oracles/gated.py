@@ -13,6 +13,7 @@ from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Labels, Role
 from lagrange_da.core.oracle import Answer, Rows
+from lagrange_da.core.tolerance import NEAR
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.checked import as_native
 from lagrange_da.oracles.gated_kernels import (
@@ -22,7 +23,7 @@ from lagrange_da.oracles.gated_kernels import (
     open_gates,
     shut_blocked,
 )
-from lagrange_da.oracles.native import TOLERANCE, TRAITS, Native, joined, labels_of
+from lagrange_da.oracles.native import TRAITS, Native, joined, labels_of
 
 EFFORT = 0.1  # beside the inner oracle's
 NEVER = 1e100  # the rise of a variable that cannot change
@@ -163,7 +164,7 @@ class Gated(Native):
     def contains(self, x: Floats) -> Answer | None:
         (low, high, integer), shut = self._opened, self._shut(x)
         low, high = np.where(shut, 0, low), np.where(shut, 0, high)
-        if (x < low - TOLERANCE).any() or (x > high + TOLERANCE).any():
+        if (x < low - NEAR).any() or (x > high + NEAR).any():
             return None
         if (x != np.rint(x))[integer].any():
             return None

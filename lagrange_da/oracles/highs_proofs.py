@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import FIT, Floats
+from lagrange_da.core.arrays import Floats
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import limit_in_force, price_limits
+from lagrange_da.core.tolerance import FIT
 
 MAX_SPREAD = 1e6  # between the coefficients of one row; beyond it, HiGHS has cut off solutions
 DUAL_TOLERANCE = 1e-8  # on a scaled cost, inside its branch and bound

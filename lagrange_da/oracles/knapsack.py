@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike
 from lagrange_da.core.arrays import (
     FEW,
     MAX_VARIABLES,
-    SOLVER_TOLERANCE,
     Flags,
     Floats,
-    allowance,
     floats,
     is_whole,
     shape_of,
@@ -24,6 +22,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import brief
 from lagrange_da.core.labels import split
 from lagrange_da.core.oracle import Rows
+from lagrange_da.core.tolerance import EXACT, LAST_DIGITS, SOLVER_TOLERANCE, RowTolerance, allowance
 from lagrange_da.oracles.knapsack_core import Knapsacks, pack
 from lagrange_da.oracles.knapsack_fractions import (
     Fractions,
@@ -53,6 +52,7 @@ class Knapsack(Native):
     """
 
     packed: Knapsacks | Fractions
+    _exact: RowTolerance | None = None  # of whole weights whose sums are too large for floats
 
     def __init__(self, weights: ArrayLike, capacity: float, integer: bool = True) -> None:
         if integer is not True and not (np.ndim(integer) == 0 and integer in (0, 1)):
@@ -69,7 +69,7 @@ class Knapsack(Native):
         ):
             listed = weight.tolist()  # Models may have very many small ones, in whole numbers.
             whole = all(map(float.is_integer, listed)) and capacity % 1 == 0
-            if whole and abs(capacity) < 2**53 > (reach := 2 * sum(map(abs, listed)) + 1):
+            if whole and abs(capacity) < EXACT > (reach := 2 * sum(map(abs, listed)) + 1):
                 room = np.array([max(-reach, min(capacity, reach))], float)
                 self._hold(Knapsacks(STARTS[len(listed)], weight, room, WHOLE))
                 return
@@ -85,6 +85,11 @@ class Knapsack(Native):
             bounds = np.zeros(len(weight)), 1.0 - forbidden
             self._hold(Fractions(np.array([0, len(weight)]), weight, room, loose, *bounds))
             return
+        # More room than all items need is of no use, and its rounding would let some of them in.
+        needed = 2 * max(weight.clip(0).sum() - min(room[0], 0), np.abs(weight).min(initial=1))
+        weight = np.where(weight < -1e3 * needed, -np.ceil(needed), weight)
+        if is_whole(weight) and np.abs(weight).sum() >= EXACT:
+            self._exact = RowTolerance([weight], -np.inf + room, room, np.ones(len(weight), bool))
         weight, room = _as_whole_numbers(weight, room)
         weight[forbidden] = 2 * (np.abs(weight).sum() + abs(room[0])) + 1
         self._hold(
@@ -101,11 +106,11 @@ class Knapsack(Native):
 
     @property
     def kind(self) -> Any:
-        return type(self.packed)
+        return None if self._exact else type(self.packed)
 
     @classmethod
     def batch(cls, oracles: Sequence["Knapsack"]) -> "Knapsack | None":
-        if len({each.kind for each in oracles}) > 1:
+        if len(kinds := {each.kind for each in oracles}) > 1 or None in kinds:
             return None
         starts, *others = zip(*(each.packed for each in oracles), strict=True)
         start = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
@@ -125,6 +130,9 @@ class Knapsack(Native):
         if isinstance(self.packed, Fractions):
             return tighten_fractions(self.packed, lower, upper)
         return _tighten(self.packed, lower, upper)
+
+    def holds(self, x: Floats) -> bool:
+        return super().holds(x) and (self._exact is None or self._exact.met(x))
 
     def compact(self, lower: Floats, upper: Floats) -> "Knapsack":
         if isinstance(self.packed, Fractions):
@@ -149,17 +157,16 @@ def _of(packed: Knapsacks | Fractions) -> Knapsack:
 def _as_whole_numbers(weight: Floats, capacity: Floats) -> tuple[Floats, Floats]:
     """Add the allowance for rounding, and scale decimals to whole numbers, whose sums are exact."""
     whole = is_whole(weight)
-    added = -np.minimum(
-        weight, 0
-    ).sum()  # It may all stay unused, so it earns less of an allowance.
-    room = capacity + allowance(np.abs(capacity) + added / 100, whole)
+    added = -weight.clip(max=0).sum()
+    size = np.abs(capacity) + (added if whole else added / 100)  # It may all stay unused.
+    room = capacity + allowance(size, whole)
     if whole:
         return weight, np.floor(room)
     for digits in range(1, MAX_DIGITS + 1):
         scaled = weight * 10**digits
-        if np.abs(scaled).sum() >= 2**53:
+        if np.abs(scaled).sum() >= EXACT:
             break
-        if (np.abs(scaled - np.rint(scaled)) <= 1e-15 * np.abs(scaled)).all():
+        if (np.abs(scaled - np.rint(scaled)) <= LAST_DIGITS * np.abs(scaled)).all():
             return np.rint(scaled), np.floor(room * 10**digits)
     return weight, room
 

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagrange_da.core.arrays import FIT, Floats, Ints
+from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.jit import brief, helper
-
-SHARE = 10 * FIT  # of a row's terms, by which it may be missed; as in `RowTolerance`
+from lagrange_da.core.tolerance import FIT
 
 
 class Fractions(NamedTuple):
@@ -31,7 +30,7 @@ def _room(blocks: Fractions, k: int, lower: Floats, upper: Floats) -> tuple[floa
     for j in range(blocks.start[k], blocks.start[k + 1]):
         least = min(blocks.weight[j] * lower[j], blocks.weight[j] * upper[j])
         used, terms = used + least, terms + abs(least)
-    return blocks.capacity[k] - used, blocks.loose[k] + SHARE * max(terms, abs(blocks.capacity[k]))
+    return blocks.capacity[k] - used, blocks.loose[k] + FIT * max(terms, abs(blocks.capacity[k]))
 
 
 @helper
@@ -112,5 +111,5 @@ def compact_fractions(blocks: Fractions, lower: Floats, upper: Floats) -> Fracti
     used, terms = (np.bincount(owner, each, len(capacity)) for each in (fixed, np.abs(fixed)))
     counts = np.bincount(owner[free], minlength=len(capacity))
     kept, start = counts > 0, np.append(0, np.cumsum(counts[counts > 0]))
-    left, loose = (capacity - used)[kept], (loose + SHARE * terms)[kept]
+    left, loose = (capacity - used)[kept], (loose + FIT * terms)[kept]
     return Fractions(start, weight[free], left, loose, lower[free], upper[free])

@@ -8,20 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import (
-    MAX_VARIABLES,
-    SOLVER_TOLERANCE,
-    Flags,
-    Floats,
-    Ints,
-    table,
-    within_limit,
-)
+from lagrange_da.core.arrays import MAX_VARIABLES, Flags, Floats, Ints, table, within_limit
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import Int, helper, kernel
 from lagrange_da.core.labels import is_labelled, split
 from lagrange_da.core.oracle import Rows
+from lagrange_da.core.tolerance import FIT, SOLVER_TOLERANCE, allowance
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.mip import Mip
 from lagrange_da.oracles.native import Native
@@ -139,7 +132,7 @@ def _rises(items: Items, costs: Floats, x: Floats, rise: Floats) -> None:
                 other = _plan(items.demand[k], cost, lower, upper, best, last, steps)
                 if least != least or other != other:  # The rest keep their rise of zero.
                     return
-                rise[j] = min(max(other - least - 1e-12 * abs(least), 0.0), 1e100)
+                rise[j] = min(max(other - least - FIT * abs(least), 0.0), 1e100)
                 lower[SET_UP, t], upper[SET_UP, t] = 0.0, 1.0
         at = end
 
@@ -241,7 +234,8 @@ def _most(demand: Floats) -> Floats:
 
 
 def _fits(demand: Floats, plan: Floats) -> Flags:
-    slack = 2 * SOLVER_TOLERANCE + 1e-11 * demand.sum(axis=1, keepdims=True)
+    total = demand.sum(axis=1, keepdims=True)
+    slack = 2 * SOLVER_TOLERANCE * np.minimum(total, 1) + allowance(10 * total, False)
     balance = plan[:, MADE] - np.diff(plan[:, STOCK], prepend=0) - demand
     return ((np.abs(balance) <= slack) & (plan[:, MADE] * (1 - plan[:, SET_UP]) <= slack)).all(
         axis=1

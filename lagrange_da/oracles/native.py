@@ -15,6 +15,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import helper
 from lagrange_da.core.labels import Axes, Labels, arranged, as_keys, flattened, is_labelled
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, UNBOUNDED, Answer, NoSolution, Oracle, Rows
+from lagrange_da.core.tolerance import NEAR
 from lagrange_da.oracles.penalised import Penalised, is_binary
 
 # What `Native.solve` returns when it has written no solution.
@@ -22,7 +23,6 @@ IS_EMPTY = (-math.inf, 0.0)
 IS_SILENT = (math.nan, 0.0)
 IS_UNBOUNDED = (math.nan, -math.inf)
 
-TOLERANCE = 1e-6  # on a variable's bounds and integrality
 # What an oracle around another one takes over from it.
 TRAITS = "linear", "trusted", "thread_safe", "integral", "effort", "mixable"
 
@@ -99,7 +99,7 @@ class Native(Oracle):
 
     def contains(self, x: Floats) -> Answer | None:
         lower, upper, integer = self.domain()
-        if (x < lower - TOLERANCE).any() or (x > upper + TOLERANCE).any():
+        if (x < lower - NEAR).any() or (x > upper + NEAR).any():
             return None
         return Answer(x) if (x == np.rint(x))[integer].all() and self.holds(x) else None
 
@@ -299,5 +299,5 @@ class Restricted(Native):
 
     def contains(self, x: Floats) -> Answer | None:
         lower, upper, _ = self._domain
-        outside = (x < lower - TOLERANCE).any() or (x > upper + TOLERANCE).any()
+        outside = (x < lower - NEAR).any() or (x > upper + NEAR).any()
         return None if outside or self._rest is None else self.whole.contains(x)

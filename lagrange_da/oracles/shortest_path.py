@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from lagrange_da.core.arrays import Floats, Ints, within_limit
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Answer, Rows
+from lagrange_da.core.tolerance import FIT
 from lagrange_da.oracles.graphs import MAX_NODES, as_graph
 from lagrange_da.oracles.native import IS_SILENT, Native, Restricted, is_native
 from lagrange_da.oracles.path_distances import Network, shortest, tree
@@ -120,7 +121,7 @@ class ShortestPath(Native):
         if not self.directed:
             around = np.minimum(around, ahead[head] + behind[tail])
         around = np.minimum(around, 1e100)
-        rounding = 1e-12 * (np.abs(around) + np.abs(costs) + np.abs(costs) @ x)
+        rounding = FIT * (np.abs(around) + np.abs(costs) + np.abs(costs) @ x)
         return np.where(x > 0, 0.0, np.maximum(around + costs - best - rounding, 0))
 
     def formulation(self) -> Rows | None:

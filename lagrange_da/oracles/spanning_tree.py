@@ -8,11 +8,10 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints, within_limit
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.tolerance import LAST_DIGITS
 from lagrange_da.oracles.graphs import MAX_NODES, as_graph
 from lagrange_da.oracles.native import Native
 from lagrange_da.oracles.spanning_tree_kernels import Edges, exchanges, join, span
-
-ROUNDING = 1e-15  # of the difference of two costs
 
 
 class SpanningTree(Native):
@@ -90,4 +89,4 @@ class SpanningTree(Native):
         own, rise = np.zeros(self.size), np.full(self.size, np.inf)
         exchanges(self.packed, np.array(costs, float), np.argsort(costs), own, rise)
         # Where two trees of least cost differ, nothing rises.
-        return np.where(own == x, rise * (1 - ROUNDING), 0.0)
+        return np.where(own == x, rise * (1 - LAST_DIGITS), 0.0)

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.oracle import Rows
-from lagrange_da.core.tolerance import RowTolerance
+from lagrange_da.core.tolerance import LAST_DIGITS, RowTolerance, rounding
 
 NO_ROWS = np.zeros(0, np.int64)
 SHORTLIST = 8  # times as many rows as are wanted, of whose distances the norms are worked out
@@ -63,7 +63,10 @@ def farthest(
 def broken(rows: Rows | Pooled, x: Floats, integer: Flags, most: int) -> Ints:
     """Up to so many rows that `x` misses by more than a solution may; none only if it meets all."""
     beyond = excess(rows, x)
-    suspects = beyond > 0
+    # Where terms are huge, a sum in floats may hide what it misses its limit by.
+    data = rows.matrix.data
+    terms = max(-data.min(initial=0), data.max(initial=0)) * np.abs(x).sum()
+    suspects = beyond > (0 if LAST_DIGITS * terms < 1 else -rounding(terms))
     while len(numbers := farthest(rows, beyond, suspects, most)):
         if (wrong := RowTolerance(*subset(rows, numbers), integer).broken(x)).any():
             return numbers[wrong]

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from lagrange_da.core.arrays import Flags, Floats, Ints, dot, flat, is_whole
 from lagrange_da.core.cached import cached_property
 from lagrange_da.core.columns import Columns, compact, nonzeros, price, propagate, use, weigh
+from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Answers, Point, Reply
@@ -165,8 +166,10 @@ class Program:
         return self.matrix.sparse(len(self.rows))
 
     def rises(self, costs: Floats, x: Floats, limit: float) -> Floats:
-        rise = np.empty(self.size)
+        rise = np.zeros(self.size)
         for oracle, span, _ in self.parts:
+            if overdue():
+                break
             rise[span] = oracle.rises(costs[span], x[span], limit)
         return rise
 

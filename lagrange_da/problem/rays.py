@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import FIT, Flags, Floats
+from lagrange_da.core.arrays import Flags, Floats
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.oracle import Rows
+from lagrange_da.core.tolerance import FIT
 from lagrange_da.oracles.highs import Loaded
 from lagrange_da.problem.parts import Part
 

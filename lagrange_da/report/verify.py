@@ -148,9 +148,9 @@ def _solution(problem: Instance, run: Result) -> tuple[Check, float]:
     except InputError as error:
         return Check(FAILED, str(error)), math.inf
     objective, own = found.objective, problem.sign * found.objective
-    error = 10 * FIT * max(abs(own), found.terms) + RESIDUE * problem.finest
+    allowed = 10 * FIT * max(abs(own), found.terms) + RESIDUE * problem.finest
     detail = f"it is feasible, with objective {number(own, 14)}"
-    if run.objective is None or not abs(own - run.objective) <= error:
+    if run.objective is None or not abs(own - run.objective) <= allowed:
         return Check(FAILED, f"{detail}, but the run says {number(run.objective, 14)}"), objective
     return Check(OK, detail), objective
 

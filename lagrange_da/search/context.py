@@ -11,6 +11,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, dot
 from lagrange_da.core.deadline import WORK_PER_SECOND, seconds_left
 from lagrange_da.core.points import Point, Solution
+from lagrange_da.core.tolerance import rounding
 from lagrange_da.dual.node import Node, ascend
 from lagrange_da.dual.verdicts import Credit, Standing
 from lagrange_da.model.instance import ModelInstance
@@ -153,8 +154,10 @@ class Search:
         """Have values of a program's variables checked. False if they are better than the
         incumbent, but no solution."""
         linear = self.instance.linear and self.instance.ray is None
-        if linear and program.constant + dot(program.cost, x) >= self.bounds.objective:
-            return True
+        if linear and (value := program.constant + dot(program.cost, x)) >= self.bounds.objective:
+            error = rounding(dot(np.abs(program.cost), np.abs(x)))
+            if value - error >= self.bounds.cutoff:
+                return True
         solution = self.instance.inspect(program.lift(x))
         self.bounds.keep(solution)
         return solution is not None

@@ -158,7 +158,7 @@ def _add_up(search: Search, made: list[_Part], complete: bool) -> None:
     if math.inf in bounds:
         search.bounds.prove(math.inf)
     elif complete:
-        search.bounds.prove(problem.summed.constant + math.fsum(bounds))
+        search.bounds.prove(math.fsum([problem.summed.constant, *bounds]))
     solved = [part for part in made if part.search.x is not None]
     if search.x is not None or (complete and len(solved) == len(made)):
         x = np.zeros(problem.model.size) if search.x is None else search.x.copy()

@@ -1,10 +1,10 @@
 """The search for the top of a concave function of one number, in floats or exactly."""
 
+from lagrange_da.core.tolerance import rounding
 import math
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-NOISE = 1e-13  # float error, relative to the terms of a value
 CLOSE = 1e-7  # the share of the value within which bisection hands over to the secant
 
 
@@ -83,7 +83,7 @@ class Bracket:
             halve, noise = high.at - low.at > 1, 0
         else:
             halve = self.room > CLOSE * abs(best.value)
-            noise = NOISE * (abs(best.value) + abs(best.slope * best.at))
+            noise = rounding(abs(best.value) + abs(best.slope * best.at))
         if self.room <= noise:
             return None
         if self._secant or not halve:

@@ -66,13 +66,13 @@ def surveyed(shard: Shard) -> tuple:
 
 def added_up(shard: Shard, pick: Any, rows: int) -> Totals:
     """The totals of these options of the shard's units."""
-    totals = np.zeros((2, rows + 1))
+    totals = np.zeros((3, rows + 1))
     objective, wrong = add_up(shard.units, shard.first, pick, totals)
     if wrong >= 0:
         raise InputError(f"unit {wrong} has no option {pick[wrong - shard.first]}")
     if not math.isfinite(objective):
         raise InputError("the solution chooses an option that is forbidden")
-    return Totals(objective, totals[0, :-1], totals[1, :-1])
+    return Totals(objective, totals[0, :-1], totals[1, :-1], totals[2, 0])
 
 
 class InMemory:
@@ -99,8 +99,13 @@ class InMemory:
         """The same data, for one run."""
         twin = object.__new__(InMemory)
         with ThreadPoolExecutor(threads) as pool:
+
+            def in_the_run(function: Callable, items: Iterable) -> list:
+                calls = [pool.submit(copy_context().run, function, item) for item in items]
+                return [call.result() for call in calls]
+
             vars(twin).update(
-                vars(self), _map=pool.map if min(threads, len(self._shards)) > 1 else map
+                vars(self), _map=in_the_run if min(threads, len(self._shards)) > 1 else map
             )
             try:
                 yield twin
@@ -109,10 +114,9 @@ class InMemory:
 
     def sweep(self, ask: Ask) -> Pass:
         pick = np.empty(self.survey.units, np.int32)
-        run = copy_context()  # which tells the threads when it ends
 
         def swept(shard: Shard) -> tuple[Totals, Moves | None]:
-            run.copy().run(mind_the_time)
+            mind_the_time()
             return sweep(shard, ask, pick[shard.first : shard.end])
 
         totals, moves = zip(*self._map(swept, self._shards), strict=True)

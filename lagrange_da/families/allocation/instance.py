@@ -24,7 +24,7 @@ FAR = 1e6  # times their prices
 class AllocationInstance(Instance):
     """share: of the units, that a round draws for the search. last: the latest round's pass."""
 
-    trusted = True
+    trusted, finest = True, 0.0
 
     def __init__(self, model: Any, source: Any, threads: int, executor: Any) -> None:
         self.model, self.sign, self._held = model, sign_of(model.sense), ExitStack()
@@ -44,7 +44,7 @@ class AllocationInstance(Instance):
         return made
 
     def base(self, made: Pass) -> Base:
-        objective, usage, size, _ = made.totals
+        objective, usage, size, *_ = made.totals
         return Base(
             self.lower, self.upper, self.limits.tolerance(size), self.sign * objective, usage
         )
@@ -61,7 +61,8 @@ class AllocationInstance(Instance):
                     self._explain(prices)
         base = self.base(last)
         self.tolerance = base.tolerance
-        return Reply(Point(base.objective, base.usage, NO_INDEX, NO_AMOUNT), 0.0, answer=last)
+        point = Point(base.objective, base.usage, NO_INDEX, NO_AMOUNT)
+        return Reply(point, 0.0, False, last, last.totals.terms, last.totals.size)
 
     def _refutes(self, made: Pass) -> bool:
         prices, (objective, usage, *_) = made.ask.prices, made.totals
@@ -99,12 +100,18 @@ class AllocationInstance(Instance):
     def adopt(self, reply: Reply) -> Solution | None:
         assert reply.point is not None
         fits = not len(self.limits.broken(reply.answer.totals))
-        return Solution(reply.point.objective, self.shown(reply)) if fits else None
+        return (
+            Solution(reply.point.objective, self.shown(reply), terms=reply.terms) if fits else None
+        )
 
     def admit(self, offer: Any) -> Solution | None:
         totals = self.data.totals(offer := self.data.options(offer))
         fits = not len(self.limits.broken(totals))
-        return Solution(self.sign * totals.objective, offer.copy()) if fits else None
+        return (
+            Solution(self.sign * totals.objective, offer.copy(), terms=totals.terms)
+            if fits
+            else None
+        )
 
     def searches(self, dual: Any, run: Run) -> Steering:
         return Steering(self, dual, run)

@@ -79,9 +79,11 @@ def survey(units: Units, first: int, end: int, most: float) -> tuple[int, int, i
 
 @helper
 def _add_up(units: Units, first: int, pick: Any, totals: Floats) -> float:
-    start, objective = units.start[first:], 0.0
+    start, objective, terms = units.start[first:], 0.0, 0.0
     for u in range(len(pick)):
-        objective += units.value[start[u] + pick[u]] if pick[u] >= 0 else 0.0
+        value = units.value[start[u] + pick[u]] if pick[u] >= 0 else 0.0
+        objective, terms = objective + value, terms + abs(value)
+    totals[2, 0] += terms
     for k in range(len(units.use)):
         use, row, line = units.use[k], units.layout[k, 0], units.layout[k, 1]
         used = size = 0.0
@@ -101,8 +103,8 @@ def _add_up(units: Units, first: int, pick: Any, totals: Floats) -> float:
 
 @kernel
 def add_up(units: Units, first: int, pick: Any, totals: Floats) -> tuple[float, int]:
-    """Add each row's usage and the size of its terms to `totals`. Returns the objective, and the
-    first unit that has no such option, or -1."""
+    """Add to `totals` each row's usage, the size of its terms, and that of the objective's. Returns
+    the objective, and the first unit that has no such option, or -1."""
     objective, start = 0.0, units.start[first:]
     for at in range(0, len(pick), BLOCK):
         for u in range(at, min(at + BLOCK, len(pick))):

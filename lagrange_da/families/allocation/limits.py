@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_da.core.arrays import FIT, Floats, Ints, floats
+from lagrange_da.core.arrays import Floats, Ints, floats
 from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.core.tolerance import allowance, size_of
 from lagrange_da.families.allocation.sweep import Totals
 from lagrange_da.formats.names import as_name, fold
 from lagrange_da.formats.tables import Table, named_as_table
@@ -30,9 +31,7 @@ class Limits:
 
     def tolerance(self, size: Any) -> Floats:
         """By how much a sum of terms of this size may pass its limit."""
-        sides = np.abs([self.lower, self.upper])
-        scale = np.maximum(np.where(sides < np.inf, sides, 0).max(axis=0), size)
-        return np.where(scale < 2**53, np.minimum(FIT * scale, 0.25), FIT * scale)
+        return allowance(np.maximum(size_of(self.lower, self.upper), size), True)
 
     def broken(self, totals: Totals) -> Ints:
         excess = np.maximum(totals.usage - self.upper, self.lower - totals.usage)

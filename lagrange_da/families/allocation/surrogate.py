@@ -53,7 +53,7 @@ class Base(NamedTuple):
 class _Surrogate(Instance):
     """It is its own rule: the bundle, with each row's steps scaled by the dual's curvature."""
 
-    sign, whole, trusted = 1, False, True
+    sign, whole, trusted, finest = 1, False, True, 0.0
 
     def __init__(self, moves: Moves, base: Base, ceiling: float, prices: Floats) -> None:
         self._moves, self._base, self.ceiling = moves, base, ceiling

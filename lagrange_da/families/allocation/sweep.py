@@ -46,17 +46,19 @@ class Ask(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """size: per row, of the terms of its usage."""
+    """size: per row, of the terms of its usage. terms: the same for the objective."""
 
     objective: float
     usage: Floats
     size: Floats
+    terms: float
     checksum: int = 0
 
     @classmethod
     def of(cls, parts: Sequence["Totals"]) -> "Totals":
-        objective, usage, size, stamps = zip(*parts, strict=True)
-        return cls(math.fsum(objective), np.sum(usage, 0), np.sum(size, 0), sum(stamps) % 2**32)
+        objective, usage, size, terms, stamps = zip(*parts, strict=True)
+        sums = math.fsum(objective), np.sum(usage, 0), np.sum(size, 0), float(sum(terms))
+        return cls(*sums, sum(stamps) % 2**32)
 
 
 class Moves(NamedTuple):
@@ -97,11 +99,11 @@ def _chained(starts: Sequence[Any]) -> Ints:
 def sweep(shard: Shard, ask: Ask, pick: Any) -> tuple[Totals, Moves | None]:
     """Write the shard's best options into `pick`."""
     scratch = np.empty(max(SETTINGS.scratch, shard.widest + 1))
-    doubt, totals = np.empty((2, len(pick)), np.float32), np.zeros((2, len(ask.prices) + 1))
+    doubt, totals = np.empty((2, len(pick)), np.float32), np.zeros((3, len(ask.prices) + 1))
     objective, stamp = choose(
         shard.units, shard.first, ask.sign, ask.prices, ask.jitter, scratch, pick, doubt, totals
     )
-    found = Totals(objective, totals[0, :-1], totals[1, :-1], stamp)
+    found = Totals(objective, totals[0, :-1], totals[1, :-1], totals[2, 0], stamp)
     if ask.ceiling is not None:
         index = np.flatnonzero(doubt[0] <= np.float64(ask.ceiling * (1 + 1e-6) + 1e-37))
         return found, _moves(shard, ask, pick, index, np.ones(len(index)))

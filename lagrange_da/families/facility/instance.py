@@ -12,6 +12,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point, Reply, Solution
 from lagrange_da.core.rows import RowGroup
+from lagrange_da.core.tolerance import RESIDUE
 from lagrange_da.families.facility.kernels import (
     SINGLE,
     SPLIT,
@@ -44,11 +45,12 @@ class LocationInstance(Instance):
         self.model, self._layout, self._record = model, layout, -math.inf
         (customers, self.size), sites = layout.costs.shape, layout.sites
         self.lower = self.upper = np.ones(customers)
-        self.tolerance, self.notes = np.full(customers, 1e-9), [reason] if reason else []
+        self.tolerance, self.notes = np.full(customers, RESIDUE), [reason] if reason else []
         self.groups = [RowGroup("served", 0, (customers,), model.customer_names)]
         self.whole = sites.kind != SPLIT and layout.costs.whole and is_whole(sites.fixed)
         self.ceiling = float(np.abs(sites.fixed).sum() + layout.costs.dearest.sum())
-        self.finest = min(self.ceiling / customers, 1.0) or 1.0
+        sizes = np.append(np.abs(sites.fixed), layout.costs.dearest)
+        self.finest = float(sizes[sizes > 0].min(initial=1))
         self.work, self._sum = layout.work, model.fingerprint()
 
     def initial_prices(self, seconds: float) -> Floats | None:

@@ -11,6 +11,7 @@ from lagrange_da.averaging.restarted import State, advance, warm
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import Int, helper, kernel
+from lagrange_da.core.tolerance import FIT, RESIDUE
 from lagrange_da.families.facility.costs import Lists
 from lagrange_da.oracles.box_kernels import take_cheapest
 from lagrange_da.oracles.knapsack_core import Knapsacks, pack
@@ -18,7 +19,6 @@ from lagrange_da.oracles.knapsack_fractions import Fractions, pour
 
 CLOSED, FREE, OPEN = -1, 0, 1  # what is decided about a site
 UNCAPACITATED, SPLIT, SINGLE = range(3)
-ROUNDING = 1e-12  # of a dual value, relative to its terms
 PROBED = 300  # free sites, up to which the covering knapsack is solved again for each
 Index: Any = np.uint32  # which is not tested for counting from the end
 
@@ -232,13 +232,13 @@ def ascend(
         if not value - shortfall < np.inf:  # No sites will do, or else the time is up.
             return (np.inf if value == np.inf else bound), used
         for j in range(len(best)):
-            lack[j] = 1 - answer.served[j] if abs(1 - answer.served[j]) > 1e-9 else 0.0
+            lack[j] = 1 - answer.served[j] if abs(1 - answer.served[j]) > RESIDUE else 0.0
             value, terms, exact = value + prices[j], terms + abs(prices[j]), exact and lack[j] == 0
         for i in range(len(mean)):
             mean[i] += 3 / (used + 2) * (answer.opened[i] - mean[i])
-        latest = value - shortfall - ROUNDING * terms > bound
+        latest = value - shortfall - FIT * terms > bound
         if latest:
-            bound = value - shortfall - ROUNDING * terms
+            bound = value - shortfall - FIT * terms
             for j in range(len(best)):
                 best[j] = prices[j]
         if bound > cutoff or exact or (used % (POLL // len(lists.cost) + 1) == 0 and overdue()):

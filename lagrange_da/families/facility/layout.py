@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import FIT, Floats, Ints, is_whole
+from lagrange_da.core.arrays import Floats, Ints, is_whole
 from lagrange_da.core.deadline import ending_at, seconds_left
 from lagrange_da.core.jit import now
+from lagrange_da.core.tolerance import EXACT, FIT, allowance
 from lagrange_da.families.facility.costs import Costs, Lists, nearest
 from lagrange_da.families.facility.kernels import (
     CLOSED,
@@ -36,12 +37,24 @@ def kind_of(model: Any) -> int:
     return SINGLE if model.single else SPLIT
 
 
+def overfill(capacity: Floats) -> Floats:
+    """By how much the shares of split demands may pass a capacity, through float error."""
+    return 5 * allowance(capacity, False)
+
+
+def least_load(demand: Floats) -> float:
+    """The least total capacity that may hold these demands."""
+    total = demand.sum()
+    return float(total - 10 * allowance(total, False))
+
+
 def _sites(model: Any) -> Sites:
     kind, total, whole = kind_of(model), float(model.demand.sum()), is_whole(model.demand)
-    capacity = np.minimum(model.capacity, total) * (1 + FIT * (kind == SINGLE))
+    capacity = np.minimum(model.capacity, total)
+    capacity = capacity + allowance(capacity, whole) * (kind == SINGLE)
     capacity = np.floor(capacity) if whole and kind == SINGLE else capacity
-    size, need = capacity, total * (kind != UNCAPACITATED) * (1 - 100 * FIT)
-    if sized := is_whole(size) and total < 2**53:
+    size, need = capacity, least_load(model.demand) * (kind != UNCAPACITATED)
+    if sized := is_whole(size) and total < EXACT:
         unit = max(int(np.gcd.reduce(size.astype(np.int64))), 1)
         size, need = size / unit, float(math.ceil(need / unit))
     count, flags = model.count or -1, np.array([whole, sized], np.int64)
@@ -54,7 +67,7 @@ def obstacle(model: Any) -> str | None:
     forced, free = (model.capacity[model.decided == each] for each in (OPEN, FREE))
     largest = np.sort(free)[::-1][: None if model.count is None else model.count - len(forced)]
     most, total = forced.sum() + largest.sum(), model.demand.sum()
-    if most < total * (1 - 100 * FIT):
+    if most < least_load(model.demand):
         sites = "all sites" if model.count is None else f"the largest {model.count:,} sites"
         return f"The capacity of {sites}, {most:.10g}, is below the demand, {total:.10g}."
     widest = np.append(forced, largest).max() * (1 + FIT)

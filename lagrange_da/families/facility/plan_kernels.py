@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import FIT, Floats, Ints
+from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import helper, kernel
 
@@ -52,6 +52,7 @@ def transport(
     arcs: tuple,
     demand: Floats,
     capacity: Floats,
+    slack: Floats,
     share: Floats,
     toll: Floats,
 ) -> int:
@@ -72,7 +73,7 @@ def transport(
         room[site[j, 0]] -= demand[j]
     paths = 0
     for source in range(len(room)):
-        while room[source] < -10 * FIT * capacity[source]:
+        while room[source] < -slack[source]:
             paths += 1
             if paths % (POLL // (cost.size + len(room) ** 2) + 1) == 0 and overdue():
                 return -2

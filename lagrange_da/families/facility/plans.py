@@ -8,9 +8,10 @@ import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.deadline import seconds_left
+from lagrange_da.core.tolerance import FIT
 from lagrange_da.families.facility.costs import nearest
-from lagrange_da.families.facility.kernels import FREE, ROUNDING, SINGLE
-from lagrange_da.families.facility.layout import Layout, solution_of
+from lagrange_da.families.facility.kernels import FREE, SINGLE
+from lagrange_da.families.facility.layout import Layout, least_load, overfill, solution_of
 from lagrange_da.families.facility.plan_kernels import anneal, transport
 from lagrange_da.families.gap.model import GeneralizedAssignment
 from lagrange_da.search.context import Search, Work
@@ -62,7 +63,7 @@ class Plans:
     def _serve(self, sites: Ints, width: int, again: bool) -> float:
         layout, search = self._layout, self._search
         demand, capacity = layout.sites.demand, layout.sites.capacity[sites]
-        if not len(sites) or capacity.sum() < demand.sum() * (1 - 1e-10):
+        if not len(sites) or capacity.sum() < least_load(demand):
             return math.inf
         width = min(width, len(sites), int(SETTINGS.entries / len(demand)))
         site, cost = nearest(layout.costs, sites, width, timed=True)
@@ -73,7 +74,7 @@ class Plans:
         start = np.append(0, np.bincount(site.ravel(), minlength=len(sites)).cumsum())
         arcs = start, np.argsort(site.ravel(), kind="stable")
         share, toll = np.zeros(cost.shape), np.zeros(len(sites))
-        paths = transport(site, cost, arcs, demand, capacity, share, toll)
+        paths = transport(site, cost, arcs, demand, capacity, overfill(capacity), share, toll)
         self.work += cost.size * (3 + max(paths, 10) / 30) + 8000
         if paths == -1 and width < min(len(sites), int(SETTINGS.entries / len(demand))):
             return self._serve(sites, 4 * width, again)
@@ -82,7 +83,7 @@ class Plans:
         rent, priced = layout.sites.fixed[sites].sum(), cost + toll[site] * demand[:, None]
         least = priced.min(axis=1)
         bound = rent + least.sum() - toll @ capacity
-        bound -= ROUNDING * (abs(rent) + np.abs(least).sum() + toll @ capacity)
+        bound -= FIT * (abs(rent) + np.abs(least).sum() + toll @ capacity)
         if bound <= search.bounds.cutoff and layout.sites.kind == SINGLE:
             self._anneal(sites, site, cost, priced - least[:, None], bound, toll.max(), again)
         elif bound <= search.bounds.cutoff:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from lagrange_da.core.arrays import FIT, Floats, Ints, floats, indices
+from lagrange_da.core.arrays import Floats, Ints, floats, indices
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.tolerance import NEAR, RowTolerance
 from lagrange_da.families.facility.arguments import site_indices
 from lagrange_da.families.facility.kernels import CLOSED, OPEN
-from lagrange_da.families.facility.layout import solution_of
-
-SHARE_TOLERANCE = 1e-6  # on the sum of a customer's shares, and on a site's load of shares
+from lagrange_da.families.facility.layout import overfill, solution_of
 
 
 def unpacked(model: Any, solution: Any) -> tuple[Ints, Ints, Ints, Floats]:
@@ -38,20 +38,22 @@ def unpacked(model: Any, solution: Any) -> tuple[Ints, Ints, Ints, Floats]:
 def objective_of(model: Any, opened: Ints, customer: Ints, site: Ints, share: Floats) -> float:
     (customers, sites), cost = model.costs.shape, model.costs.of(customer, site)
     is_open = np.bincount(opened, minlength=sites)
-    load = np.bincount(site, share * model.demand[customer], sites)
-    slack = (
-        FIT * load
-        if (share == 1).all()
-        else SHARE_TOLERANCE * np.minimum(load, 1) + 100 * FIT * load
-    )
+    amounts = share * model.demand[customer]
+    if (share == 1).all():
+        loads = sp.csc_array((amounts, site, np.arange(len(site) + 1)), (sites, len(site)))
+        tolerance = RowTolerance(loads, np.full(sites, -np.inf), model.capacity, share == 1)
+        overfull = tolerance.broken(share)
+    else:
+        load: Any = np.bincount(site, amounts, sites)
+        overfull = load > model.capacity + NEAR * np.minimum(load, 1) + 2 * overfill(load)
     total = np.bincount(customer, share, customers)
     faults = {
         "site {} is listed twice": is_open > 1,
         "site {} must be open": (model.decided == OPEN) & (is_open == 0),
         "site {} must be closed": (model.decided == CLOSED) & (is_open > 0),
         "site {} serves, but is not open": (np.bincount(site, None, sites) > 0) & (is_open == 0),
-        "site {} is over its capacity": load > model.capacity + slack,
-        "customer {} is not served once in all": np.abs(total - 1) > SHARE_TOLERANCE,
+        "site {} is over its capacity": overfull,
+        "customer {} is not served once in all": np.abs(total - 1) > NEAR,
         "entry {} of served has a share below 0": share < 0,
         "entry {} of served is not a whole demand": (share != 1) & model.single,
         "entry {} of served is a forbidden pair": np.isinf(cost),

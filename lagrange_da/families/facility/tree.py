@@ -102,7 +102,7 @@ class _Tree:
                     many = len(heap) * len(self._root) > 2 * SETTINGS.kept_prices
                     heapq.heappush(heap, each._replace(prices=None) if many else each)
             node = heapq.heappop(heap) if heap and heap[0].bound <= bounds.cutoff else None
-            bounds.prove(min(unsettled, math.inf if node is None else node.bound))
+            bounds.prove(min(unsettled, math.inf if node is None else node.bound), bounds.cutoff)
 
     def _shrink(self, nodes: list[Node]) -> None:
         """Drop from the lists, for good, the sites that are closed in all that is left."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import (
@@ -11,7 +12,6 @@ from lagrange_da.core.arrays import (
     MAX_VARIABLES,
     Floats,
     Ints,
-    allowance,
     floats,
     indices,
     sign_of,
@@ -32,6 +32,7 @@ from lagrange_da.families.sealed import (
     seal,
 )
 from lagrange_da.families.sizes import check_sizes, shape_of
+from lagrange_da.families.subsets import broken_limit
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.oracles.knapsack import Knapsack
@@ -148,13 +149,10 @@ class GeneralizedAssignment(Family):
         pairs = agent, np.arange(len(agent))
         for job in np.flatnonzero(self.forbidden[pairs])[:1]:
             raise InputError(f"job {job} may not go to agent {agent[job]}")
-        used = np.bincount(agent, self.load[pairs], len(self.capacity))
-        scale = np.bincount(agent, np.abs(self.load[pairs]), len(self.capacity))
-        whole = np.bincount(agent, self.load[pairs] % 1, len(self.capacity)) == 0
-        for i in np.flatnonzero(used - self.capacity > allowance(scale, whole))[:1]:
-            raise InputError(
-                f"agent {i} carries {used[i]:g}, over its capacity {self.capacity[i]:g}"
-            )
+        loads = sp.csc_array((self.load[pairs], agent, np.arange(len(agent) + 1)), self.load.shape)
+        if broken := broken_limit(loads, -np.inf, self.capacity):
+            i, used = broken
+            raise InputError(f"agent {i} carries {used:g}, over its capacity {self.capacity[i]:g}")
         check_added_rows(self, solution)
         return float(self.cost[pairs].sum())
 

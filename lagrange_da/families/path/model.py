@@ -12,7 +12,6 @@ from lagrange_da.core.arrays import (
     MAX_VARIABLES,
     Floats,
     Ints,
-    allowance,
     floats,
     indices,
     sign_of,
@@ -21,6 +20,7 @@ from lagrange_da.core.arrays import (
 )
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner
+from lagrange_da.core.tolerance import allowance, size_of
 from lagrange_da.families.base import Family
 from lagrange_da.families.labelled import labels_of, relax_labelled
 from lagrange_da.families.path.files import PathFiles, Rcsp, write_rcsp
@@ -32,6 +32,7 @@ from lagrange_da.families.sealed import (
     seal,
 )
 from lagrange_da.families.sizes import check_sizes, shape_of
+from lagrange_da.families.subsets import broken_limit
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.oracles.shortest_path import ShortestPath
 
@@ -84,7 +85,7 @@ class ConstrainedPath(Family):
         self.limit = floats(limit, "limit", shape, infinite=True)
         self.lower = floats(-np.inf if lower is None else lower, "lower", shape, infinite=True)
         self.lower[(self.lower <= np.minimum(self.limit, 0)) & (self.use >= 0).all(1)] = -np.inf
-        sizes = np.abs(np.nan_to_num([self.lower, self.limit], posinf=0, neginf=0)).max(axis=0)
+        sizes = size_of(self.lower, self.limit)
         whole = (self.use == np.rint(self.use)).all(axis=1)
         self._rounding = allowance(np.maximum(sizes, -np.minimum(self.use, 0).min(axis=1)), whole)
         x = self.add_block(graph, self.cost, name="arcs")
@@ -159,10 +160,10 @@ class ConstrainedPath(Family):
             raise InputError(f"the path ends at node {nodes[-1]}, not at {self.target}")
         if len(np.unique(nodes)) < len(nodes):
             raise InputError("the path visits a node twice")
-        used = self.use[:, arcs].sum(axis=1)
-        for i in np.flatnonzero(np.maximum(used - self.limit, self.lower - used) > self._rounding):
+        if broken := broken_limit(self.use[:, arcs], self.lower, self.limit):
+            i, used = broken
             raise InputError(
-                f"the path uses {used[i]:g} of resource {i}, "
+                f"the path uses {used:g} of resource {i}, "
                 f"outside its limits {self.lower[i]:g} to {self.limit[i]:g}"
             )
         check_added_rows(self, solution)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
+from lagrange_da.core.tolerance import FIT
 from lagrange_da.families.path import kernels
 from lagrange_da.families.path.kernels import FULL, PAUSED, WAITING, Labels, Outlook
 from lagrange_da.oracles.path_distances import tree
@@ -59,7 +60,7 @@ class Labelling:
                 along = kernels.totals(ahead, via, graph.target, by_arc)
                 charges = weights[1:] * np.where(weights[1:] > 0, self._limit, 0)
                 size = np.abs(ahead[ahead < np.inf]).max() + np.abs(charges).sum()
-                ahead -= charges.sum() + 1e-12 * size
+                ahead -= charges.sum() + FIT * size
                 yield 3 * graph.size
             outlook = Outlook(by_arc, least, weights, ahead, along)
             bound, full = yield from self._pass(search, outlook, via, width)
@@ -67,7 +68,7 @@ class Labelling:
                 yield from branch(search)
                 return
             if bound > self._sign * search.cutoff:
-                search.prove(self._sign * math.inf)
+                search.bounds.prove(math.inf, search.bounds.cutoff)
                 return
             if not full:
                 width *= SETTINGS.widening
@@ -92,7 +93,7 @@ class Labelling:
                 return -math.inf, False
             waiting = labels.keys[0] if labels.counts[WAITING] else math.inf
             bound = float(min(waiting, labels.lost[0]))
-            search.prove(sign * bound)
+            search.bounds.prove(bound, search.bounds.cutoff)
             if outcome < PAUSED:
                 return bound, outcome == FULL
             yield SETTINGS.steps if outcome == PAUSED else 5000 + self._graph.size

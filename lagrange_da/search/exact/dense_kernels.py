@@ -10,10 +10,10 @@ import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.jit import helper, kernel, vector_helper
+from lagrange_da.core.tolerance import FIT
 
 DEPTH, NODES, OFFERED, TOP = range(4)  # the entries of `Trail.counts`; it ends at the depth TOP
 PAUSED, FOUND, FINISHED = range(3)
-ERROR = 1e-12  # of a sum, relative to its terms
 TINY = 1e-9
 
 
@@ -100,7 +100,7 @@ def _price(data: Dense, trail: Trail, work: Scratch, depth: int, cutoff: float) 
     bound, terms = load[rows], data.mass[rows]
     for i in range(rows):
         bound, terms = bound + prices[i] * load[i], terms + abs(prices[i]) * data.mass[i]
-    error = ERROR * terms
+    error = FIT * terms
     for k in range(trail.free[depth]):
         j = trail.order[k]
         priced = work.priced[j] = data.cost[j] + _dot(data.column, j, prices)
@@ -151,9 +151,9 @@ def _entering(data: Dense, trail: Trail, work: Scratch, depth: int, r: int, beyo
         least += slope * side
         work.blocking[count] = j
         count += (side != x[j]) & (abs(slope) > 1e-7) & (not work.basic[j])
-    if least > ERROR * terms:
+    if least > FIT * terms:
         return -1
-    left, j, tie = abs(beyond), -2, ERROR * data.mass[len(ray)]  # A tie goes to the steepest.
+    left, j, tie = abs(beyond), -2, FIT * data.mass[len(ray)]  # A tie goes to the steepest.
     while count and left > 0:
         first, soonest = 0, np.inf
         for k in range(count):
