@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import floats, sign_of, whole_number
+from lagrange_da.core.deadline import ending_at
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
 from lagrange_da.dual.verdicts import ROUNDS
 from lagrange_da.formats.mip import MipArrays
@@ -57,7 +59,8 @@ def decompositions(
 def _lp_bound(mip: MipArrays, seconds: float) -> float:
     sign, rows = sign_of(mip.sense), Rows(mip.matrix, mip.row_lower, mip.row_upper)
     loaded = Loaded(rows, mip.lower, mip.upper, np.zeros(len(mip.cost), bool))
-    return sign * loaded.set_cost(sign * mip.cost).run(seconds).bound + mip.constant
+    with ending_at(now() + seconds):
+        return sign * loaded.set_cost(sign * mip.cost).run(seconds).bound + mip.constant
 
 
 def _trial(model: Decomposed, seconds: float) -> tuple:

@@ -9,7 +9,7 @@ from lagrange_da.core.arrays import FIT, Floats
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import limit_in_force, price_limits
 
-MAX_SPREAD = 1e6  # between the coefficients of one row; beyond it, HiGHS has cut off solutions
+EPSILON = 2.0**-52
 DUAL_TOLERANCE = 1e-8  # on a scaled cost, inside its branch and bound
 USUAL = 1e6  # numbers from 1 to this are left unscaled
 NARROW = 16  # variables of at most this range make the tolerance on costs negligible

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import (
     MAX_ENTRIES,
+    MAX_ROWS,
     Flags,
     Floats,
     as_shape,
@@ -19,15 +20,18 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.columns import Columns, propagate
-from lagrange_da.core.deadline import roughness, seconds_left
+from lagrange_da.core.deadline import overdue, roughness, seconds_left
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import check_limits
 from lagrange_da.core.tolerance import RowTolerance
 from lagrange_da.oracles.highs import Loaded
+from lagrange_da.oracles.highs_form import canonical
 from lagrange_da.oracles.native import IS_EMPTY, IS_SILENT, IS_UNBOUNDED, Native, as_domain
 
 CALL = 3e5  # the work of the simplest call
+MAX_BRANCHES = 200  # LPs in one call, for a block on which HiGHS's branch and bound fails
 
 # On a small MIP, presolve and the heuristics cost more than the search.
 OPTIONS: dict[str, Any] = {
@@ -61,12 +65,16 @@ class Mip(Native):
         upper: ArrayLike = 1,
         integer: ArrayLike = True,
     ) -> None:
-        matrix = matrix if sp.issparse(matrix) else np.atleast_2d(floats(matrix, "matrix"))
+        if not sp.issparse(matrix):
+            within_limit(math.prod(getattr(matrix, "shape", ())), MAX_ENTRIES, "entries of matrix")
+            matrix = np.atleast_2d(floats(matrix, "matrix"))
         if matrix.ndim != 2:
             raise InputError(f"matrix must have shape (rows, variables), not {matrix.shape}")
         height, (size,) = matrix.shape[0], as_shape(matrix.shape[1])
-        matrix = sp.csr_array(matrix, dtype=float, copy=True)
-        within_limit(floats(matrix.data, "the nonzeros of matrix").size, MAX_ENTRIES, "nonzeros")
+        within_limit(height, MAX_ROWS, "rows of a Mip")
+        within_limit(matrix.size, MAX_ENTRIES, "nonzeros")
+        matrix = canonical(matrix)
+        floats(matrix.data, "the nonzeros of matrix")
         floor = flat(
             -np.inf if row_lower is None else row_lower, "row_lower", height, infinite=True
         )
@@ -99,30 +107,78 @@ class Mip(Native):
         return self._rows
 
     def solve(self, costs: Floats, x: Floats) -> tuple[float, float]:
-        lower, upper, integer = self._domain
         if not self.size:
             return (0.0, 0.0) if self.holds(x) else IS_EMPTY
         with self._lock:
-            self._loaded = self._loaded or Loaded(self._rows, *self._domain, **OPTIONS)
+            if self._loaded is None or self._loaded.busy:
+                self._loaded = Loaded(self._rows, *self._domain, **OPTIONS)
             loaded, last = self._loaded.set_cost(costs), self._last
-            loaded.highs.setOptionValue("mip_rel_gap", roughness.get())
-            if seconds_left() == math.inf:  # Such a run must not depend on earlier ones.
+            loaded.set_option("mip_rel_gap", roughness.get())
+            mixed, seconds = self._domain[2].any(), seconds_left() / 10
+            if seconds == math.inf:  # Such a run must not depend on earlier ones.
                 last = None
-            elif last is not None and integer.any():
+            elif last is not None and mixed:
                 loaded.start_from(last)
-            found, bound, unbounded = loaded.run(seconds_left() / 10)
+            point, bound, unbounded = loaded.run(seconds)
+            if unbounded or bound == math.inf:
+                return IS_UNBOUNDED if unbounded else IS_EMPTY
+            found = self._solution(point)
+            if found is None and mixed and (point is not None or not loaded.sound):
+                found, proved = self._branch(loaded, costs, point, now() + seconds)
+                if (bound := max(bound, proved)) == math.inf:
+                    return IS_EMPTY
             self._last = found = last if found is None else found
-        if unbounded or bound == math.inf:
-            return IS_UNBOUNDED if unbounded else IS_EMPTY
         if found is None:
             return IS_SILENT
-        x[:] = np.where(integer, np.rint(found), found).clip(lower, upper)
+        x[:] = found
         return max(float(costs @ x) - bound, 0.0), 0.0
+
+    def _solution(self, point: Floats | None) -> Floats | None:
+        """A point of HiGHS's with its integers rounded, if it then meets the rows."""
+        if point is None:
+            return None
+        lower, upper, integer = self._domain
+        x = np.where(integer, np.rint(point), point).clip(lower, upper)
+        return x if self.holds(x) else None
+
+    def _branch(
+        self, loaded: Loaded, costs: Floats, near: Floats | None, end: float
+    ) -> tuple[Floats | None, float]:
+        """A solution and a bound from a short tree of LPs, where HiGHS's own has given none.
+
+        near: a point whose integers are tried first.
+        """
+        whole, lp = np.flatnonzero(self._domain[2]), loaded.relaxation()
+        nodes = [(-math.inf, self._domain[0][whole], self._domain[1][whole])]
+        best, least, closed = None, math.inf, math.inf
+        if near is not None:
+            values = np.rint(near[whole]).clip(*nodes[0][1:])
+            nodes.append((-math.inf, values, values))
+        for _ in range(MAX_BRANCHES):
+            if not nodes or now() > end or overdue():
+                break
+            bound, low, high = nodes.pop()
+            lp.set_bounds(whole, low, high)
+            point, proved, _ = lp.run(end - now())
+            bound, x = max(bound, proved), self._solution(point)
+            if x is not None and costs @ x < least:
+                best, least = x, float(costs @ x)
+            values = np.clip(0 if point is None else point[whole], low, high)
+            away = np.where(low < high, np.abs(values - np.rint(values)), -1)
+            j = away.argmax()
+            cut, solved = min(np.floor(values[j]), high[j] - 1), x is not None and not away[j]
+            if bound >= least or solved or away[j] < 0 or not abs(cut) < 2**53:
+                closed = min(closed, bound)
+            else:
+                below, above = high.copy(), low.copy()
+                below[j], above[j] = cut, cut + 1
+                sides = [(bound, low, below), (bound, above, high)]
+                nodes += sides if values[j] > cut + 0.5 else sides[::-1]
+        return best, min([closed, least, *(node[0] for node in nodes)])
 
     @cached_property
     def _columns(self) -> tuple[Columns, Floats]:
-        matrix = sp.csc_array(self._rows.matrix)
-        matrix.eliminate_zeros()
+        matrix = sp.csc_array(canonical(self._rows.matrix))
         return Columns.of(matrix), np.array([*self._rows[1:], self._tolerance.most])
 
     def tighten(self, lower: Floats, upper: Floats) -> bool:

@@ -110,12 +110,13 @@ def _relaxed(scenario: Scenario, seconds: float, candidates: Floats) -> Floats:
     """The LP's bound at each candidate."""
     _, rows, cost, lower, upper, integer, shared, label = scenario
     bounds, end = np.full(len(candidates), -np.inf), now() + seconds
-    loaded = Loaded(rows, lower.copy(), upper.copy(), np.zeros_like(integer), presolve="off")
+    loaded = Loaded(rows, lower, upper, np.zeros_like(integer), presolve="off")
     loaded.set_cost(cost)
-    for k, values in enumerate(candidates):
-        if now() < end:
-            loaded.fix(shared, values[label])
-            bounds[k] = loaded.run(end - now()).bound
+    with ending_at(end):
+        for k, values in enumerate(candidates):
+            if seconds_left() > 0:
+                loaded.set_bounds(shared, values[label], values[label])
+                bounds[k] = loaded.run(seconds_left()).bound
     return bounds
 
 
