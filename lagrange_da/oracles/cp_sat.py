@@ -11,12 +11,14 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, priced_costs
 from lagrange_da.core.deadline import overdue, seconds_left
 from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, Answer, NoSolution, Oracle
 
 OBJECTIVE_BITS = 40  # of the scaled objective, which a float then holds exactly
 CALL = 1e5  # the work of the simplest call
 LOOK = 0.05  # seconds between two looks for Ctrl-C
 MAX_VALUE = 2**32  # of a variable; beyond it, too few of those bits are left for the costs
+MAX_PRESOLVED = 2**31 - 1  # a row's coefficients in all, which presolve adds up in 32 bits
 
 
 class CpSat(Oracle):
@@ -60,6 +62,8 @@ class CpSat(Oracle):
         if np.abs([self.lower, self.upper]).max(initial=0) > MAX_VALUE:
             raise InputError(f"the listed variables of a CpModel must stay within ±{MAX_VALUE:,}")
         self._model, self._seconds = cp_model.clone(), time_limit or math.inf
+        rows = (each.linear for each in cp_model.proto.constraints if each.has_linear())
+        self._presolve = all(sum(map(abs, row.coeffs)) <= MAX_PRESOLVED for row in rows)
 
     def restrict(self, lower: Floats, upper: Floats) -> "CpSat":
         """The same block within these bounds, one of each per variable."""
@@ -87,8 +91,12 @@ class CpSat(Oracle):
         solver = cp_model.CpSolver()
         options = solver.parameters
         options.num_workers, options.absolute_gap_limit, options.catch_sigint_signal = 1, 0, False
-        options.max_time_in_seconds = min(self._seconds, max(seconds_left(), 0.01))
-        status = _interruptibly(solver, model)
+        end = now() + min(self._seconds, max(seconds_left(), 0.01))
+        for presolve in (True, False) if self._presolve else (False,):
+            options.cp_model_presolve, options.max_time_in_seconds = presolve, max(end - now(), 0)
+            status = _interruptibly(solver, model)
+            if status != cp_model.INFEASIBLE:  # Presolve is known to lose all of the solutions.
+                break
         if status == cp_model.MODEL_INVALID:
             raise OracleError(f"CP-SAT refused the model: {solver.solution_info()}")
         if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):

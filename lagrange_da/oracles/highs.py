@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_da.core.arrays import Flags, Floats, Ints
+from lagrange_da.core.arrays import FIT, Flags, Floats, Ints
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import OracleError
 from lagrange_da.core.oracle import Rows
-from lagrange_da.oracles.highs_form import Form
+from lagrange_da.oracles.highs_form import form_of
 from lagrange_da.oracles.highs_proofs import EPSILON, cost_scale, lagrangian_bound, search_error
 from lagrange_da.oracles.highs_thread import hurry, run_apart, start
 
 MAX_PRESOLVED = 12_000  # variables; on more, presolve can overrun any time limit by far
 LONG_ROW = 3000  # and so it can on a row with more entries
+HUGE_ROW = 30_000  # entries; one dual simplex iteration takes time in the square of that
 WATCHED = 20_000  # nonzeros, from which an LP is slow enough to look for Ctrl-C meanwhile
 PATIENCE = 3  # looks after the deadline, after which a run is left to end by itself
 STRIDE = 0.02  # seconds of branch and bound between two reports, at first
@@ -75,7 +76,7 @@ class Loaded:
     ) -> None:
         import highspy
 
-        self._form = form = Form(rows, lower, upper, integer, plain=not scaled)
+        self._form = form = form_of(rows, lower, upper, integer, plain=not scaled)
         self.sound, self.busy, matrix = form.sound, False, form.matrix
         highs = highspy.Highs()
         self.highs: Any = highs
@@ -83,8 +84,11 @@ class Loaded:
         usual: dict[str, Any] = {"output_flag": False, "threads": 1}
         usual |= {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-7}
         usual["large_matrix_value"] = math.inf
-        if len(lower) > MAX_PRESOLVED or np.diff(matrix.indptr).max(initial=0) > LONG_ROW:
+        longest = np.diff(matrix.indptr).max(initial=0)
+        if len(lower) > MAX_PRESOLVED or longest > LONG_ROW:
             usual["presolve"] = "off"
+        if scaled and longest > HUGE_ROW:
+            usual["mip_lp_solver" if integer.any() else "solver"] = "ipx"
         for name, value in (usual | options).items():
             self.set_option(name, value)
         self._given = rows, lower, upper
@@ -156,8 +160,8 @@ class Loaded:
 
     def _point(self, y: Any) -> Floats:
         """Variables without bounds show only in a point whether they stay in the range."""
-        if self._endless and self._mixed and not self._form.in_range(y):
-            self.sound = False
+        if self._endless and self._mixed:
+            self.sound = self._form.sound and self._form.in_range(y)
         return self._form.outward(y)
 
     def _priced(self, duals: Any, cost: Floats) -> float:
@@ -172,7 +176,11 @@ class Loaded:
             if self.sound and not self._endless:
                 return math.inf
             _, found, ray = self.highs.getDualRay()
-            return math.inf if found and self._priced(ray, 0 * self._cost) > 0 else -math.inf
+            if not found:  # It needed no iteration: a row or a variable fails by itself.
+                return math.inf if self.sound else -math.inf
+            clean = np.where(np.abs(ray) > FIT * np.abs(ray).max(initial=0), ray, 0)
+            proved = any(self._priced(each, 0 * self._cost) > 0 for each in (ray, clean))
+            return math.inf if proved else -math.inf
         solution = self.highs.getSolution()
         if not solution.dual_valid:
             return -math.inf
@@ -209,7 +217,9 @@ class Loaded:
         # The clock of an LP runs on from one solve to the next.
         spent = 0.0 if self._mixed else highs.getRunTime()
         self.set_option("time_limit", spent + max(end - time.perf_counter(), 1e-3))
-        if self._mixed:  # It prunes within a tolerance of this, so the cutoff is moved beyond that.
+        if self._mixed:
+            self.sound = self._form.sound
+            # It prunes within a tolerance of this, so the cutoff is moved beyond that.
             beyond = cutoff - self._constant + 1e-9 * abs(cutoff) + 2 * self._error
             self.set_option("objective_bound", beyond * self._scale + 1e-4)
         highs.run()
@@ -226,8 +236,8 @@ class Loaded:
             return Outcome(x, self._lp_bound(ended))
         if not self.sound or (self._endless and ended == status.kInfeasible):
             relaxed = self._without_integrality(end)
-            if relaxed.x is not None:
-                self._point(self._form.inward(relaxed.x))
+            if self.sound and relaxed.x is not None:
+                self.sound = self._form.in_range(self._form.inward(relaxed.x))
             if not self.sound:
                 return Outcome(x, relaxed.bound)
         if ended == status.kInfeasible:

@@ -6,6 +6,7 @@ solution. `benchmarks/highs_range.py` measures where HiGHS still errs.
 """
 
 import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ FAINT = 1e-14, 1e-5  # no limit of a row of continuous variables lies between th
 TINY = 1e-3  # a continuous variable of a smaller range is scaled up
 CLEARANCE = 1e-6  # by which a scaled row of integers is widened, relative to its coefficients
 UNFELT = 1e-9  # a change of a limit that HiGHS's tolerance covers many times
+RESIDUE = 1e-5  # by which the limit of a row of whole numbers may miss the one that it stands for
 INFINITE = 1e19  # HiGHS takes numbers from 1e20 as infinite
 PASSES = 6  # over the rows, for implied bounds
 
@@ -38,28 +40,57 @@ def canonical(matrix: Any) -> Any:
     return matrix
 
 
+def shifted(rows: Rows, offset: Floats, integer: Flags) -> tuple[Floats, Floats]:
+    """The rows' limits, once these values are taken off the variables. The matrix is by rows.
+
+    Rows of whole numbers move exactly, and the others are widened by their float error.
+    """
+    matrix, (discrete, whole) = rows.matrix, _kinds(rows.matrix, integer)
+    moved, terms = matrix @ offset, abs(matrix) @ np.abs(offset)
+    error = EPSILON * (np.diff(matrix.indptr) + 1) * terms
+    error[whole | (~discrete & (error < UNFELT))] = 0
+    low, high = rows.lower - moved - error, rows.upper - moved + error
+    for side, given, outward in ((low, rows.lower, -math.inf), (high, rows.upper, math.inf)):
+        for i in np.flatnonzero(whole & (terms >= 2**53) & np.isfinite(side)):
+            own = slice(*matrix.indptr[i : i + 2])
+            pairs = zip(matrix.data[own], offset[matrix.indices[own]], strict=True)
+            side[i] = Fraction(given[i]) - sum(int(a) * int(b) for a, b in pairs)
+        rounded = (np.abs(side) >= 2**53) & (terms > 0)
+        side[rounded] = np.nextafter(side[rounded], outward)
+    return low, high
+
+
+def form_of(rows: Rows, lower: Floats, upper: Floats, integer: Flags, plain: bool) -> "Form":
+    """Implied bounds bring most large models into the range, but loose ones can take one out."""
+    form = Form(rows, lower, upper, integer, plain, imply=True)
+    if form.implied and not form.sound:
+        other = Form(rows, lower, upper, integer, plain, imply=False)
+        return other if other.sound else form
+    return form
+
+
 class Form:
     """A program in the variables y of `x = offset + stretch * y`, with each row times its `unit`.
 
-    plain: leave every number as it is.
+    plain: leave every number as it is. imply: let the rows narrow wide bounds, as `implied` tells.
 
-    empty: the bounds, or the limits of one row, leave no solution.
+    empty: a row of whole numbers has no whole sum within its limits.
     steady: the coefficients are in range. sound: the bounds and limits are too.
     """
 
     def __init__(
-        self, rows: Rows, lower: Floats, upper: Floats, integer: Flags, plain: bool = False
+        self, rows: Rows, lower: Floats, upper: Floats, integer: Flags, plain: bool, imply: bool
     ) -> None:
         self.matrix, self._integer = canonical(rows.matrix), integer
         self._low, self._high = np.array(rows.lower, float), np.array(rows.upper, float)
         self.lower, self.upper = np.array(lower, float), np.array(upper, float)
         self._row: Ints = np.repeat(np.arange(len(self._low)), np.diff(self.matrix.indptr))
         self.offset, self.stretch = np.zeros(len(lower)), np.ones(len(lower))
-        self.unit, self.empty = np.ones(len(self._low)), False
-        self._discrete = self._total(~integer[self.matrix.indices]) == 0
+        self.unit, self.empty, self.implied = np.ones(len(self._low)), False, False
+        self._discrete, self._whole = _kinds(self.matrix, integer)
         self._continuous = self._total(integer[self.matrix.indices]) == 0
         if not plain:
-            self._rewrite()
+            self._rewrite(imply)
         self._judge()
         self.lower, self.upper = _short_of_infinite(self.lower, self.upper)
         self.rows = Rows(self.matrix, *_short_of_infinite(self._low, self._high))
@@ -91,22 +122,19 @@ class Form:
         terms = np.abs(self.matrix.data) * _reach(self.lower, self.upper)[self.matrix.indices]
         return np.maximum(self._extremes(terms)[1], _reach(self._low, self._high))
 
-    def _rewrite(self) -> None:
+    def _rewrite(self, imply: bool) -> None:
         data = self.matrix.data
         large = self._terms().max(initial=0) > USUAL
         large |= _reach(self.lower, self.upper).max(initial=0) > USUAL
-        if large and self._integer.any():
+        if large and imply and self._integer.any():
             self._imply_bounds()
         width, nearest = self.upper - self.lower, np.clip(0, self.lower, self.upper)
         tiny = ~self._integer & (width < TINY) & (width > UNFELT * np.abs(nearest))
         self.offset = np.where(tiny | (np.abs(nearest) > NARROW), nearest, 0)
         self.offset = np.where(self._integer, np.trunc(self.offset), self.offset)
         if large or self.offset.any():
-            whole = self._discrete & (
-                self._total((data != np.rint(data)) | (abs(data) > 2**62)) == 0
-            )
-            self._shift(whole)
-            self._divide(whole)
+            self._shift()
+            self._divide()
             self._drop_idle_limits()
         reach = _reach(self.lower, self.upper)
         self.stretch[tiny] = 1 / power_of_two(1, reach[tiny])
@@ -138,31 +166,20 @@ class Form:
                 np.maximum.at(lower, column[down], np.ceil(room[down]) - 2)
             if (lower > upper).any() or ((lower == self.lower) & (upper == self.upper)).all():
                 return
-            self.lower, self.upper = lower, upper
+            self.lower, self.upper, self.implied = lower, upper, True
 
-    def _shift(self, whole: Flags) -> None:
-        """Rows of whole numbers move exactly, and the others are widened by their float error."""
-        matrix, offset = self.matrix, self.offset
-        moved, terms = matrix @ offset, abs(matrix) @ np.abs(offset)
-        error = EPSILON * (np.diff(matrix.indptr) + 1) * terms
-        error[whole | (error < UNFELT)] = 0
+    def _shift(self) -> None:
         for side, outward in ((self._low, -1), (self._high, 1)):
-            # A limit that misses a whole number by float error alone stands for that number.
-            near = outward * np.floor(outward * side + np.minimum(FIT * np.abs(side), 0.25))
-            side[whole] = near[whole]
-            given = side.copy()
-            side += outward * error - moved
-            for i in np.flatnonzero(whole & (terms >= 2**53) & np.isfinite(side)):
-                own = slice(*matrix.indptr[i : i + 2])
-                pairs = zip(matrix.data[own], offset[matrix.indices[own]], strict=True)
-                side[i] = int(given[i]) - sum(int(a) * int(b) for a, b in pairs)
-            beyond = np.abs(side) >= 2**53
-            side[beyond] = np.nextafter(side[beyond], outward * math.inf)
-        self.lower, self.upper = self.lower - offset, self.upper - offset
+            residue = np.minimum(RESIDUE + FIT * np.abs(side), 0.25) * (side != np.rint(side))
+            side[self._whole] = (outward * np.floor(outward * side + residue))[self._whole]
+        rows = Rows(self.matrix, self._low, self._high)
+        self._low, self._high = shifted(rows, self.offset, self._integer)
+        self.lower, self.upper = self.lower - self.offset, self.upper - self.offset
 
-    def _divide(self, whole: Flags) -> None:
+    def _divide(self) -> None:
         """Divide the rows of whole numbers by their gcd, and round their limits inward."""
-        whole = whole & (_reach(self._low, self._high) < 2**53)
+        largest = self._extremes(np.abs(self.matrix.data))[1]
+        whole = self._whole & (np.maximum(largest, _reach(self._low, self._high)) < 2**53)
         divisor, entries = np.zeros(len(whole), np.int64), whole[self._row]
         np.gcd.at(divisor, self._row[entries], self.matrix.data[entries].astype(np.int64))
         divisor = np.maximum(divisor, 1)
@@ -209,6 +226,15 @@ class Form:
             and _reach(self.lower, self.upper).max(initial=0) <= MAX_VALUE
             and not ((limits > FAINT[0]) & (limits < FAINT[1])).any()
         )
+
+
+def _kinds(matrix: Any, integer: Flags) -> tuple[Flags, Flags]:
+    """Per row, whether it has only integer variables, and whether only whole coefficients too."""
+    row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    discrete, whole = np.ones((2, matrix.shape[0]), bool)
+    discrete[row[~integer[matrix.indices]]] = False
+    whole[row[matrix.data != np.rint(matrix.data)]] = False
+    return discrete, discrete & whole
 
 
 def _reach(lower: Floats, upper: Floats) -> Floats:

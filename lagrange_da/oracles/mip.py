@@ -27,7 +27,7 @@ from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import check_limits
 from lagrange_da.core.tolerance import RowTolerance
 from lagrange_da.oracles.highs import Loaded
-from lagrange_da.oracles.highs_form import canonical
+from lagrange_da.oracles.highs_form import canonical, shifted
 from lagrange_da.oracles.native import IS_EMPTY, IS_SILENT, IS_UNBOUNDED, Native, as_domain
 
 CALL = 3e5  # the work of the simplest call
@@ -84,7 +84,9 @@ class Mip(Native):
 
     @classmethod
     def of(cls, rows: Rows, lower: Floats, upper: Floats, integer: Flags) -> "Mip":
-        return cls.__new__(cls)._hold(rows, lower, upper, integer)
+        return cls.__new__(cls)._hold(
+            rows._replace(matrix=canonical(rows.matrix)), lower, upper, integer
+        )
 
     def _hold(self, rows: Rows, lower: Floats, upper: Floats, integer: Flags) -> "Mip":
         self._rows, self._domain, self.size = rows, (lower, upper, integer), len(lower)
@@ -178,20 +180,19 @@ class Mip(Native):
 
     @cached_property
     def _columns(self) -> tuple[Columns, Floats]:
-        matrix = sp.csc_array(canonical(self._rows.matrix))
+        matrix = sp.csc_array(self._rows.matrix)
         return Columns.of(matrix), np.array([*self._rows[1:], self._tolerance.most])
 
     def tighten(self, lower: Floats, upper: Floats) -> bool:
         return propagate(*self._columns, lower, upper, self._domain[2]) >= 0
 
     def compact(self, lower: Floats, upper: Floats) -> "Mip":
-        matrix, low, high = self._rows
-        free = lower < upper
+        matrix, free = self._rows.matrix, lower < upper
         fixed = np.where(free, 0.0, lower)
-        used, rest = matrix @ fixed, sp.csr_array(matrix[:, free])
+        (low, high), rest = shifted(self._rows, fixed, self._domain[2]), matrix[:, free]
         # A row of fixed variables alone is judged here, where the size of its terms is known.
         spent = (abs(rest) @ np.ones(free.sum()) == 0) & ~self._tolerance.broken(fixed)
-        rows = Rows(rest, np.where(spent, 0, low - used), np.where(spent, 0, high - used))
+        rows = Rows(rest, np.where(spent, 0, low), np.where(spent, 0, high))
         return Mip.of(rows, lower[free], upper[free], self._domain[2][free])
 
     @cached_property
