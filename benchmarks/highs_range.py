@@ -24,6 +24,7 @@ from lagrange_da.oracles.mip import OPTIONS
 
 KINDS = "offsets", "coefficients", "big-M", "wide", "far", "loose", "tiny", "costs", "chained"
 POWERS = 2, 3, 4, 5, 6, 7, 8, 9, 11
+SECONDS = 0.2  # for one solve; one that runs out has claimed no verdict
 
 
 class Tiny(NamedTuple):
@@ -60,8 +61,8 @@ def tiny_mip(kind: str, power: int, seed: int) -> Tiny:
         width[-1] = big
     if kind == "wide":
         matrix[:, :-1] *= rng.choice([1, max(big // 1000, 1)])
-    if kind == "chained":
-        matrix[:, -1] *= rng.random(height) < 0.3
+    if kind in ("chained", "tiny"):
+        matrix[:, -1] *= rng.random(height) < 0.5
     if kind == "costs":
         cost = cost + big * rng.integers(-1, 2, count + 1)
     used = matrix @ (start + rng.integers(0, width + 1))
@@ -129,7 +130,7 @@ def _least(points: Any, matrix: Any, low: Any, high: Any, cost: Any, whole: bool
 def raw_bound(mip: Tiny, options: dict[str, Any]) -> float:
     highs, (matrix, low, high) = highspy.Highs(), mip.rows
     exact = {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-7}
-    for name, value in ({"output_flag": False, "time_limit": 1.0} | exact | options).items():
+    for name, value in ({"output_flag": False, "time_limit": SECONDS} | exact | options).items():
         highs.setOptionValue(name, value)
     every = np.arange(len(mip.cost), dtype=np.int32)
     highs.addVars(len(every), mip.lower, mip.upper)
@@ -149,7 +150,7 @@ def is_false(bound: float, mip: Tiny) -> bool:
 def trial(kind: str, power: int, seed: int) -> tuple[bool, bool, bool]:
     mip, options = tiny_mip(kind, power, seed), OPTIONS if seed % 2 else {}
     loaded = Loaded(*mip[:4], **options).set_cost(mip.cost)
-    ours = loaded.run(1.0).bound
+    ours = loaded.run(SECONDS).bound
     return is_false(raw_bound(mip, options), mip), is_false(ours, mip), not loaded.sound
 
 

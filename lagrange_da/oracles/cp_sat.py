@@ -18,7 +18,7 @@ OBJECTIVE_BITS = 40  # of the scaled objective, which a float then holds exactly
 CALL = 1e5  # the work of the simplest call
 LOOK = 0.05  # seconds between two looks for Ctrl-C
 MAX_VALUE = 2**32  # of a variable; beyond it, too few of those bits are left for the costs
-MAX_PRESOLVED = 2**31 - 1  # a row's coefficients in all, which presolve adds up in 32 bits
+MAX_PRESOLVED = 2**31 - 1  # a row's terms in all, which presolve adds up in 32 bits
 
 
 class CpSat(Oracle):
@@ -62,8 +62,7 @@ class CpSat(Oracle):
         if np.abs([self.lower, self.upper]).max(initial=0) > MAX_VALUE:
             raise InputError(f"the listed variables of a CpModel must stay within ±{MAX_VALUE:,}")
         self._model, self._seconds = cp_model.clone(), time_limit or math.inf
-        rows = (each.linear for each in cp_model.proto.constraints if each.has_linear())
-        self._presolve = all(sum(map(abs, row.coeffs)) <= MAX_PRESOLVED for row in rows)
+        self._presolve = _largest_row(cp_model.proto) <= MAX_PRESOLVED
 
     def restrict(self, lower: Floats, upper: Floats) -> "CpSat":
         """The same block within these bounds, one of each per variable."""
@@ -115,6 +114,14 @@ class CpSat(Oracle):
 
         self.__dict__.update(state, _model=CpModel())
         self._model.proto.parse_text_format(state["_model"])
+
+
+def _largest_row(proto: Any) -> int:
+    """The most that the sizes of a linear row's terms can add up to."""
+    reach = [max(map(abs, each.domain)) for each in proto.variables]
+    rows = (each.linear for each in proto.constraints if each.has_linear())
+    terms = (zip(row.coeffs, row.vars, strict=True) for row in rows)
+    return max((sum(abs(a) * reach[max(j, ~j)] for a, j in row) for row in terms), default=0)
 
 
 def _interruptibly(solver: Any, model: Any) -> Any:

@@ -21,9 +21,9 @@ MAX_SPREAD = 1e6  # between the coefficients of one row,
 MAX_CONTINUOUS_SPREAD = 1e5  # and if the larger one is of a continuous variable
 MAX_TERM = 1e7  # of a row's limit, and of a coefficient times a value of its variable
 MAX_VALUE = 1e7  # of a variable
-MIN_COEFFICIENT = 1e-4
-FAINT = 1e-14, 1e-5  # no limit of a row of continuous variables lies between these
+FAINT = 1e-14, 1e-6  # no row of continuous variables has a limit per coefficient between these
 
+SMALL = 1e-4  # a row with a smaller coefficient is scaled up
 TINY = 1e-3  # a continuous variable of a smaller range is scaled up
 CLEARANCE = 1e-6  # by which a scaled row of integers is widened, relative to its coefficients
 UNFELT = 1e-9  # a change of a limit that HiGHS's tolerance covers many times
@@ -200,7 +200,7 @@ class Form:
     def _scale_rows(self) -> None:
         smallest, largest = self._extremes(np.abs(self.matrix.data))
         middle = np.maximum(np.sqrt(largest * np.minimum(smallest, largest)), largest / 2**10)
-        usual = (largest == 0) | ((largest >= 1) & (largest <= USUAL))
+        usual = (largest == 0) | ((largest >= 1) & (largest <= USUAL) & (smallest >= SMALL))
         unit = np.where(usual, 1.0, power_of_two(10, middle))
         # Large terms are scaled into the range, as far as the smallest coefficient stays in it.
         fitting = np.maximum(power_of_two(23, self._terms()), power_of_two(-9, smallest))
@@ -215,9 +215,7 @@ class Form:
         size = np.abs(self.matrix.data)
         smallest, largest = self._extremes(size)
         spread = np.where(self._integer, MAX_SPREAD, MAX_CONTINUOUS_SPREAD)[self.matrix.indices]
-        self.steady = bool(
-            ((size <= spread * smallest[self._row]) & (size >= MIN_COEFFICIENT)).all()
-        )
+        self.steady = bool((size <= spread * smallest[self._row]).all())
         limits = np.abs([self._low, self._high])[:, self._continuous & (largest > 0)]
         limits = limits / largest[self._continuous & (largest > 0)]
         self.sound = bool(

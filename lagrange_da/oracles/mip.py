@@ -66,7 +66,7 @@ class Mip(Native):
         integer: ArrayLike = True,
     ) -> None:
         if not sp.issparse(matrix):
-            within_limit(math.prod(getattr(matrix, "shape", ())), MAX_ENTRIES, "entries of matrix")
+            within_limit(math.prod(getattr(matrix, "shape", ())), MAX_ENTRIES, "dense entries")
             matrix = np.atleast_2d(floats(matrix, "matrix"))
         if matrix.ndim != 2:
             raise InputError(f"matrix must have shape (rows, variables), not {matrix.shape}")
@@ -125,7 +125,8 @@ class Mip(Native):
             if unbounded or bound == math.inf:
                 return IS_UNBOUNDED if unbounded else IS_EMPTY
             found = self._solution(point)
-            if found is None and mixed and (point is not None or not loaded.sound):
+            failed = point is not None or not loaded.sound
+            if found is None and mixed and failed and not overdue():
                 found, proved = self._branch(loaded, costs, point, now() + seconds)
                 if (bound := max(bound, proved)) == math.inf:
                     return IS_EMPTY
@@ -160,8 +161,11 @@ class Mip(Native):
             if not nodes or now() > end or overdue():
                 break
             bound, low, high = nodes.pop()
-            lp.set_bounds(whole, low, high)
-            point, proved, _ = lp.run(end - now())
+            if len(whole) == self.size and (low == high).all():
+                point, proved = low, math.inf  # Its own value counts below, if it is a solution.
+            else:
+                lp.set_bounds(whole, low, high)
+                point, proved, _ = lp.run(end - now())
             bound, x = max(bound, proved), self._solution(point)
             if x is not None and costs @ x < least:
                 best, least = x, float(costs @ x)

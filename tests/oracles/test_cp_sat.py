@@ -81,3 +81,21 @@ def test_a_row_that_no_solution_meets_is_infeasible():
     shop = ld.Model()
     shop.relax(shop.add_block(ld.CpSat(cp, starts), cost=[1.5, 1.0]) >= 8)
     assert ld.solve(shop, threads=1, bound_only=True).status == "infeasible"
+
+
+@pytest.mark.parametrize("seed", [141, 144, 157])
+def test_conditional_rows_beyond_32_bits_give_no_false_bound(seed):
+    rng, cp = np.random.default_rng(seed), cp_model.CpModel()
+    x, points = [cp.new_bool_var("") for _ in range(7)], np.indices([2] * 7).reshape(7, -1).T
+    group = rng.choice(7, 3, replace=False)
+    cp.add_at_most_one(x[j] for j in group)
+    points = points[points[:, group].sum(axis=1) <= 1]
+    for _ in range(2):
+        condition = rng.integers(7)
+        weights = rng.integers(10**10 // 3, 10**10, 7) * (np.arange(7) != condition)
+        limit, sign = int(weights.sum() * rng.uniform(0.2, 0.7)), 1 if rng.random() < 0.5 else -1
+        used = cp_model.LinearExpr.weighted_sum(x, weights.tolist())
+        cp.add(sign * used <= sign * limit).only_enforce_if(x[condition])
+        points = points[(sign * points @ weights <= sign * limit) | (points[:, condition] == 0)]
+    costs = rng.normal(size=7)
+    assert ld.CpSat(cp, x).minimize(costs).bound == pytest.approx((points @ costs).min())
