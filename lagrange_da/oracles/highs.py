@@ -16,7 +16,7 @@ from lagrange_da.core.errors import OracleError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.highs_form import form_of
 from lagrange_da.oracles.highs_proofs import EPSILON, cost_scale, lagrangian_bound, search_error
-from lagrange_da.oracles.highs_thread import hurry, run_apart, start
+from lagrange_da.oracles.highs_thread import hurry, received, run_apart, start
 
 MAX_PRESOLVED = 12_000  # variables; on more, presolve can overrun any time limit by far
 LONG_ROW = 3000  # and so it can on a row with more entries
@@ -43,7 +43,7 @@ NOTHING = Outcome(None, -math.inf)
 
 def checked(call: Any, *arguments: Any) -> None:
     """Load or change a model. HiGHS tells of a refusal only by the status that it returns."""
-    if call(*arguments).name == "kError":
+    if call(*arguments) == sys.modules["highspy"].HighsStatus.kError:
         raise OracleError(f"HiGHS refused the data of a model, in its {call.__name__}")
 
 
@@ -119,11 +119,13 @@ class Loaded:
     def set_cost(self, cost: Floats) -> "Loaded":
         if self.busy:
             return self
-        moved = (cost * self._form.offset)[self._form.offset != 0]
-        self._constant = math.fsum(moved) - 2 * EPSILON * np.abs(moved).sum()
+        if self._form.offset.any():
+            moved = cost * self._form.offset
+            self._constant = math.fsum(moved) - 2 * EPSILON * np.abs(moved).sum()
         self._given_cost, self._cost = cost.copy(), cost * self._form.stretch
         self._scale = cost_scale(self._cost, self._ranges.max(initial=0))
-        self._error = search_error(self._cost, self._scale, self._ranges)
+        if self._mixed:
+            self._error = search_error(self._cost, self._scale, self._ranges)
         checked(self.highs.changeColsCost, len(cost), self._every, self._cost * self._scale)
         return self
 
@@ -252,7 +254,7 @@ class Loaded:
 
         Once `over()` is true the reports end; HiGHS's thread then leaves at its next report.
         """
-        reports: SimpleQueue[Outcome | None] = SimpleQueue()
+        reports: SimpleQueue[tuple[bool, Outcome]] = SimpleQueue()
         turn, dropped, better = threading.Semaphore(0), threading.Event(), list[Floats]()
 
         calls, timed, highs = 0, seconds < math.inf, self.highs
@@ -265,7 +267,7 @@ class Loaded:
                 bound = min(self._bound(event.data_out.mip_dual_bound, math.inf), cutoff)
                 if timed:  # Each call of this waits for the GIL, so it is asked for only when due.
                     highs.stopCallback(kind)
-                reports.put(Outcome(better.pop() if better else None, bound))
+                reports.put((False, Outcome(better.pop() if better else None, bound)))
                 better.clear()
                 while not turn.acquire(timeout=0.5) and threading.main_thread().is_alive():
                     pass
@@ -277,21 +279,19 @@ class Loaded:
         )
         highs.cbMipInterrupt.subscribe(pause)
         end = time.perf_counter() + seconds
-        future = start(highs, lambda: self._solve(end, cutoff))
-        future.add_done_callback(lambda _: reports.put(None))
+        start(highs, lambda: (True, self._solve(end, cutoff)), reports)
         try:
             last, began = False, time.perf_counter()
             while not last and not over():
                 stride = min(STRIDE + (time.perf_counter() - began) / 4, LONGEST_STRIDE)
                 try:
-                    outcome = reports.get(timeout=stride)
+                    last, outcome = received(reports, stride)
                 except Empty:
                     highs.startCallback(kind)
                     if timed and better:  # It may be long until HiGHS next looks up.
                         yield Outcome(better.pop(), -math.inf)
                     continue
-                last = outcome is None
-                yield outcome or future.result()
+                yield outcome
                 turn.release()
         finally:
             dropped.set()
