@@ -109,6 +109,7 @@ class Loaded:
             highs.cbMipInterrupt.subscribe(_give_up_if_overdue)
         elif matrix.nnz > WATCHED:
             highs.cbSimplexInterrupt.subscribe(_give_up_if_overdue)
+            highs.cbIpmInterrupt.subscribe(_give_up_if_overdue)
         entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
         checked(highs.addRows, len(form.unit), *form.rows[1:], *entries)
         self.work = 400_000 + 30 * matrix.nnz  # of a step, roughly

@@ -157,6 +157,7 @@ class Mip(Native):
         if near is not None:
             values = np.rint(near[whole]).clip(*nodes[0][1:])
             nodes.append((-math.inf, values, values))
+        point: Floats | None
         for _ in range(MAX_BRANCHES):
             if not nodes or now() > end or overdue():
                 break
