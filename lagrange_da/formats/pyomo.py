@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import compress
-from lagrange_da.core.tolerance import FIT, NEAR
 from typing import Any
 
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.tolerance import FIT, NEAR
 from lagrange_da.formats.in_memory import Read, as_matrix, bounds, finished, require
 from lagrange_da.formats.mip_arrays import MipArrays, distinct, limits, unsupported
 from lagrange_da.formats.residue import nearly_whole

@@ -11,12 +11,14 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, priced_costs
 from lagrange_da.core.deadline import overdue, seconds_left
 from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, Answer, NoSolution, Oracle
 
 OBJECTIVE_BITS = 40  # of the scaled objective, which a float then holds exactly
 CALL = 1e5  # the work of the simplest call
 LOOK = 0.05  # seconds between two looks for Ctrl-C
 MAX_VALUE = 2**32  # of a variable; beyond it, too few of those bits are left for the costs
+MAX_PRESOLVED = 2**31 - 1  # a row's terms in all, which presolve adds up in 32 bits
 
 
 class CpSat(Oracle):
@@ -60,6 +62,7 @@ class CpSat(Oracle):
         if np.abs([self.lower, self.upper]).max(initial=0) > MAX_VALUE:
             raise InputError(f"the listed variables of a CpModel must stay within ±{MAX_VALUE:,}")
         self._model, self._seconds = cp_model.clone(), time_limit or math.inf
+        self._presolve = _largest_row(cp_model.proto) <= MAX_PRESOLVED
 
     def restrict(self, lower: Floats, upper: Floats) -> "CpSat":
         """The same block within these bounds, one of each per variable."""
@@ -87,8 +90,12 @@ class CpSat(Oracle):
         solver = cp_model.CpSolver()
         options = solver.parameters
         options.num_workers, options.absolute_gap_limit, options.catch_sigint_signal = 1, 0, False
-        options.max_time_in_seconds = min(self._seconds, max(seconds_left(), 0.01))
-        status = _interruptibly(solver, model)
+        end = now() + min(self._seconds, max(seconds_left(), 0.01))
+        for presolve in (True, False) if self._presolve else (False,):
+            options.cp_model_presolve, options.max_time_in_seconds = presolve, max(end - now(), 0)
+            status = _interruptibly(solver, model)
+            if status != cp_model.INFEASIBLE:  # Presolve is known to lose all of the solutions.
+                break
         if status == cp_model.MODEL_INVALID:
             raise OracleError(f"CP-SAT refused the model: {solver.solution_info()}")
         if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
@@ -107,6 +114,14 @@ class CpSat(Oracle):
 
         self.__dict__.update(state, _model=CpModel())
         self._model.proto.parse_text_format(state["_model"])
+
+
+def _largest_row(proto: Any) -> int:
+    """The most that the sizes of a linear row's terms can add up to."""
+    reach = [max(map(abs, each.domain)) for each in proto.variables]
+    rows = (each.linear for each in proto.constraints if each.has_linear())
+    terms = (zip(row.coeffs, row.vars, strict=True) for row in rows)
+    return max((sum(abs(a) * reach[max(j, ~j)] for a, j in row) for row in terms), default=0)
 
 
 def _interruptibly(solver: Any, model: Any) -> Any:

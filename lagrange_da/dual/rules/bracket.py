@@ -1,9 +1,10 @@
 """The search for the top of a concave function of one number, in floats or exactly."""
 
-from lagrange_da.core.tolerance import rounding
 import math
 from fractions import Fraction
 from typing import Any, NamedTuple
+
+from lagrange_da.core.tolerance import rounding
 
 CLOSE = 1e-7  # the share of the value within which bisection hands over to the secant
 
