@@ -18,6 +18,7 @@ from lagrange_da import families
 COST_UNITS = [1, 1, 1, 1, 0.01, 1 / 3, 1e-9, 1e-14, 2.0**-70, 1e6, 1e9 / 7, 1e15]
 ROW_UNITS = [1, 1, 1, 1, 1, 0.1, 1 / 3, 1e-9, 2.0**-50, 2.0**12]
 WIDE = [1e4, 1e6, 1e9, 1e12, 1e15, np.inf]
+NAMED = ld.ShortestPath, ld.Gated  # They may have labels of their own.
 REACH = 9  # of a wide variable, by a row of its own
 
 
@@ -149,7 +150,7 @@ def blocks(rng):
         cost, matrix = (exact(rng.integers(-9, 10, s)) for s in (oracle.size, (rows, oracle.size)))
         cost = cost * 10 ** exact(rng.choice([0, 0, 0, 2, 4], oracle.size))
         matrix += big * exact(rng.choice([-1, 0, 0, 0, 1], matrix.shape)) * (abs(points).max() < 9)
-        if len(getattr(oracle, "shape", ())) < 2 and getattr(oracle, "keys", None) is None:
+        if len(getattr(oracle, "shape", ())) < 2 and not isinstance(oracle, NAMED):
             prices = labelled(seen(sign * cost, unit), "x", shuffled=False)
             x = model.add_block(oracle, prices, copies=copies)
             used = used + labelled(seen(matrix), "row", "x") @ x

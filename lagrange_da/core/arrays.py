@@ -96,8 +96,12 @@ def floats(
     *,
     infinite: bool = False,
     most: float = MAX_MAGNITUDE,
+    rounded: bool = False,
 ) -> Floats:
-    """A fresh, contiguous array of floats without NaN. A single number fills `shape`."""
+    """A fresh, contiguous array of floats without NaN. A single number fills `shape`.
+
+    rounded: an integer need not be one that a float can hold.
+    """
     if isinstance(values, float) or (
         type(values) is np.ndarray and values.dtype == np.float64 and values.size <= MAX_ENTRIES
     ):
@@ -106,7 +110,7 @@ def floats(
         array = np.array(values, np.float64)
     else:
         array = _converted(values, name)
-        if array.size > FEW or not sum(map(abs, array.ravel().tolist())) < 2**53:
+        if not rounded and (array.size > FEW or not sum(map(abs, array.ravel().tolist())) < 2**53):
             _check_exact(values, array, name)
     if shape is not None and array.shape != shape:
         if array.ndim and not (array.size == 1 and math.prod(shape) == 1):

@@ -73,12 +73,12 @@ def size_of(lower: Floats, upper: Floats) -> Floats:
 def difference(a: Any, b: Any) -> Any:
     """`a - b`, as the decimal that was meant where only the rounding of the two stands between."""
     plain = a - b
-    error = LAST_DIGITS / 2 * np.maximum(np.abs(a), np.abs(b)) * (b != np.rint(b))
-    if not (lost := error > rounding(np.abs(plain))).any():
-        return plain
+    finite = np.where(np.isfinite(plain), plain, 0)
+    error = LAST_DIGITS / 2 * (np.abs(finite) + np.abs(b)) * (b != np.rint(b))
+    lost = np.isfinite(plain) & (error > rounding(np.abs(finite)))
     unit = 10.0 ** np.floor(-np.log10(np.where(lost, error, 1).clip(1e-200)) - 2)
-    near = np.rint(np.where(lost, plain, 0) * unit) / unit + 0.0
-    return np.where(lost & (np.abs(near - np.where(lost, plain, 0)) <= error), near, plain)
+    near = np.rint(finite * lost * unit) / unit + 0.0
+    return np.where(lost & (np.abs(near - finite) <= error), near, plain)
 
 
 def exact_sum(factors: Floats, values: Floats, start: float = 0.0) -> float:

@@ -64,6 +64,9 @@ class Table:
     ignore: columns that are not to be found. exact_names: names are taken as they are spelt.
     """
 
+    exact_names, ignored = False, frozenset[int]()
+    indexed = 0  # so many of the first columns are a DataFrame's index
+
     def __init__(
         self,
         source: Any,
@@ -74,9 +77,9 @@ class Table:
         ignore: str | Iterable[str] | None = None,
         exact_names: bool | None = False,
     ) -> None:
-        self.delimiter, self.exact_names = ",", bool(exact_names)
-        self.ignored: set[int] = set()
-        self.indexed = 0  # so many of the first columns are a DataFrame's index
+        self.delimiter = ","
+        if exact_names:
+            self.exact_names = True
         self._frame: Any = None
         self._cells: dict[int, list[str]] = {}
         self._numbers: dict[int, Floats] = {}
@@ -98,7 +101,8 @@ class Table:
             raise InputError(f"a table is a path or a DataFrame, not {type(source).__name__}")
         if not len(self):
             raise InputError(f"{self.name} has no rows below its header")
-        self.ignored = {*map(self.column, [ignore] if isinstance(ignore, str) else ignore or ())}
+        if names := [ignore] if isinstance(ignore, str) else list(ignore or ()):
+            self.ignored = frozenset(map(self.column, names))
 
     @classmethod
     def heading(cls, frame: Any, **options: Any) -> "Table":

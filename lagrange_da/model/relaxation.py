@@ -74,8 +74,8 @@ class Relaxation:
         aligned = Aligner(rows=keys)
         lower, upper = aligned(lower, "lower", "rows"), aligned(upper, "upper", "rows")
         self.given = (-np.inf if lower is None else lower, np.inf if upper is None else upper)
-        low = floats(self.given[0], "lower", infinite=True)
-        high = floats(self.given[1], "upper", infinite=True)
+        low = floats(self.given[0], "lower", infinite=True, rounded=True)
+        high = floats(self.given[1], "upper", infinite=True, rounded=True)
         shape = (max(low, high, key=np.ndim).size,)
         self.lower = floats(low, "lower", shape, infinite=True)
         self.upper = floats(high, "upper", shape, infinite=True)
@@ -122,6 +122,8 @@ class RelaxationInstance(Instance):
         return Point(self.sign * objective, usage, np.zeros(0, np.int64), np.zeros(0))
 
     def evaluate(self, prices: Floats) -> Reply:
+        for side in self.problem.given if self._first else ():
+            floats(side, "a limit", infinite=True)  # Only `bisection` has exact arithmetic.
         reply = self.problem.oracle(prices.copy())
         if reply is None or isinstance(reply, NoSolution):
             return Reply(None, -math.inf if reply is EMPTY else math.inf, reply is UNBOUNDED)

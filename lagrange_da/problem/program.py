@@ -181,10 +181,13 @@ class Program:
                 return None
             own.append(rows)
         matrices, lower, upper = zip(*own, strict=True)
+        # What only just fits must not be cut off; but continuous variables would use the slack up.
+        relaxed = self.sparse()
+        slack = self.limits[2] * (abs(relaxed) @ ~self.integer == 0)
         return Rows(
-            sp.vstack([sp.block_diag(matrices), self.sparse()], format="csr"),
-            np.concatenate([*lower, self.limits[0]]),
-            np.concatenate([*upper, self.limits[1]]),
+            sp.vstack([sp.block_diag(matrices), relaxed], format="csr"),
+            np.concatenate([*lower, self.limits[0] - slack]),
+            np.concatenate([*upper, self.limits[1] + slack]),
         )
 
     def with_rows(self, matrix: Any, lower: ArrayLike, upper: ArrayLike) -> "Program":

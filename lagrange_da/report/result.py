@@ -94,7 +94,7 @@ class Result:
 
     @property
     def gap(self) -> float | None:
-        """|objective - bound| / max(|objective|, 1e-9): a share, so 0.01 is 1%."""
+        """|objective - bound| / |objective|, with 1e-9 for a zero: a share, so 0.01 is 1%."""
         return Record(0, 0, None, self.bound, self.objective, None).gap
 
     @property

@@ -13,7 +13,6 @@ import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Floats, sign_of
 from lagrange_da.core.errors import InputError, OracleError
-from lagrange_da.core.jit import now
 from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.core.tolerance import FIT, GAIN, MEET, RESIDUE, rounding
@@ -75,14 +74,20 @@ def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) ->
         if result.sense != problem.sense:
             detail = f"the run's sense is {result.sense}, and the problem's is {problem.sense}"
             return Verification({"claims": Check(FAILED, detail)})
-        began, beyond = now(), partial(_beyond, finest=priced.finest)
-        root, dual = _root_bound(priced, result, beyond)
-        wrong = "; ".join(_contradictions(result, _error(dual), beyond))
-        solution, objective = _solution(priced, result)
-        refuted = _refutation(dual, result, now() - began)
+        beyond = partial(_beyond, finest=priced.finest)
+        try:
+            root, dual = _root_bound(priced, result, beyond)
+            solution, objective = _solution(priced, result)
+            if dual is not None and (result.bound is not None or result.status == "infeasible"):
+                priced.relied_on = result.nodes > 0
+                dual.probe()
+                dual.try_claims(result.seconds)
+        except OracleError as error:
+            return Verification({"bound": Check(FAILED, str(error))})
+    wrong = "; ".join(_contradictions(result, _error(dual), beyond))
     claims = Check(FAILED, wrong) if wrong else Check(OK, "the run's numbers agree")
     endless = priced.ray is not None and objective < math.inf
-    bound = refuted or _bound(result, dual, -math.inf if endless else objective, beyond)
+    bound = _bound(result, dual, -math.inf if endless else objective, beyond)
     checks = {"claims": claims, "solution": solution, "root_bound": root, "bound": bound}
     if result.generated is not None:
         count = len(result.generated.lower)
@@ -94,18 +99,6 @@ def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) ->
 def _beyond(a: float, b: float, share: float = MEET, *, finest: float) -> bool:
     """Whether a exceeds b by more than float error."""
     return a - b > share * min(abs(a), abs(b)) + RESIDUE * finest
-
-
-def _refutation(dual: Dual | None, run: Result, seconds: float) -> Check | None:
-    """The failed check of a bound that rests on an oracle's false claim to be exact."""
-    if dual is not None and (run.bound is not None or run.status == "infeasible"):
-        dual.problem.relied_on = run.nodes > 0
-        try:
-            dual.probe()
-            dual.try_claims(max(seconds, run.seconds))
-        except OracleError as error:
-            return Check(FAILED, str(error))
-    return None
 
 
 def _error(dual: Dual | None) -> float:

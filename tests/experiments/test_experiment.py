@@ -191,7 +191,7 @@ def test_a_cluster_survives_the_death_of_a_worker(folder):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ld.InputError, match=r"lagrange-da\[dask\]"):
+    with pytest.raises(ld.InputError, match=r"dask\[distributed\]"):
         ld.experiment({"instances": SMALL}, executor=object())
 
 

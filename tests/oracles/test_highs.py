@@ -56,6 +56,7 @@ def test_the_users_own_highs_works_during_a_run_and_after_it(tmp_path):
         highs.readModel(str(tmp_path / "plants.lp"))
         assert highs.run() == highspy.HighsStatus.kOk
 
+    highspy.Highs.resetGlobalScheduler(True)  # Other tests have run HiGHS on this thread.
     model = plants(tmp_path, 100)
     assert ld.solve(model, threads=1, callback=own).objective == pytest.approx(OPTIMUM)
     own()

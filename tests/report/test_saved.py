@@ -177,6 +177,7 @@ def test_the_commands_save_start_and_verify(family, monkeypatch, capsys):
         return stopped.value.code, capsys.readouterr().out
 
     given = "mip i.lp --relax need" if family == "mip" else f"{family} i.txt"
+    given += " --limit spend=1000" * (family == "allocation")
     Path("i.lp").write_text(MIP)
     if family != "mip":
         command(f"generate {family} -o i.txt" + " --agents 3 --jobs 20" * (family == "gap"))

@@ -8,7 +8,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, Ints, is_whole
 from lagrange_da.core.deadline import ending_at, seconds_left
 from lagrange_da.core.jit import now
-from lagrange_da.core.tolerance import EXACT, FIT, allowance
+from lagrange_da.core.tolerance import EXACT, FIT, allowance, rounding
 from lagrange_da.families.facility.costs import Costs, Lists, nearest
 from lagrange_da.families.facility.kernels import (
     CLOSED,
@@ -32,7 +32,10 @@ def solution_of(opened: Ints, customer: Ints, site: Ints, share: Any = 1.0) -> d
 
 
 def kind_of(model: Any) -> int:
-    if (model.capacity >= model.demand.sum())[model.decided != CLOSED].all():
+    total = model.demand.sum()
+    if (model.capacity >= total + rounding(total) * (total >= EXACT))[
+        model.decided != CLOSED
+    ].all():
         return UNCAPACITATED
     return SINGLE if model.single else SPLIT
 
@@ -50,7 +53,7 @@ def least_load(demand: Floats) -> float:
 
 def _sites(model: Any) -> Sites:
     kind, total, whole = kind_of(model), float(model.demand.sum()), is_whole(model.demand)
-    capacity = np.minimum(model.capacity, total)
+    capacity = np.minimum(model.capacity, 2 * total if total >= EXACT else total)
     capacity = capacity + allowance(capacity, whole) * (kind == SINGLE)
     capacity = np.floor(capacity) if whole and kind == SINGLE else capacity
     size, need = capacity, least_load(model.demand) * (kind != UNCAPACITATED)
