@@ -163,6 +163,7 @@ class RowTolerance:
         residue = np.where(inexact > 0, np.minimum(FIT * size, RESIDUE), 0)
         # A solver's tolerance is for values of about 1, so a point of tiny values gets less.
         reach = self._finest * np.abs(x[~self._integer]).max(initial=0)
-        loose = np.minimum(self._loose, SOLVER_TOLERANCE * np.where(self._limit > 0, size, reach))
+        reach = np.where(self._limit > 0, np.minimum(reach, size), reach)
+        loose = np.minimum(self._loose, SOLVER_TOLERANCE * reach)
         rounded = np.maximum(allowance(inexact, self._whole), residue)
         return loose + np.minimum(rounded, np.maximum(self._step / 4, LAST_DIGITS * size)), excess

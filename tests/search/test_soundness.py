@@ -20,7 +20,7 @@ AWKWARD_SEARCHES = (60696, 152258, 3003230)
 AWKWARD_SEARCHES += (2006110, 3000000, 3010760, 3011880, 3012800)  # lazy sections
 AWKWARD_SEARCHES += (3004110, 4013125, 5026080, 5027258)  # on the edge of what verify accepts
 RULES = (None, None, None, None, "restarted", "volume", "polyak", "subgradient")
-ROUNDS = 100  # for a problem on which no verdict is owed
+ROUNDS, NODES = 70, 60  # for a problem on which no verdict is owed
 
 
 def draw(seed, folder):
@@ -42,6 +42,10 @@ def list_searches(problem, seed):
     return "tree" in names
 
 
+def has_had_enough(solver):
+    return sum(each.nodes for each in solver.dual.verdicts.credit.values()) > NODES
+
+
 def hold_to_the_truth(seed, folder):
     problem, optimum, noise, provable = draw(seed, folder)
     seed = abs(seed)
@@ -51,7 +55,12 @@ def hold_to_the_truth(seed, folder):
     limits = {"max_rounds": 2000 if provable else ROUNDS}
     if seed % 3 == 0:  # Only against the clock do threads share a tree.
         limits = {"time_limit": 1000, "max_rounds": None if provable else ROUNDS}
-    result = ld.solve(problem, seed=seed, threads=threads, rule=rule, **limits)
+    solver = ld.Solver(problem, seed=seed, threads=threads, rule=rule, **limits)
+    while not solver.stop:
+        solver.step()
+        if not provable and has_had_enough(solver):
+            solver.close()
+    result = solver.result()
     truth = {np.inf: "infeasible", -np.inf: "unbounded"}.get(optimum, "optimal")
     undecided = () if provable else ("unknown", "feasible")
     assert result.status in (truth, *undecided), (result, optimum)

@@ -33,9 +33,8 @@ def solution_of(opened: Ints, customer: Ints, site: Ints, share: Any = 1.0) -> d
 
 def kind_of(model: Any) -> int:
     total = model.demand.sum()
-    if (model.capacity >= total + rounding(total) * (total >= EXACT))[
-        model.decided != CLOSED
-    ].all():
+    total += rounding(total) * (total >= EXACT)
+    if (model.capacity >= total)[model.decided != CLOSED].all():
         return UNCAPACITATED
     return SINGLE if model.single else SPLIT
 

@@ -33,7 +33,8 @@ class Settings:
     usual_gap: float = 0.005  # or of this one, if that is less
     trying: float = 0.1  # of the nodes' work, for serving the customers from their answers' sites
     kept_prices: float = 3e7  # numbers; nodes beyond that start from the root's prices
-    steps: int = 60  # that the assignment at a leaf gets at first; it doubles at each visit
+    steps: int = 60  # that the assignment at a leaf gets at first; it doubles at each visit,
+    most_steps: int = 2**24  # up to this
 
 
 SETTINGS = Settings()
@@ -182,6 +183,7 @@ class _Tree:
         yield self._plans.spent()
         if bound <= bounds.cutoff and self._sites.kind == SINGLE:
             proved = yield from self._plans.assign(opened, steps)
-            bound, steps = max(bound, proved), steps * (1 + (proved > -math.inf))
+            bound = max(bound, proved)
+            steps = min(2 * steps, SETTINGS.most_steps) if proved > -math.inf else steps
         bound = max(bound, node.bound)
         return [node._replace(bound=bound, steps=steps)] if bound <= bounds.cutoff else []
