@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats, Ints, floats
+from lagrange_da.core.arrays import MAX_COST, Floats, Ints, floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Labels, Role, arranged, is_labelled, split, turned
 from lagrange_da.core.points import Solution
@@ -131,7 +131,7 @@ def resume(problem: Instance, start: Any) -> tuple[Floats | None, Solution | Non
         start = Result.load(start)
     if not isinstance(start, Result):
         start = in_row_order(_without_generated(start, problem), groups)
-        return None if start is None else floats(start, "start", (size,)), None, []
+        return None if start is None else floats(start, "start", (size,), most=MAX_COST), None, []
     prices, count = matched(start.multipliers, groups, size)
     notes = [f"Start: {count:,} of {size:,} rows have a price from the earlier run."]
     if start.generated is not None:
