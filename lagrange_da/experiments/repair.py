@@ -7,9 +7,10 @@ from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.node import Node
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.lazy import LazyInstance
-from lagrange_da.search.context import Guide, Search, Work
-from lagrange_da.search.heuristics.dive import Pace, dive
+from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.heuristics.node_dive import Pace, dive
 from lagrange_da.search.lazy import LazySearch, for_the_pool
+from lagrange_da.search.work import Work
 
 PACE = Pace(0.1, 60, 200)  # The last steps fix one variable each.
 

@@ -6,20 +6,20 @@ from functools import partial
 from lagrange_da.mip.decomposed import Decomposed
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.lazy import LazyInstance
-from lagrange_da.search.exact.branching import backtrack
-from lagrange_da.search.exact.cores import cores
-from lagrange_da.search.exact.highs import whole_model
-from lagrange_da.search.exact.scenarios import scenario_decomposition, scenarios_of
-from lagrange_da.search.exact.tree import tree
+from lagrange_da.search.columns.master_dives import master_dives, suits
+from lagrange_da.search.columns.price_and_branch import price_and_branch
 from lagrange_da.search.heuristics.beliefs import beliefs, knapsacks_of
 from lagrange_da.search.heuristics.consensus import agreeing, consensus
 from lagrange_da.search.heuristics.large_neighbourhood import large_neighbourhood_search
-from lagrange_da.search.heuristics.master_dives import master_dives, suits
-from lagrange_da.search.heuristics.price_and_branch import price_and_branch
 from lagrange_da.search.heuristics.propagation import fix_and_propagate
 from lagrange_da.search.heuristics.repair import repair
 from lagrange_da.search.heuristics.sub_mips import sub_mips
+from lagrange_da.search.scenarios import scenario_decomposition, scenarios_of
 from lagrange_da.search.scheduler import Task
+from lagrange_da.search.tree.branching import backtrack
+from lagrange_da.search.tree.cores import cores
+from lagrange_da.search.tree.highs import whole_model
+from lagrange_da.search.tree.passes import tree
 
 _TASKS = (
     Task("dives", partial(large_neighbourhood_search, finish=backtrack), early=True),

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,11 +16,9 @@ from lagrange_da.dual.node import Node, ascend
 from lagrange_da.dual.verdicts import Credit, Standing
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.problem.program import Program
-from lagrange_da.search.completion import Completer
+from lagrange_da.search.columns.completion import Completer
+from lagrange_da.search.work import Work
 
-Work = Generator[float, None, Any]  # a search, which yields the work done since it last yielded
-WAIT = math.inf  # yielded by a search that has nothing to do until there are new prices
-PAUSE = -1.0  # and by one that waits a moment for another thread
 Finisher = Callable[["Search", Node, int], Work]  # searches some nodes; returns if it was complete
 
 

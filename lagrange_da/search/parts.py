@@ -17,8 +17,9 @@ from lagrange_da.core.points import Point
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.model import Model
-from lagrange_da.search.context import WAIT, Guide, Search, Work
+from lagrange_da.search.context import Guide, Search
 from lagrange_da.search.scheduler import Task
+from lagrange_da.search.work import WAIT, Work
 
 
 @dataclass(frozen=True)

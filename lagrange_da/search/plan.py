@@ -9,11 +9,11 @@ from lagrange_da.core.errors import unknown
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.search.choice import BUILT_IN, openers, suits_highs, usual
-from lagrange_da.search.exact.crew import Crew
-from lagrange_da.search.exact.highs import whole_model
-from lagrange_da.search.exact.tree import tree
 from lagrange_da.search.parts import independent, parts
 from lagrange_da.search.scheduler import Task
+from lagrange_da.search.tree.crew import Crew
+from lagrange_da.search.tree.highs import whole_model
+from lagrange_da.search.tree.passes import tree
 
 
 @dataclass(frozen=True)

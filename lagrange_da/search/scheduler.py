@@ -15,7 +15,8 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point
 from lagrange_da.dual.loop import Dual
-from lagrange_da.search.context import PAUSE, WAIT, Guide, Search, Work
+from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.work import PAUSE, WAIT, Work
 
 
 @dataclass(frozen=True)

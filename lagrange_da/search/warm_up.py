@@ -26,9 +26,9 @@ from lagrange_da.model.model import Model
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.knapsack import Knapsack
 from lagrange_da.oracles.knapsack_rises import knapsack_rises
-from lagrange_da.search.exact.branching import children
 from lagrange_da.search.heuristics.belief_kernels import Graph, reinforce, sweep
-from lagrange_da.search.heuristics.dive import raise_while_room
+from lagrange_da.search.heuristics.node_dive import raise_while_room
+from lagrange_da.search.tree.branching import children
 
 Rehearsals = dict[Callable[[], Any], Any]  # each with a kernel that only it leaves in the cache
 

@@ -8,9 +8,9 @@ from helpers import subsets
 from scipy.optimize import LinearConstraint, milp
 
 import lagrange_da as ld
-from lagrange_da.search.exact import branching, stack
-from lagrange_da.search.exact.crew import Crew
-from lagrange_da.search.exact.pseudocosts import Pseudocosts, Split
+from lagrange_da.search.tree import branching, stack
+from lagrange_da.search.tree.crew import Crew
+from lagrange_da.search.tree.pseudocosts import Pseudocosts, Split
 
 POINTS = subsets(13)
 

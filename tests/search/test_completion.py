@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import linprog
 
 import lagrange_da as ld
-from lagrange_da.search import completion
+from lagrange_da.search.columns import completion
 
 
 def site(costs, lower, upper, x, demand, capacity):

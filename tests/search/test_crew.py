@@ -7,9 +7,9 @@ from helpers import subsets
 import lagrange_da as ld
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.search.context import Guide, Search
-from lagrange_da.search.exact import dense
-from lagrange_da.search.exact.crew import Crew
-from lagrange_da.search.exact.tree import tree
+from lagrange_da.search.tree import dense
+from lagrange_da.search.tree.crew import Crew
+from lagrange_da.search.tree.passes import tree
 
 
 def packing(seed, plain):

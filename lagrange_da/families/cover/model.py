@@ -41,7 +41,8 @@ from lagrange_da.families.sizes import check_sizes, shape_of
 from lagrange_da.families.subsets import Subset, chosen_once
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.oracles.box import Box
-from lagrange_da.search.context import Search, Work
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 
 FREE = 1e-100  # a cost up to which the searches simply take a column
 

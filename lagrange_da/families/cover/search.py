@@ -12,7 +12,8 @@ from lagrange_da.core.arrays import Flags, Floats, Ints, is_whole
 from lagrange_da.families.cover.core import Remainder, sums
 from lagrange_da.families.cover.kernels import greedy
 from lagrange_da.families.cover.walk import walk
-from lagrange_da.search.context import Search, Work
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from lagrange_da.families.facility.kernels import FREE, SINGLE
 from lagrange_da.families.facility.layout import Layout, least_load, overfill, solution_of
 from lagrange_da.families.facility.plan_kernels import anneal, transport
 from lagrange_da.families.gap.model import GeneralizedAssignment
-from lagrange_da.search.context import Search, Work
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 from lagrange_da.solver import Solver
 
 

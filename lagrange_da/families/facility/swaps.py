@@ -20,7 +20,8 @@ from lagrange_da.families.facility.swap_kernels import (
     begin,
     iterate,
 )
-from lagrange_da.search.context import WAIT, Search, Work
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import WAIT, Work
 
 
 @dataclass(frozen=True)

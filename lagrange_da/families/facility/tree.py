@@ -16,7 +16,8 @@ from lagrange_da.families.facility.costs import Lists
 from lagrange_da.families.facility.kernels import CLOSED, FREE, OPEN, SINGLE, UNCAPACITATED, Answer
 from lagrange_da.families.facility.layout import Layout, solution_of
 from lagrange_da.families.facility.plans import Plans
-from lagrange_da.search.context import WAIT, Search, Work
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import WAIT, Work
 
 
 @dataclass(frozen=True)

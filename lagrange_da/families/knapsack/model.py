@@ -31,7 +31,8 @@ from lagrange_da.families.sizes import check_sizes, shape_of
 from lagrange_da.families.subsets import Subset, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.oracles.box import Box
-from lagrange_da.search.context import Search, Work
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 
 
 class MultidimensionalKnapsack(Subset):

@@ -6,7 +6,8 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.families.knapsack.kernels import walk
-from lagrange_da.search.context import Search, Work
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

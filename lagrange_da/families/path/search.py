@@ -11,8 +11,9 @@ from lagrange_da.families.path import kernels
 from lagrange_da.families.path.kernels import FULL, PAUSED, WAITING, Labels, Outlook
 from lagrange_da.oracles.path_distances import tree
 from lagrange_da.oracles.shortest_path import ShortestPath
-from lagrange_da.search.context import Search, Work
-from lagrange_da.search.exact.tree import tree as branch
+from lagrange_da.search.context import Search
+from lagrange_da.search.tree.passes import tree as branch
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

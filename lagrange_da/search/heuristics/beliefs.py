@@ -15,11 +15,12 @@ import scipy.sparse as sp
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
-from lagrange_da.search.context import Search, Work
-from lagrange_da.search.exact.branching import backtrack
+from lagrange_da.search.context import Search
 from lagrange_da.search.heuristics.belief_kernels import WINDOW, Graph, reinforce, sweep
-from lagrange_da.search.heuristics.dive import Pace, dive
 from lagrange_da.search.heuristics.large_neighbourhood import first_solution
+from lagrange_da.search.heuristics.node_dive import Pace, dive
+from lagrange_da.search.tree.branching import backtrack
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

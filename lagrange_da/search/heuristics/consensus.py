@@ -6,8 +6,9 @@ from scipy.sparse.csgraph import connected_components
 
 from lagrange_da.core.arrays import Ints
 from lagrange_da.problem.program import Program
-from lagrange_da.search.context import WAIT, Search, Work
-from lagrange_da.search.exact.branching import backtrack
+from lagrange_da.search.context import Search
+from lagrange_da.search.tree.branching import backtrack
+from lagrange_da.search.work import WAIT, Work
 
 NODES = 10  # for what other rows still tie together, once the copies are fixed
 

@@ -7,9 +7,10 @@ import numpy as np
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.points import Solution
 from lagrange_da.dual.node import Node
-from lagrange_da.search.context import Finisher, Search, Work
-from lagrange_da.search.heuristics.dive import CAREFUL, QUICK, REPAIRING, core, dive
+from lagrange_da.search.context import Finisher, Search
 from lagrange_da.search.heuristics.neighbourhood import Neighbourhoods
+from lagrange_da.search.heuristics.node_dive import CAREFUL, QUICK, REPAIRING, core, dive
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns, propagate
 from lagrange_da.core.tolerance import RowTolerance
 from lagrange_da.problem.program import Program
-from lagrange_da.search.context import WAIT, Search, Work
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import WAIT, Work
 
 
 @dataclass(frozen=True)

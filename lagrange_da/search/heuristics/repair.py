@@ -17,8 +17,9 @@ from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.verdicts import ROUNDS
 from lagrange_da.problem.instance import Instance
-from lagrange_da.search.context import WAIT, Search, Work
+from lagrange_da.search.context import Search
 from lagrange_da.search.scheduler import Between
+from lagrange_da.search.work import WAIT, Work
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.points import Solution
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
-from lagrange_da.search.completion import load
-from lagrange_da.search.context import Search, Work
+from lagrange_da.search.columns.completion import load
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

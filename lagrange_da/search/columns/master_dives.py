@@ -11,8 +11,9 @@ import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.problem.program import Program
-from lagrange_da.search.context import Search, Work
-from lagrange_da.search.mixture import Mixture, Solved
+from lagrange_da.search.columns.mixture import Mixture, Solved
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import Callable
 
 from lagrange_da.core.points import Solution
-from lagrange_da.search.context import PAUSE, Search, Work
-from lagrange_da.search.exact.pseudocosts import Pseudocosts
+from lagrange_da.search.context import Search
+from lagrange_da.search.tree.pseudocosts import Pseudocosts
+from lagrange_da.search.work import PAUSE, Work
 
 Job = Callable[[Search], Work]  # searches a subtree; returns the least bound that it leaves
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.dual.node import Node
-from lagrange_da.search.exact.pseudocosts import Split
+from lagrange_da.search.tree.pseudocosts import Split
 
 HELD = 1_000_000  # variables in the waiting branches' own programs, at about 150 bytes each
 

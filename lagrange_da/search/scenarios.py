@@ -23,8 +23,9 @@ from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.highs import Loaded, Outcome
 from lagrange_da.oracles.mip import CALL, OPTIONS
 from lagrange_da.problem.program import Program
-from lagrange_da.search.context import WAIT, Search, Work
+from lagrange_da.search.context import Search
 from lagrange_da.search.heuristics.consensus import agreeing
+from lagrange_da.search.work import WAIT, Work
 
 
 @dataclass(frozen=True)

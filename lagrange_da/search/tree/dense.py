@@ -8,10 +8,11 @@ import numpy as np
 from lagrange_da.core.arrays import Floats
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
-from lagrange_da.search.context import Search, Work
-from lagrange_da.search.exact import dense_kernels as kernels
-from lagrange_da.search.exact.crew import Crew
-from lagrange_da.search.exact.dense_kernels import Dense, Scratch, Trail
+from lagrange_da.search.context import Search
+from lagrange_da.search.tree import dense_kernels as kernels
+from lagrange_da.search.tree.crew import Crew
+from lagrange_da.search.tree.dense_kernels import Dense, Scratch, Trail
+from lagrange_da.search.work import Work
 
 MAX_ROWS, MAX_SIZE = 40, 2000
 STRETCH = 100_000  # work between two yields

@@ -10,11 +10,12 @@ from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.columns import Columns
 from lagrange_da.core.jit import brief
 from lagrange_da.dual.node import NODE_WORK, Node
-from lagrange_da.search.context import Search, Work
-from lagrange_da.search.exact import dense
-from lagrange_da.search.exact.crew import Crew
-from lagrange_da.search.exact.pseudocosts import Pseudocosts, Split
-from lagrange_da.search.exact.stack import Stack, Start
+from lagrange_da.search.context import Search
+from lagrange_da.search.tree import dense
+from lagrange_da.search.tree.crew import Crew
+from lagrange_da.search.tree.pseudocosts import Pseudocosts, Split
+from lagrange_da.search.tree.stack import Stack, Start
+from lagrange_da.search.work import Work
 
 LARGEST = 300_000  # variables in a node that is split; a tree over more would only fill the memory
 

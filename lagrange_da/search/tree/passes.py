@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 from functools import partial
 
-from lagrange_da.search.context import Search, Work
-from lagrange_da.search.exact.branching import explore
-from lagrange_da.search.exact.crew import Crew
-from lagrange_da.search.exact.pseudocosts import Pseudocosts
+from lagrange_da.search.context import Search
+from lagrange_da.search.tree.branching import explore
+from lagrange_da.search.tree.crew import Crew
+from lagrange_da.search.tree.pseudocosts import Pseudocosts
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from lagrange_da.core.rows import price_limits
 from lagrange_da.dual.node import ascend
 from lagrange_da.oracles.checked import Checked
 from lagrange_da.oracles.highs import run_alone
-from lagrange_da.search.context import Search, Work
-from lagrange_da.search.heuristics.in_turn import in_turn, unmet
-from lagrange_da.search.heuristics.restricted_master import RestrictedMaster
+from lagrange_da.search.columns.in_turn import in_turn, unmet
+from lagrange_da.search.columns.restricted_master import RestrictedMaster
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagrange_da.search.context import Search, Work
-from lagrange_da.search.exact.highs import solve_exactly
+from lagrange_da.search.context import Search
+from lagrange_da.search.tree.highs import solve_exactly
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

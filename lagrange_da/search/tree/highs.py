@@ -13,8 +13,9 @@ from lagrange_da.mip.decomposed import Decomposed
 from lagrange_da.mip.implied import RowFit
 from lagrange_da.oracles.highs import Loaded
 from lagrange_da.problem.program import Program
-from lagrange_da.search.completion import load
-from lagrange_da.search.context import Search, Work
+from lagrange_da.search.columns.completion import load
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

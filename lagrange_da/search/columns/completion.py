@@ -18,8 +18,8 @@ from lagrange_da.oracles.highs import MAX_PRESOLVED, Loaded
 from lagrange_da.problem.instance import BEYOND
 from lagrange_da.problem.parts import Part
 from lagrange_da.problem.program import Program
-from lagrange_da.search.leeway import Leeway, connected
-from lagrange_da.search.mixture import Mixture
+from lagrange_da.search.columns.leeway import Leeway, connected
+from lagrange_da.search.columns.mixture import Mixture
 
 
 @dataclass(frozen=True)

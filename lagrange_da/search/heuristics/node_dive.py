@@ -9,7 +9,8 @@ from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns
 from lagrange_da.core.jit import brief
 from lagrange_da.dual.node import Node
-from lagrange_da.search.context import Finisher, Search, Work
+from lagrange_da.search.context import Finisher, Search
+from lagrange_da.search.work import Work
 
 
 class Pace(NamedTuple):

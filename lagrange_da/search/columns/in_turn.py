@@ -8,8 +8,9 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.search.context import Search, Work
-from lagrange_da.search.heuristics.restricted_master import RestrictedMaster
+from lagrange_da.search.columns.restricted_master import RestrictedMaster
+from lagrange_da.search.context import Search
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Column generation, and the searches that call it."""
