@@ -9,8 +9,8 @@ from scipy.optimize import LinearConstraint, milp
 
 import lagrange_da as ld
 from lagrange_da.search.tree import branching, stack
-from lagrange_da.search.tree.crew import Crew
 from lagrange_da.search.tree.pseudocosts import Pseudocosts, Split
+from lagrange_da.search.tree.workers import WorkerPool
 
 POINTS = subsets(13)
 
@@ -108,7 +108,7 @@ def test_a_thread_that_assists_prices_a_node_as_the_leader_does():
     ld.solve(problem, max_rounds=60, threads=1)
     leader, assistant = (ld.Search(*guides[0], seed=0) for _ in range(2))
     root = leader.root()
-    next(Crew(2).assist(assistant))
+    next(WorkerPool(2).assist(assistant))
     part = root.program.restrict(0, (root.x == 0) | (np.arange(200) > 40))
     first, second = (search.child(root, part) for search in (leader, assistant))
     assert (first.prices == second.prices).all() and (first.prices != root.prices_for(part)).any()

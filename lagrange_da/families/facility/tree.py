@@ -1,7 +1,5 @@
 """Branch and bound on the sites, best bound first, with reduced-cost fixing at every node."""
 
-import heapq
-import itertools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,6 +15,7 @@ from lagrange_da.families.facility.kernels import CLOSED, FREE, OPEN, SINGLE, UN
 from lagrange_da.families.facility.layout import Layout, solution_of
 from lagrange_da.families.facility.plans import Plans
 from lagrange_da.search.context import Search
+from lagrange_da.search.tree.loop import BestFirst, branch_and_bound
 from lagrange_da.search.work import WAIT, Work
 
 
@@ -41,12 +40,20 @@ class Settings:
 SETTINGS = Settings()
 
 
-class Node(NamedTuple):
+class Branch(NamedTuple):
     bound: float
-    number: int
-    state: Any
+    state: Any  # of each site: FREE, OPEN or CLOSED
     prices: Floats | None
     steps: int = SETTINGS.steps
+
+
+class Node(NamedTuple):
+    """A branch after its rounds: their bound, the open sites' mean, and the sites' penalties."""
+
+    branch: Branch
+    value: float
+    mean: Floats
+    rise: Floats
 
 
 def tree(search: Search, layout: Layout) -> Work:
@@ -54,7 +61,10 @@ def tree(search: Search, layout: Layout) -> Work:
         yield WAIT
     if layout.work > SETTINGS.heavy and seconds_left() < math.inf:
         yield from _until_level(search)
-    yield from _Tree(search, layout).run()
+    frontier, bounds = BestFirst(), search.bounds
+    root = Branch(bounds.bound, layout.state.copy(), None)
+    left = yield from branch_and_bound(SiteTree(search, layout, frontier), frontier, root)
+    bounds.prove(left, bounds.cutoff)
 
 
 def _until_level(search: Search) -> Work:
@@ -68,17 +78,20 @@ def _until_level(search: Search) -> Work:
             return
 
 
-class _Tree:
-    def __init__(self, search: Search, layout: Layout) -> None:
+class SiteTree:
+    """The `Tree` over the sites' states. A branch with no free site is a leaf, and its own node."""
+
+    def __init__(self, search: Search, layout: Layout, frontier: BestFirst) -> None:
         self._search, self._layout, self._sites = search, layout, layout.sites
-        self._plans, self._numbers = Plans(search, layout), itertools.count()
+        self._plans, self._frontier = Plans(search, layout), frontier
         self._answer, self._lists = Answer.blank(*layout.costs.shape), layout.lists
-        self._heap, self._owed = list[Node](), 0.0
+        self._owed = 0.0
+        self._alone = True  # all that is left lies in the node at hand
         self._root = -search.prices
         nearest = layout.lists.cost[layout.lists.first.clip(max=len(layout.lists.cost) - 1)]
         margin = np.abs(self._root - np.where(np.isfinite(nearest), nearest, 0))
         self._margin = margin + (margin.mean() or layout.costs.dearest.mean() or 1.0) / 4
-        self._room = self._blank(layout.lists)
+        self._narrowed = self._blank(layout.lists)
 
     @staticmethod
     def _blank(lists: Lists) -> Lists:
@@ -86,82 +99,84 @@ class _Tree:
         arrays = lists.first, lists.end, np.empty(size, np.int32), np.empty(size), lists.edge
         return Lists._make([*map(np.empty_like, arrays), lists.order])
 
-    def run(self) -> Work:
-        bounds, heap, unsettled = self._search.bounds, self._heap, math.inf
-        node: Node | None = Node(bounds.bound, 0, self._layout.state.copy(), self._root)
-        while node is not None:
-            if node.bound <= bounds.cutoff:
-                if (node.state == FREE).any():
-                    heap_was_empty = not heap
-                    below = yield from self._split(node)
-                    if heap_was_empty and below and unsettled == math.inf:
-                        self._shrink(below)
-                else:
-                    below = yield from self._leaf(node)
-                    if below and below[0].steps == node.steps:  # More would not help.
-                        unsettled = min(unsettled, below.pop().bound)
-                for each in below:
-                    many = len(heap) * len(self._root) > 2 * SETTINGS.kept_prices
-                    heapq.heappush(heap, each._replace(prices=None) if many else each)
-            node = heapq.heappop(heap) if heap and heap[0].bound <= bounds.cutoff else None
-            bounds.prove(min(unsettled, math.inf if node is None else node.bound), bounds.cutoff)
+    @property
+    def cutoff(self) -> float:
+        return self._search.bounds.cutoff
 
-    def _shrink(self, nodes: list[Node]) -> None:
-        """Drop from the lists, for good, the sites that are closed in all that is left."""
-        closed = np.all([node.state == CLOSED for node in nodes], axis=0)
-        kept = self._blank(self._lists)
-        kernels.narrow(self._lists, (CLOSED * closed).astype(np.int8), False, kept)
-        self._lists = kept
-
-    def _split(self, node: Node) -> Work:
-        """Returns the nodes that take its place."""
-        bounds, sites, state, answer = self._search.bounds, self._sites, node.state, self._answer
-        prices = (self._root if node.prices is None else node.prices).copy()
-        mean, bound = np.zeros(len(state)), node.bound
+    def evaluate(self, branch: Branch) -> Work:
+        if branch.bound > self.cutoff:
+            return None
+        if not (branch.state == FREE).any():
+            return branch
+        sites, state, answer, bound = self._sites, branch.state, self._answer, branch.bound
+        prices = (self._root if branch.prices is None else branch.prices).copy()
+        mean = np.zeros(len(state))
         for _ in range(SETTINGS.passes):
-            size = kernels.narrow(self._lists, state, sites.kind == UNCAPACITATED, self._room)
+            size = kernels.narrow(self._lists, state, sites.kind == UNCAPACITATED, self._narrowed)
             rule = warm(len(prices), SETTINGS.step * len(prices) ** 0.5)
             rule.vectors[FIRST] = 1 / self._margin
-            rise, limits = np.zeros(len(state)), (SETTINGS.rounds, bounds.cutoff)
+            rise, limits = np.zeros(len(state)), (SETTINGS.rounds, self.cutoff)
             value, rounds = kernels.ascend(
-                sites, self._room, state, prices, rule, *limits, answer, mean, rise
+                sites, self._narrowed, state, prices, rule, *limits, answer, mean, rise
             )
             self._search.credit.nodes += 1
-            if value <= bounds.cutoff:
+            if value <= self.cutoff:
                 self._try(answer)
             work = rounds * min(self._layout.work, size + 10 * len(prices))
             self._owed += SETTINGS.trying * work
             yield work + self._plans.spent()
-            if (room := bounds.cutoff - value) < 0:
-                return []
-            fixed = rise > room
-            state[fixed] = np.where(answer.opened[fixed], OPEN, CLOSED)
+            if (slack := self.cutoff - value) < 0:
+                return None
             gain, bound = value - bound, max(bound, value)
-            if gain < SETTINGS.gain * (room + gain) or not (state == FREE).any():
+            node = Node(Branch(bound, state, prices), value, mean, rise)
+            if gain < SETTINGS.gain * (slack + gain):
                 break
-        free = np.flatnonzero(state == FREE)
-        if not len(free):
-            return [Node(bound, next(self._numbers), state, prices)]
-        pull = (sites.fixed - answer.value)[free]
-        i = free[
-            np.argmax(
-                (mean * (1 - mean) + 1e-6 * mean + 1e-12)[free] * (pull + pull.mean() + 1e-100)
-            )
-        ]
-        below = []
+            self.fix(node)
+            if not (state == FREE).any():
+                break
+        return node
+
+    def fix(self, node: Node | Branch) -> Node | Branch:
+        if isinstance(node, Node):
+            fixed = node.rise > self.cutoff - node.value
+            node.branch.state[fixed] = np.where(self._answer.opened[fixed], OPEN, CLOSED)
+        return node
+
+    def split(self, node: Node | Branch) -> list[Branch]:
+        if not isinstance(node, Node):
+            return []
+        branch, free = node.branch, np.flatnonzero(node.branch.state == FREE)
+        if len(self._frontier) * len(self._root) > 2 * SETTINGS.kept_prices:
+            branch = branch._replace(prices=None)
+        if self._alone:
+            self._shrink(branch.state)
+        if not len(free):  # A leaf costs much, so it waits for its turn.
+            return [branch]
+        mean, pull = node.mean, (self._sites.fixed - self._answer.value)[free]
+        doubt = (mean * (1 - mean) + 1e-6 * mean + 1e-12)[free]
+        i, branches = free[np.argmax(doubt * (pull + pull.mean() + 1e-100))], []
         for decision in (OPEN, CLOSED):
-            own, turned = state.copy(), (decision == OPEN) != answer.opened[i]
-            own[i] = decision
-            below.append(
-                Node(max(bound, value + rise[i] * turned), next(self._numbers), own, prices)
-            )
-        return below
+            state, turned = branch.state.copy(), (decision == OPEN) != self._answer.opened[i]
+            state[i], bound = decision, max(branch.bound, node.value + node.rise[i] * turned)
+            branches.append(Branch(bound, state, branch.prices))
+        return branches
+
+    def proceed(self, unsolved: float) -> bool:
+        self._search.bounds.prove(min(unsolved, self._frontier.bound), self.cutoff)
+        self._alone = len(self._frontier) == 1 and unsolved == math.inf
+        return True
+
+    def _shrink(self, state: Any) -> None:
+        """Drop from the lists, for good, the sites that are closed in all that is left."""
+        kept = self._blank(self._lists)
+        kernels.narrow(self._lists, (CLOSED * (state == CLOSED)).astype(np.int8), False, kept)
+        self._lists = kept
 
     def _try(self, answer: Answer) -> None:
         layout, search, opened = self._layout, self._search, np.flatnonzero(answer.opened)
         if self._sites.kind == UNCAPACITATED:
             least = self._sites.fixed[opened].sum() + kernels.nearest_open(
-                self._room, answer.opened
+                self._narrowed, answer.opened
             )
             if least <= search.bounds.cutoff:
                 layout.offer_nearest(search, opened)
@@ -171,20 +186,24 @@ class _Tree:
             self._plans.serve(answer.opened > 0)
             self._owed -= self._plans.work
 
-    def _leaf(self, node: Node) -> Work:
-        """Returns the node again if it is not settled."""
-        bounds, opened, steps = self._search.bounds, node.state == OPEN, node.steps
+    def solve_leaf(self, leaf: Any) -> Work:
+        """One that more steps may yet solve goes back to the frontier."""
+        opened, steps = leaf.state == OPEN, leaf.steps
         if self._sites.count not in (-1, opened.sum()):
-            return []
+            return math.inf
         if self._sites.kind == UNCAPACITATED:
             self._layout.offer_nearest(self._search, np.flatnonzero(opened))
             yield 20 * len(self._root) + 5000
-            return []
+            return math.inf
         bound = self._plans.serve(opened, exactly=True)
         yield self._plans.spent()
-        if bound <= bounds.cutoff and self._sites.kind == SINGLE:
+        if bound <= self.cutoff and self._sites.kind == SINGLE:
             proved = yield from self._plans.assign(opened, steps)
             bound = max(bound, proved)
             steps = min(2 * steps, SETTINGS.most_steps) if proved > -math.inf else steps
-        bound = max(bound, node.bound)
-        return [node._replace(bound=bound, steps=steps)] if bound <= bounds.cutoff else []
+        if (bound := max(bound, leaf.bound)) > self.cutoff:
+            return math.inf
+        if steps == leaf.steps:
+            return bound
+        self._frontier.put_back(leaf._replace(bound=bound, steps=steps))
+        return math.inf

@@ -12,7 +12,7 @@ from lagrange_da.families.path.kernels import FULL, PAUSED, WAITING, Labels, Out
 from lagrange_da.oracles.path_distances import tree
 from lagrange_da.oracles.shortest_path import ShortestPath
 from lagrange_da.search.context import Search
-from lagrange_da.search.tree.passes import tree as branch
+from lagrange_da.search.tree import passes
 from lagrange_da.search.work import Work
 
 
@@ -20,7 +20,7 @@ from lagrange_da.search.work import Work
 class Settings:
     """How the labelling is tuned."""
 
-    memory: int = 512 << 20  # bytes for the labels; beyond them, branching takes over
+    memory: int = 512 << 20  # bytes for the labels; beyond them, the tree takes over
     steps: int = 200_000  # between two yields, so that a time limit is kept
     widening: int = 8  # labels a node in the first pass, and their factor: early passes cost little
 
@@ -33,7 +33,7 @@ class Labelling:
 
     A narrow pass finds good paths soon. Every pass proves the least bound of what it has left,
     so one that drops nothing is exact. If the memory runs out, or the problem's check refuses a
-    path that has pushed out others, branching takes over.
+    path that has pushed out others, the tree takes over.
 
     spend: shape (1 + resources, arcs): the cost to minimise, then the uses. None of it may be
         negative unless the graph is acyclic.
@@ -66,7 +66,7 @@ class Labelling:
             outlook = Outlook(by_arc, least, weights, ahead, along)
             bound, full = yield from self._pass(search, outlook, via, width)
             if bound == -math.inf:
-                yield from branch(search)
+                yield from passes.tree(search)
                 return
             if bound > self._sign * search.cutoff:
                 search.bounds.prove(math.inf, search.bounds.cutoff)
@@ -74,7 +74,7 @@ class Labelling:
             if not full:
                 width *= SETTINGS.widening
             elif (weights == self._weights(search)).all():
-                yield from branch(search)
+                yield from passes.tree(search)
                 return
 
     def _weights(self, search: Search) -> Floats:

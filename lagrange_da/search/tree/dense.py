@@ -10,8 +10,8 @@ from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Search
 from lagrange_da.search.tree import dense_kernels as kernels
-from lagrange_da.search.tree.crew import Crew
 from lagrange_da.search.tree.dense_kernels import Dense, Scratch, Trail
+from lagrange_da.search.tree.workers import WorkerPool
 from lagrange_da.search.work import Work
 
 MAX_ROWS, MAX_SIZE = 40, 2000
@@ -28,7 +28,7 @@ def suits(program: Program) -> bool:
     )
 
 
-def exhaust(search: Search, node: Node, target: float, crew: Crew | None = None) -> Work:
+def exhaust(search: Search, node: Node, target: float, pool: WorkerPool | None = None) -> Work:
     """Search the whole node for solutions that beat the best and `target`.
 
     It is first split by how many variables are 1, which lifts the bound far more than a variable.
@@ -38,11 +38,16 @@ def exhaust(search: Search, node: Node, target: float, crew: Crew | None = None)
     for fewest, most in [*exact, (count + 3, program.size), (0, count - 3)]:
         data = _dense(program, fewest, most)
         if (data.low <= data.high).all():
-            yield from _descend(search, program, data, _trail(data), target, crew)
+            yield from _descend(search, program, data, _trail(data), target, pool)
 
 
 def _descend(
-    search: Search, program: Program, data: Dense, trail: Trail, target: float, crew: Crew | None
+    search: Search,
+    program: Program,
+    data: Dense,
+    trail: Trail,
+    target: float,
+    pool: WorkerPool | None,
 ) -> Work:
     size, rows = data.column.shape
     by_variable = np.zeros(size), np.zeros(size), np.zeros(size, bool), np.zeros(size + 1, np.int64)
@@ -50,13 +55,13 @@ def _descend(
     work, outcome = 10 + rows * (rows + min(size, 60)) / 2, kernels.PAUSED  # of a node
     while outcome != kernels.FINISHED:
         if (
-            crew is not None
-            and crew.wants
+            pool is not None
+            and pool.wants
             and trail.counts[kernels.DEPTH] > trail.counts[kernels.TOP]
         ):
             other = _split_off(data, trail)
-            crew.give(
-                partial(_descend, program=program, data=data, trail=other, target=target, crew=crew)
+            pool.give(
+                partial(_descend, program=program, data=data, trail=other, target=target, pool=pool)
             )
         cutoff = min(search.bounds.cutoff, target) - program.constant
         trail.counts[kernels.NODES] = 0

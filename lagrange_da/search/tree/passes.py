@@ -6,8 +6,8 @@ from functools import partial
 
 from lagrange_da.search.context import Search
 from lagrange_da.search.tree.branching import explore
-from lagrange_da.search.tree.crew import Crew
 from lagrange_da.search.tree.pseudocosts import Pseudocosts
+from lagrange_da.search.tree.workers import WorkerPool
 from lagrange_da.search.work import Work
 
 
@@ -16,30 +16,30 @@ class Settings:
     unit_steps: int = 1000  # a gap in whole objectives of up to this is first crossed by ones
     first_share: float = 1 / 64  # of any other gap, for the first step
     cheap: float = 2.0  # the step doubles after a pass of under so many times the last's nodes,
-    dear: float = 6.0  # and after one of more than this many times,
+    costly: float = 6.0  # and after one of more than this many times,
     shrink: float = 0.7  # it shrinks by this factor
     level: float = 1.2  # a pass that hardly grew quadruples a step that is not in whole units
-    outdated: float = 0.2  # the share of a pass's room that better prices must take away
+    outdated: float = 0.2  # the share of a pass's slack that better prices must take away
     few: int = 20  # nodes, which say nothing about growth
 
 
 SETTINGS = Settings()
 
 
-def tree(search: Search, crew: Crew | None = None) -> Work:
-    """Search whole trees for ever higher targets, since a low target fixes far more variables.
+def tree(search: Search, pool: WorkerPool | None = None) -> Work:
+    """Search entire trees for ever higher targets, since a low target fixes far more variables.
 
     The step grows while that is cheap, so that each pass is a few times the one before.
     """
-    crew = crew or Crew()
+    pool = pool or WorkerPool()
     # Where the bound is only an LP's, as for covers, they make the trees no smaller.
     if not all(part.oracle.integral for part in search.program.parts):
-        crew.pseudocosts = Pseudocosts(search.program.size)
-    yield from _passes(search, crew)
-    crew.ended = True
+        pool.pseudocosts = Pseudocosts(search.program.size)
+    yield from _passes(search, pool)
+    pool.ended = True
 
 
-def _passes(search: Search, crew: Crew) -> Work:
+def _passes(search: Search, pool: WorkerPool) -> Work:
     bounds, step, last = search.bounds, 0.0, 0
     while True:
         root, priced = search.root(), search.guide.bound
@@ -53,23 +53,23 @@ def _passes(search: Search, crew: Crew) -> Work:
         # Beyond the dearest of all answers, a target would only cost more passes.
         if target + step / 2 > min(bounds.cutoff, search.instance.dearest):
             target = math.inf
-        job = partial(explore, top=root, budget=math.inf, target=target, crew=crew)
-        before, room = crew.nodes, min(target, bounds.cutoff) - root.bound
-        left = yield from crew.finish(search, job, priced + SETTINGS.outdated * max(room, 0))
+        job = partial(explore, top=root, budget=math.inf, target=target, pool=pool)
+        before, slack = pool.nodes, min(target, bounds.cutoff) - root.bound
+        left = yield from pool.finish(search, job, priced + SETTINGS.outdated * max(slack, 0))
         bounds.prove(left, min(target, bounds.cutoff))
-        if left < math.inf and crew.gave_up:
+        if left < math.inf and pool.gave_up:
             continue
         if left < math.inf or target >= bounds.cutoff:
             return
-        nodes = crew.nodes - before
+        nodes = pool.nodes - before
         if nodes == last > SETTINGS.few and bounds.incumbent is None:
             step = math.inf  # The target has stopped mattering, as where there is no solution.
         step, last = step * _growth(nodes, last, bounds.whole), nodes
 
 
-def _growth(nodes: int, last: int, whole: bool) -> float:
-    if not whole and nodes < SETTINGS.level * last + SETTINGS.few / 4:
+def _growth(nodes: int, last: int, integer: bool) -> float:
+    if not integer and nodes < SETTINGS.level * last + SETTINGS.few / 4:
         return 4.0
     if nodes < SETTINGS.cheap * last + SETTINGS.few:
         return 2.0
-    return SETTINGS.shrink if nodes > SETTINGS.dear * last else 1.0
+    return SETTINGS.shrink if nodes > SETTINGS.costly * last else 1.0

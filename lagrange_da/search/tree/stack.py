@@ -1,83 +1,84 @@
 """The branches that a depth-first search has yet to visit, within a limit on memory."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats
 from lagrange_da.dual.node import Node
-from lagrange_da.search.tree.pseudocosts import Split
+from lagrange_da.search.tree.branches import Branch, Decision
 
 HELD = 1_000_000  # variables in the waiting branches' own programs, at about 150 bytes each
 
 
-Start = tuple[Node, Floats, Floats, Split | None]  # a node, narrower bounds, and why
+class Entry(NamedTuple):
+    """A waiting branch, and what it takes to make it again.
 
-
-class Branch(NamedTuple):
-    """Narrower bounds on a node's variables.
-
-    path: a chain of (earlier link, columns, lower, upper) for every narrowing since the top.
+    path: a chain of (earlier link, ranks, lower, upper) for every narrowing since the top.
     held: the variables of this branch and of those under it on the stack.
-    start: the parent and the bounds; None once they have been let go to save memory.
+    branch: None once it has been let go to save memory.
     """
 
     bound: float
     path: tuple
+    decisions: tuple[Decision, ...]
     held: int
-    start: Start | None
+    branch: Branch | None
 
 
 class Stack:
-    """The newest branches keep their parents. Older ones are made again from the top node."""
+    """The newest branches keep their parents. Older ones are made again from the top.
 
-    def __init__(self, top: Node) -> None:
+    It takes only the branches of the node that the last `pop` led to, or at first the top did.
+    """
+
+    def __init__(self, top: Node | Branch) -> None:
+        if isinstance(top, Node):
+            top = Branch(top, top.program.lower, top.program.upper)
         self._top, self._path = top, tuple[object, ...]()
-        self._branches: list[Branch] = []
-        self._bare = 0  # how many of the oldest have no `start`
+        self._entries: list[Entry] = []
+        self._bare = 0  # how many of the oldest have no `branch`
 
     def __len__(self) -> int:
-        return len(self._branches)
+        return len(self._entries)
 
     @property
     def bound(self) -> float:
-        """The least bound of any branch."""
-        return min((branch.bound for branch in self._branches), default=math.inf)
+        return min((entry.bound for entry in self._entries), default=math.inf)
 
-    def push(self, parent: Node, lower: Floats, upper: Floats, split: Split | None) -> None:
-        """Add a branch of the node that the last `pop` led to, or at first of the top."""
-        program, branches = parent.program, self._branches
-        changed = ((lower != program.lower) | (upper != program.upper)).nonzero()[0]
-        path = self._path, program.ranks[changed], lower[changed], upper[changed]
-        held = program.size + (branches[-1].held if branches else 0)
-        self._bare = min(self._bare, len(branches))
-        branches.append(Branch(parent.bound, path, held, (parent, lower, upper, split)))
-        while held - branches[self._bare].held > HELD:
-            branches[self._bare] = branches[self._bare]._replace(start=None)
-            self._bare += 1
+    def push(self, branches: Sequence[Branch]) -> None:
+        entries = self._entries
+        self._bare = min(self._bare, len(entries))
+        for branch in reversed(branches):
+            program, lower, upper = branch.node.program, branch.lower, branch.upper
+            changed = ((lower != program.lower) | (upper != program.upper)).nonzero()[0]
+            path = self._path, program.ranks[changed], lower[changed], upper[changed]
+            held = program.size + (entries[-1].held if entries else 0)
+            entries.append(Entry(branch.node.bound, path, branch.decisions, held, branch))
+            while held - entries[self._bare].held > HELD:
+                entries[self._bare] = entries[self._bare]._replace(branch=None)
+                self._bare += 1
 
     def prune(self, cutoff: float) -> None:
-        """Drop the newest branches, as long as their bounds are beyond the cutoff."""
-        while self._branches and self._branches[-1].bound > cutoff:
-            self._branches.pop()
+        while self._entries and self._entries[-1].bound > cutoff:
+            self._entries.pop()
 
-    def pop(self) -> Start:
-        """A node, and the bounds on its variables that make the newest branch."""
-        branch = self._branches.pop()
-        self._path = branch.path
-        return branch.start or self._made_again(branch.path)
+    def pop(self) -> Branch:
+        entry = self._entries.pop()
+        self._path = entry.path
+        return entry.branch or self._made_again(entry)
 
-    def pop_oldest(self) -> Start:
-        """The same for the branch that is nearest to the top, and so likely the largest."""
-        branch, self._bare = self._branches.pop(0), max(self._bare - 1, 0)
-        return branch.start or self._made_again(branch.path)
+    def pop_oldest(self) -> Branch:
+        """The branch that is nearest to the top, and so likely the largest, for another thread."""
+        entry, self._bare = self._entries.pop(0), max(self._bare - 1, 0)
+        return entry.branch or self._made_again(entry)
 
-    def _made_again(self, link: tuple) -> Start:
-        program = self._top.program
-        lower, upper = program.lower.copy(), program.upper.copy()
+    def _made_again(self, entry: Entry) -> Branch:
+        top, link = self._top, entry.path
+        lower, upper = top.lower.copy(), top.upper.copy()
         while link:
-            link, columns, low, high = link
-            at = program.ranks.searchsorted(columns)
+            link, ranks, low, high = link
+            at = top.node.program.ranks.searchsorted(ranks)
             lower[at], upper[at] = np.maximum(lower[at], low), np.minimum(upper[at], high)
-        return self._top, lower, upper, None
+        return Branch(top.node, lower, upper, entry.decisions, top.applied)

@@ -8,8 +8,8 @@ import lagrange_da as ld
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.search.context import Guide, Search
 from lagrange_da.search.tree import dense
-from lagrange_da.search.tree.crew import Crew
 from lagrange_da.search.tree.passes import tree
+from lagrange_da.search.tree.workers import WorkerPool
 
 
 def packing(seed, plain):
@@ -27,13 +27,13 @@ def test_the_leaders_proof_covers_what_the_others_searched(plain, monkeypatch):
     monkeypatch.setattr(dense, "STRETCH", 100)
     nodes = np.zeros(3)
     for seed in range(4):
-        (model, best), crew, rng = packing(seed, plain), Crew(3), np.random.default_rng(seed)
+        (model, best), pool, rng = packing(seed, plain), WorkerPool(3), np.random.default_rng(seed)
         solver = ld.Solver(model, bound_only=True)
         solver.step()
         guide = Guide(1, solver.dual.best_prices, solver.dual.average())
         leader, *others = searches = [Search(ModelInstance(model), guide, k) for k in range(3)]
-        turns = [tree(leader, crew), *map(crew.assist, others)]
-        while not crew.ended:
+        turns = [tree(leader, pool), *map(pool.assist, others)]
+        while not pool.ended:
             next(turns[rng.integers(3)], None)
             assert -leader.bounds.bound >= best - 1e-6
         assert leader.bounds.closed and leader.objective == pytest.approx(best)

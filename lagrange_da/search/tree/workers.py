@@ -13,7 +13,7 @@ from lagrange_da.search.work import PAUSE, Work
 Job = Callable[[Search], Work]  # searches a subtree; returns the least bound that it leaves
 
 
-class Crew:
+class WorkerPool:
     """One leader, who calls `finish`, and `size - 1` searches that `assist`."""
 
     def __init__(self, size: int = 1) -> None:
@@ -50,7 +50,7 @@ class Crew:
         self.give(job)
         while self._open:
             yield from self._serve(search)
-        while self._found:  # The others have pruned by these, so the proof is not whole without.
+        while self._found:  # The others have pruned by these, so the proof needs them.
             search.bounds.keep(self._found.pop())
         return self._left
 
