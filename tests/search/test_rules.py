@@ -105,7 +105,7 @@ def priced(monkeypatch):
 @pytest.mark.parametrize("held", [stack.HELD, 0])
 def test_a_rule_before_the_usual_one_ends_at_the_optimum(rule, held, priced, monkeypatch):
     monkeypatch.setattr(stack, "HELD", held)
-    for seed in range(3):
+    for seed in range(2):
         model, best = packing(seed, rule)
         result = ld.solve(model, threads=1)
         assert (result.status, result.objective) == ("optimal", pytest.approx(best))

@@ -10,8 +10,8 @@ from lagrange_da.dual.node import NODE_WORK, Node
 from lagrange_da.search.context import Search
 from lagrange_da.search.tree import dense
 from lagrange_da.search.tree.branches import Branch, Decision, Parent
+from lagrange_da.search.tree.fixing import fixed_bounds
 from lagrange_da.search.tree.loop import branch_and_bound
-from lagrange_da.search.tree.pseudocosts import Pseudocosts
 from lagrange_da.search.tree.rules import RULES
 from lagrange_da.search.tree.stack import Stack
 from lagrange_da.search.tree.workers import WorkerPool
@@ -92,7 +92,7 @@ class ProgramTree:
 
     def fix(self, node: Node) -> Parent:
         pseudocosts = self._pool.pseudocosts if self._pool else None
-        return _fixed(node, self.cutoff, self._decisions, pseudocosts)
+        return Parent(node, *fixed_bounds(node, self.cutoff), self._decisions, pseudocosts)
 
     def split(self, parent: Parent) -> list[Branch]:
         size, fixed = parent.node.program.size, np.count_nonzero(parent.fixed)
@@ -131,15 +131,6 @@ def _nearly_integral(node: Node) -> bool:
     return bool((np.abs(values - np.rint(values)) < SETTINGS.integral).all())
 
 
-def _fixed(
-    node: Node, cutoff: float, decisions: tuple[Decision, ...], pseudocosts: Pseudocosts | None
-) -> Parent:
-    program, slack = node.program, cutoff - node.bound
-    fixed = (node.rises(slack) > slack) & program.branchable & (program.lower < program.upper)
-    lower, upper = np.where(fixed, node.x, program.lower), np.where(fixed, node.x, program.upper)
-    return Parent(node, lower, upper, fixed, decisions, pseudocosts)
-
-
 def children(node: Node, cutoff: float) -> list[Branch]:
     """The last rule's branches of a node by itself. This calls the kernels that a tree needs."""
-    return RULES[-1](_fixed(node, cutoff, (), None))
+    return RULES[-1](Parent(node, *fixed_bounds(node, cutoff), (), None))

@@ -4,15 +4,15 @@ import heapq
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from lagrange_da.search.work import Work
 
-Branch = TypeVar("Branch")  # a part of the problem that waits to be evaluated; it has a `bound`
-Node = TypeVar("Node")  # what is known of one that has been
+Branch = Any  # a part of the problem that waits to be evaluated; it has a `bound`
+Node = Any  # what is known of one that has been
 
 
-class Frontier(Protocol[Branch]):
+class Frontier(Protocol):
     """The waiting branches: `BestFirst` here, or the depth-first `Stack`."""
 
     def __len__(self) -> int: ...
@@ -30,7 +30,9 @@ class Frontier(Protocol[Branch]):
     def pop(self) -> Branch: ...
 
 
-class Tree(Protocol[Branch, Node]):
+class Tree(Protocol):
+    """A problem's part in branch and bound. Its objective is minimised."""
+
     @property
     def cutoff(self) -> float:
         """The solutions that are sought cost at most this."""
@@ -51,7 +53,7 @@ class Tree(Protocol[Branch, Node]):
         """Between two nodes: whether to go on. `unsolved` is the least bound of the leaves."""
 
 
-def branch_and_bound(tree: Tree[Branch, Node], frontier: Frontier[Branch], branch: Branch) -> Work:
+def branch_and_bound(tree: Tree, frontier: Frontier, branch: Branch) -> Work:
     """Search below a branch. Returns the least bound of what is left, infinite if nothing is."""
     unsolved = math.inf
     while True:
@@ -72,7 +74,7 @@ class BestFirst:
     """The branch of the least bound comes next, and of those the oldest."""
 
     def __init__(self) -> None:
-        self._heap, self._numbers = list[tuple[float, int, Any]](), itertools.count()
+        self._heap, self._numbers = list[tuple[float, int, Branch]](), itertools.count()
         self._popped = -1
 
     def __len__(self) -> int:
@@ -82,11 +84,11 @@ class BestFirst:
     def bound(self) -> float:
         return self._heap[0][0] if self._heap else math.inf
 
-    def push(self, branches: Sequence[Any]) -> None:
+    def push(self, branches: Sequence[Branch]) -> None:
         for branch in branches:
             heapq.heappush(self._heap, (branch.bound, next(self._numbers), branch))
 
-    def put_back(self, branch: Any) -> None:
+    def put_back(self, branch: Branch) -> None:
         """Add a branch in place of the last one that was popped, and as old as that."""
         heapq.heappush(self._heap, (branch.bound, self._popped, branch))
 
@@ -94,6 +96,6 @@ class BestFirst:
         if self.bound > cutoff:
             self._heap.clear()
 
-    def pop(self) -> Any:
+    def pop(self) -> Branch:
         _, self._popped, branch = heapq.heappop(self._heap)
         return branch
