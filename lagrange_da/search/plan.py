@@ -11,9 +11,9 @@ from lagrange_da.model.lazy import LazyInstance
 from lagrange_da.search.choice import BUILT_IN, openers, suits_highs, usual
 from lagrange_da.search.parts import independent, parts
 from lagrange_da.search.scheduler import Task
-from lagrange_da.search.tree.crew import Crew
 from lagrange_da.search.tree.highs import whole_model
 from lagrange_da.search.tree.passes import tree
+from lagrange_da.search.tree.workers import WorkerPool
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def plan(
         and "tree" in wanted
         and (wanted[0] == "tree" or not problem.summed.mixed)
     ):
-        _with_crew(workers, threads)
+        _with_pool(workers, threads)
     if not listed and wanted not in (["scenarios"], ["master"]):
         workers[0][:0] = [_task(name, 1) for name in openers(problem)]
         if not lazy and (pieces := independent(problem)):
@@ -110,14 +110,14 @@ def _shared_out(listed: Counter, threads: int) -> list[list[Task]]:
     return [[_task(lead, 1), *first], [*second, _task(lead, SETTINGS.guest)], *rest]
 
 
-def _with_crew(workers: list[list[Task]], threads: int) -> None:
+def _with_pool(workers: list[list[Task]], threads: int) -> None:
     """Let the tree have a share of every thread. Which thread gets which branch is up to the
     clock, so that is only for runs with a time limit."""
-    crew = Crew(threads)
+    pool = WorkerPool(threads)
     workers += [[] for _ in range(threads - len(workers))]
     leader = next(task for worker in workers for task in worker if task.start is tree)
     for worker in workers:
         if not (own := [task for task in worker if task.start is tree]):
-            worker.append(Task("tree", crew.assist, SETTINGS.assisting))
+            worker.append(Task("tree", pool.assist, SETTINGS.assisting))
         for task in own:
-            task.start = partial(tree, crew=crew) if task is leader else crew.assist
+            task.start = partial(tree, pool=pool) if task is leader else pool.assist
