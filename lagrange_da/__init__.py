@@ -20,7 +20,7 @@ _PUBLIC = {
     "experiments.one_row": "bisection secant",
     "experiments.prices": "frontier respond",
     "experiments.runner": "experiment",
-    "model.model": "Model",
+    "mip.model": "Model",
     "model.relaxation": "Relaxation Relaxed",
     "oracles.assignment": "Assignment",
     "oracles.box": "Box Choice",
@@ -71,7 +71,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.experiments.prices import frontier as frontier
     from lagrange_da.experiments.prices import respond as respond
     from lagrange_da.experiments.runner import experiment as experiment
-    from lagrange_da.model.model import Model as Model
+    from lagrange_da.mip.model import Model as Model
     from lagrange_da.model.relaxation import Relaxation as Relaxation
     from lagrange_da.model.relaxation import Relaxed as Relaxed
     from lagrange_da.oracles.assignment import Assignment as Assignment

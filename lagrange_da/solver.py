@@ -4,13 +4,11 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import whole_number
 from lagrange_da.core.deadline import deadline, ending_at, interruptible, seconds_left, until
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
@@ -18,31 +16,28 @@ from lagrange_da.core.rows import RowValues
 from lagrange_da.core.rule import Rule
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.rules.names import as_rule, name_of
+from lagrange_da.dual.scrutiny import Scrutiny
 from lagrange_da.dual.separation import Separation
-from lagrange_da.dual.verdicts import ROUNDS, Credit
-from lagrange_da.model.instance import ModelInstance
+from lagrange_da.dual.verdicts import ROUNDS
+from lagrange_da.mip.model import Model
 from lagrange_da.model.layout import Layout
-from lagrange_da.model.lazy import LazyInstance
-from lagrange_da.model.model import Model
 from lagrange_da.model.prepare import prepare
 from lagrange_da.model.relaxation import Relaxation
-from lagrange_da.problem.instance import Run
+from lagrange_da.problem.flat import FlatInstance
+from lagrange_da.problem.lazy import LazyInstance
+from lagrange_da.problem.options import checked_run
 from lagrange_da.report.autosave import Autosave
-from lagrange_da.report.result import Record, Result, finite
+from lagrange_da.report.result import Result
 from lagrange_da.report.resume import resume
+from lagrange_da.report.run_data import Record, finite
 from lagrange_da.report.state import State
 from lagrange_da.search.choice import starts_from_the_lp
 from lagrange_da.search.heuristics.repair import RelaxationRepair
 from lagrange_da.search.lazy import LazyScheduler
 from lagrange_da.search.plan import plan
 from lagrange_da.search.scheduler import Between, Scheduler
-from lagrange_da.search.start import from_the_lp
+from lagrange_da.search.start import begin_at_the_lp
 from lagrange_da.search.warm_up import start_warm_up
-
-DEFAULT_ROUNDS = 2000  # when no limit is given
-LP_SHARE = 0.4  # of the time, that starting prices from the LP may take
-LAST_PART = 0.2  # of the time, at the start of which the user's oracles are tried
-FEW_ROUNDS = 30  # a run that the user ends sooner has no share to spare for that
 
 
 class Solver:
@@ -69,53 +64,45 @@ class Solver:
         callback: Callable[[State], Any] | None = None,
     ) -> None:
         self.began = now()
-        seconds = math.inf if time_limit is None else _not_negative(time_limit, "time_limit")
-        self._deadline, self._gap = self.began + seconds, _not_negative(gap, "gap")
-        self._max_rounds = DEFAULT_ROUNDS if time_limit is None else math.inf
-        if max_rounds is not None:
-            self._max_rounds = whole_number(max_rounds, "max_rounds", 1)
-        seed = whole_number(seed, "seed")
-        threads = cores() if threads is None else whole_number(threads, "threads", 1)
+        self._run = run = checked_run(
+            self.began,
+            time_limit=time_limit,
+            max_rounds=max_rounds,
+            gap=gap,
+            seed=seed,
+            threads=threads,
+        )
         for name, function in (("heuristic", heuristic), ("callback", callback)):
             if function is not None and not callable(function):
                 raise InputError(f"{name} must be a function of the state, not {function!r}")
         self._heuristic, self._callback, rule = heuristic, callback, as_rule(rule)
         self._autosave = None if save is None else Autosave(save)
-        if not bound_only and threads > 1:
+        if not bound_only and run.threads > 1:
             start_warm_up(problem)
-        with ending_at(self._deadline):
-            self._problem = priced = prepare(problem, threads, executor, lazily=True)
-        blocks = priced.model.blocks if isinstance(priced, ModelInstance) else None
+        with ending_at(run.deadline):
+            self._problem = priced = prepare(problem, run.threads, executor, lazily=True)
+        blocks = priced.model.blocks if isinstance(priced, FlatInstance) else None
         self._sense, self._layout = problem.sense, Layout(blocks)
         try:
-            prices, solution, notes = resume(priced, start)
+            prices, solution, notes, self._dropped = resume(priced, start)
         except (InputError, OracleError):
             priced.close()
             raise
         if prices is None:
-            prices = priced.initial_prices(seconds / 10)
+            prices = priced.initial_prices((run.deadline - self.began) / 10)
         self._cold = prices is None
         lazy = priced if isinstance(priced, LazyInstance) else None
         if lazy and prices is not None:
             prices = lazy.begin(prices)
         self.dual = Dual(
-            priced, rule, np.zeros(len(priced.lower)) if prices is None else prices, seed
+            priced, rule, np.zeros(len(priced.lower)) if prices is None else prices, run.seed
         )
         self._separation = Separation(lazy, self.dual) if lazy else None
         self.dual.verdicts.offer(solution, "start")
-        self._root_exact, self._probed, self._tried = True, False, False
-        self._scheduler = Between()
+        self._scrutiny = Scrutiny(self.dual, self.began, run.deadline)
+        self._root_exact = True
         self._notes: list[str] = [*getattr(problem, "notes", ()), *notes]
-        if isinstance(priced, ModelInstance) and not bound_only:
-            workers, skipped = plan(priced, threads, seconds < math.inf)
-            self._notes += skipped
-            kind: Any = LazyScheduler if lazy else Scheduler
-            self._scheduler = kind(priced, self.dual, workers, seed, self._deadline)
-        elif not bound_only:
-            run = Run(self._gap, self._max_rounds, self._deadline, seed, threads)
-            own = priced.searches(self.dual, run)
-            if own is not None or (priced.lower < priced.upper).any():
-                self._scheduler = own or RelaxationRepair(priced, self.dual, self._max_rounds)
+        self._scheduler = Between() if bound_only else self._searches()
         self._history: list[Record] = []
         self._seconds = 0.0
         self.stop: str | None = None  # why the run has ended, once it has
@@ -124,15 +111,16 @@ class Solver:
         """Run one round, and the searches' share of the time after it."""
         if self.stop is not None:
             raise InputError(f"the run has ended ({self.stop}); see `solver.result()`")
-        dual, verdicts = self.dual, self.dual.verdicts
-        outer = deadline.set(self._deadline)
+        dual, verdicts, problem = self.dual, self.dual.verdicts, self._problem
+        outer = deadline.set(self._run.deadline)
         try:
             if not dual.rounds:
                 self._scheduler.start()
             began = now()
             with until(self._scheduler.finished):
-                if not dual.rounds and self._cold:
-                    self._start_from_the_lp()
+                cold = not dual.rounds and self._cold
+                if cold and isinstance(problem, FlatInstance) and starts_from_the_lp(problem):
+                    begin_at_the_lp(problem, dual)
                     began = now()
                 dual.step()
             verdicts.credit[ROUNDS].seconds += now() - began
@@ -143,27 +131,20 @@ class Solver:
             if self._heuristic is not None and dual.reply.point is not None:
                 began, offer = now(), self._heuristic(self._state())
                 if offer is not None:
-                    verdicts.offer(self._problem.admit(offer), "heuristic")
+                    verdicts.offer(problem.admit(offer), "heuristic")
                 verdicts.credit["heuristic"].seconds += now() - began
             if not self._proved():
                 self._scheduler.step()
-            self._problem.confirm(thorough=False)
-            if self._proved():
-                self._examine()
-            elif not self._tried and seconds_left() < LAST_PART * (self._deadline - self.began):
-                self._try_claims()  # At the time limit it would be too late.
+            self._scrutiny.after_round(self._proved() is not None)
             state = self._state()
             self._history.append(state.record())
             if self._autosave is not None:
                 self._autosave.refresh(state.objective, self.result)
             halt = self._callback is not None and self._callback(state)
-            self._problem.confirm(thorough=False)
+            problem.confirm(thorough=False)
             reason = self._proved() or ("callback" if halt else self._spent())
             if reason:
-                self._examine()
-                cut_short = reason in ("round_limit", "callback") and dual.rounds < FEW_ROUNDS
-                if not self._tried and not cut_short:
-                    self._try_claims()
+                self._scrutiny.before_stop(reason)
         except BaseException as error:
             self.close()
             error.result = self.result()  # type: ignore[attr-defined]
@@ -175,49 +156,35 @@ class Solver:
             self.close(reason)
         return state
 
-    def _start_from_the_lp(self) -> None:
-        problem, verdicts, began = self._problem, self.dual.verdicts, now()
-        if not isinstance(problem, ModelInstance) or not starts_from_the_lp(problem):
-            return
-        if problem.ray is None and problem.lower.size:
-            prices, bound = from_the_lp(problem, LP_SHARE * seconds_left())
-            if prices is not None:
-                self.dual.begin_at(prices)
-            if bound > -math.inf:
-                verdicts.prove(bound)
-                verdicts.credit["lp"] = Credit(now() - began, bounds=1)
-
-    def _examine(self) -> None:
-        """Before a verdict: the problem is the one that was solved, and its oracles minimise."""
-        self._problem.confirm(thorough=True)
-        if not self._probed:
-            self._probed = True
-            self.dual.probe()
-            if self.dual.verdicts.final:
-                self._try_claims()
-
-    def _try_claims(self) -> None:
-        """The one function of a `Relaxation` is compared with itself in every round anyway."""
-        self._tried, verdicts = True, self.dual.verdicts
-        if verdicts.final or (self._problem.model is not None and seconds_left() > 0):
-            self.dual.try_claims(now() - self.began)
+    def _searches(self) -> Between:
+        """What runs between the rounds."""
+        problem, dual, run = self._problem, self.dual, self._run
+        if isinstance(problem, FlatInstance):
+            workers, skipped = plan(problem, run.threads, run.deadline < math.inf)
+            self._notes += skipped
+            kind: Any = LazyScheduler if problem.lazy else Scheduler
+            return kind(problem, dual, workers, run.seed, run.deadline)
+        if (own := problem.searches(dual, run)) is not None:
+            return own
+        repairable = (problem.lower < problem.upper).any()
+        return RelaxationRepair(problem, dual, run.rounds) if repairable else Between()
 
     def _state(self) -> State:
         self._seconds = now() - self.began
         return State(self.dual, self._layout, self._seconds)
 
     def _proved(self) -> str | None:
-        return self.dual.verdicts.conclusion(self._gap)
+        return self.dual.verdicts.conclusion(self._run.gap)
 
     def _spent(self) -> str | None:
         dual = self.dual
         if self._scheduler.idle and (dual.converged or dual.stalled):
             return "dual_converged" if dual.converged else "stalled"
-        if dual.rounds >= self._max_rounds:
+        if dual.rounds >= self._run.rounds:
             return "round_limit"
         if seconds_left() > 0:
             return None
-        return "time_limit" if now() >= self._deadline else "interrupted"
+        return "time_limit" if now() >= self._run.deadline else "interrupted"
 
     def close(self, reason: str = "interrupted") -> None:
         """End the run, if it has not ended, and release its threads."""
@@ -241,7 +208,7 @@ class Solver:
         )
         if self._separation is not None:
             prices, generated = self._separation.multipliers()
-        return Result(
+        result = Result(
             status=verdicts.status,
             stop=self.stop,
             sense=self._sense,
@@ -265,8 +232,10 @@ class Solver:
             root_exact=self._root_exact,
             credit=[{"search": name, **vars(each)} for name, each in verdicts.credit.items()],
             rule=name_of(dual.rule),
-            repeatable=self._deadline == math.inf,
+            repeatable=self._run.deadline == math.inf,
         )
+        result.dropped_start = self._dropped
+        return result
 
 
 def solve(
@@ -304,10 +273,22 @@ def solve(
 
     Ctrl-C ends the run with the best so far. Any exception carries that as its `result`.
     """
-    options = dict(locals())
-    del options["verbose"]
     with interruptible():
-        solver = Solver(**options)
+        solver = Solver(
+            problem,
+            rule=rule,
+            time_limit=time_limit,
+            max_rounds=max_rounds,
+            gap=gap,
+            bound_only=bound_only,
+            heuristic=heuristic,
+            start=start,
+            save=save,
+            seed=seed,
+            threads=threads,
+            executor=executor,
+            callback=callback,
+        )
         with _progress(verbose, solver) as show:
             try:
                 while solver.stop is None:
@@ -315,18 +296,6 @@ def solve(
             except KeyboardInterrupt:
                 solver.close()
     return solver.result()
-
-
-def _not_negative(value: Any, name: str) -> float:
-    if not isinstance(value, Real) or not float(value) >= 0:
-        raise InputError(f"{name} must be a number of at least 0, not {value!r}")
-    return float(value)
-
-
-def cores() -> int:
-    """The usual number of threads."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, 8)
 
 
 @contextmanager

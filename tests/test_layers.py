@@ -6,6 +6,7 @@ import inspect
 import re
 import sys
 from functools import cache
+from graphlib import TopologicalSorter
 
 import pytest
 from helpers import ROOT
@@ -17,7 +18,8 @@ LAYERS = [
     "core",
     "oracles averaging formats",
     "problem",
-    "model mip",
+    "model",
+    "mip",
     "dual",
     "search report",
     "solver",
@@ -26,14 +28,21 @@ LAYERS = [
     "cli",
     "__main__",
 ]
-JOINED = ("model", "mip")  # `Model.read` gives a decomposed MIP, which is a model
+UNSEEN = dict.fromkeys(["search", "dual"], ("model", "mip"))  # They see the flat problem only.
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 MOST_PRIVATE_USES = 20  # of other libraries, most of them Numba
 PUBLIC = {"lagrange_da": ld, "lagrange_da.families": ld.families, "lagrange_da.learn": ld.learn}
 
 
+def name_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {name_of(path): path for path in sorted(PACKAGE.rglob("*.py"))}
+
+
 def imported(source, package):
-    """The top-level parts of lagrange_da that some source imports, anywhere in it."""
+    """The modules of lagrange_da that some source imports, anywhere in it."""
     for node in ast.walk(ast.parse(source)):
         names = []
         if isinstance(node, ast.Import):
@@ -41,20 +50,57 @@ def imported(source, package):
         elif isinstance(node, ast.ImportFrom):
             module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             names = [f"{module}.{alias.name}" for alias in node.names]
-        for top, *rest in (name.split(".") for name in names):
-            if top == "lagrange_da":  # The bare package reaches as high as the solver.
-                yield ld._HOME.get(rest[0], rest[0]).split(".")[0] if rest else "solver"
+        for name in names:
+            home, _, last = name.rpartition(".")
+            if name in MODULES:
+                yield name
+            elif home == "lagrange_da":
+                yield f"{home}.{ld._HOME[last]}"
+            elif home in MODULES:
+                yield home
+
+
+@cache
+def imports():
+    """What each module imports."""
+    return {
+        name: {*imported(path.read_text("utf-8"), name_of(path.with_name("__init__.py")))}
+        for name, path in MODULES.items()
+    }
+
+
+def layer(module):
+    """The bare package reaches as high as the experiments."""
+    return [*module.split("."), "experiments"][1]
 
 
 def test_imports_point_downward():
-    wrong = []
-    for path in sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}):
-        parts = path.relative_to(ROOT).with_suffix("").parts
-        assert parts[1] in LEVEL, f"{path} belongs to no layer"
-        for other in imported(path.read_text(encoding="utf-8"), ".".join(parts[:-1])):
-            if other != parts[1] and LEVEL[other] >= LEVEL[parts[1]] + (other in JOINED):
-                wrong.append(f"{'.'.join(parts)} imports {other}")
+    assert {*map(layer, MODULES)} == {*LEVEL}
+    wrong = [
+        f"{module} imports {other}"
+        for module, others in imports().items()
+        for other in sorted(others)
+        if (own := layer(module)) != (theirs := layer(other))
+        and (LEVEL[theirs] >= LEVEL[own] or theirs in UNSEEN.get(own, ()))
+    ]
     assert not wrong
+
+
+def test_no_circle_of_imports():
+    """Late imports count, and so do those for type checkers. The error lists a circle."""
+    assert {*TopologicalSorter(imports()).static_order()} == {*MODULES}
+
+
+def test_searches_do_not_reach_the_model_through_the_problem():
+    uses = [
+        f"{name}:{node.lineno}"
+        for name, path in MODULES.items()
+        if layer(name) == "search"
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Attribute)
+        and re.search(r"(problem|instance)\.model$", ast.unparse(node))
+    ]
+    assert not uses
 
 
 @pytest.mark.parametrize(
@@ -65,10 +111,11 @@ def test_imports_point_downward():
         "from lagrange_da import Result",
         "from ..report import result",
         "def late():\n    from lagrange_da.report.result import Result",
+        "if TYPE_CHECKING:\n    from lagrange_da.report.result import Result",
     ],
 )
 def test_every_form_of_import_is_seen(source):
-    assert list(imported(source, "lagrange_da.core")) == ["report"]
+    assert [*map(layer, imported(source, "lagrange_da.core"))] == ["report"]
 
 
 def test_public_names_are_documented_and_known_to_type_checkers():

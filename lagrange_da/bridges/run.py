@@ -19,6 +19,7 @@ from lagrange_da.core.rows import RowValues
 from lagrange_da.formats.in_memory import Read
 from lagrange_da.formats.mip_arrays import MipArrays
 from lagrange_da.mip.in_memory import from_library
+from lagrange_da.mip.model import ImportedModel
 from lagrange_da.oracles.highs import Loaded
 from lagrange_da.report.progress import Progress
 from lagrange_da.report.result import Result
@@ -87,7 +88,7 @@ def run(
         raise InputError(f"callback must be a function of the state, not {callback!r}")
     if rest.get("threads") == 0:  # Other solvers take this as "choose for me".
         del rest["threads"]
-    model, read = from_library(library, source, relax, oracles, integer, wanted)
+    model, read = from_library(ImportedModel, library, source, relax, oracles, integer, wanted)
     if warm is not None:
         given = [getattr(variable, warm) for variable in read.variables]
         given = [None if value is None or math.isnan(value) else value for value in given]

@@ -12,7 +12,7 @@ from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowValues
 from lagrange_da.core.tolerance import MEET
 from lagrange_da.dual.loop import Dual
-from lagrange_da.model.lazy import LazyInstance
+from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.problem.pool import NO_ROWS, excess, farthest
 
 NAME = "separation"  # in `result.searches`

@@ -13,7 +13,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.dual.rules.names import RULES, as_rule
 from lagrange_da.experiments.repair import repair
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import Model
 from lagrange_da.model.relaxation import Relaxation
 from lagrange_da.report.result import Result
 from lagrange_da.report.state import State

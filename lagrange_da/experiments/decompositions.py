@@ -13,10 +13,9 @@ from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
 from lagrange_da.dual.verdicts import ROUNDS
 from lagrange_da.formats.mip import MipArrays
-from lagrange_da.mip.decomposed import Decomposed
 from lagrange_da.mip.detection import candidates, stems
 from lagrange_da.mip.imported import matching
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import ImportedModel, Model
 from lagrange_da.oracles.highs import Loaded
 from lagrange_da.solver import solve
 
@@ -42,11 +41,11 @@ def decompositions(
         raise InputError(f"seconds must be more than 0, not {seconds:g}")
     count = whole_number(count, "count", 1)
     model = Model.read(model) if isinstance(model, str | PathLike) else model
-    if not isinstance(model, Decomposed) or not model.as_read:
+    if not isinstance(model, ImportedModel) or not model.as_read:
         raise InputError("only a file, or an imported model with no rows added, can be inspected")
     mip, sign, tried = model.mip, sign_of(model.sense), [model] * model.split
     for cut in candidates(mip, count):
-        other = Decomposed(mip, *cut)
+        other = ImportedModel(mip, *cut)
         new = not any(np.array_equal(other.row_block, each.row_block) for each in tried)
         tried += [other] * (new and len(tried) < count)
     lp = _lp_bound(mip, count * seconds)
@@ -63,7 +62,7 @@ def _lp_bound(mip: MipArrays, seconds: float) -> float:
         return sign * loaded.set_cost(sign * mip.cost).run(seconds).bound + mip.constant
 
 
-def _trial(model: Decomposed, seconds: float) -> tuple:
+def _trial(model: ImportedModel, seconds: float) -> tuple:
     result, worst = (
         solve(model, bound_only=True, time_limit=seconds),
         -sign_of(model.sense) * math.inf,

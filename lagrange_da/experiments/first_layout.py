@@ -15,8 +15,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.experiments.meaning import PATH, State, kept, lineage, meaning, users_attributes
-from lagrange_da.model.expression import Block, Expression
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import Model
+from lagrange_da.model.block import Block
+from lagrange_da.model.expression import Expression
 from lagrange_da.oracles.path_structure import lay_out
 
 GUESSES = 300  # layouts that are tried for one problem

@@ -15,7 +15,7 @@ import numpy as np
 from lagrange_da.experiments.first_layout import Layout, layouts
 from lagrange_da.experiments.meaning import State, meaning
 from lagrange_da.experiments.released import is_ours, lasting_name, lasting_state
-from lagrange_da.model.expression import Block
+from lagrange_da.model.block import Block
 from lagrange_da.oracles.native import Native
 
 _INSTALLED = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))

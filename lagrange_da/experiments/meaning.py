@@ -10,8 +10,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.experiments.released import is_ours, lasting_name
-from lagrange_da.model.expression import Block, Expression
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import Model
+from lagrange_da.model.block import Block
+from lagrange_da.model.expression import Expression
 from lagrange_da.oracles.knapsack import FRACTIONAL
 from lagrange_da.oracles.knapsack_fractions import Fractions
 

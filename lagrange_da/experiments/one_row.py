@@ -17,11 +17,11 @@ from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.rules.bracket import Bracket, Probe, plain
 from lagrange_da.dual.rules.one_lambda import OneLambda
 from lagrange_da.dual.verdicts import CAUSES
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import Model
+from lagrange_da.model.prepare import prepare
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.problem.instance import BEYOND
-from lagrange_da.report.result import finite
-from lagrange_da.solver import prepare
+from lagrange_da.report.run_data import finite
 
 Number = float | int | Fraction
 MAX_CALLS = 2000

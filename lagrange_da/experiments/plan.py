@@ -23,7 +23,7 @@ from lagrange_da.experiments.references import resolve
 from lagrange_da.families.registry import FAMILIES, MIP_OPTIONS, read
 from lagrange_da.formats.files import is_stream
 from lagrange_da.formats.numbers import check_size, read_text
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import Model
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.solver import Solver
 

@@ -12,15 +12,17 @@ from lagrange_da.core.arrays import Flags, Floats, Ints, floats
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.rows import RowValues
 from lagrange_da.core.rule import MAX_PRICE
-from lagrange_da.model.expression import Constraint
+from lagrange_da.mip.model import Model
+from lagrange_da.model.constraint import Constraint
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.model import Model
+from lagrange_da.model.model import BaseModel
 from lagrange_da.model.prepare import prepare, with_limit
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.problem.instance import Instance
+from lagrange_da.problem.options import cores
 from lagrange_da.report.result import Result
 from lagrange_da.report.resume import by_name, in_row_order
-from lagrange_da.solver import cores, solve
+from lagrange_da.solver import solve
 
 COLUMNS = ["limit", "objective", "bound", "price"]
 
@@ -154,7 +156,7 @@ def _solve_at(problem: Any, moving: Flags, sides: Floats, limit: float, **option
     twin = with_limit(problem, moving, limit)
     if isinstance(problem, Relaxation) or _is_users(problem.family_with_limit):
         return solve(twin, **options)
-    if type(twin) is Model:
+    if type(twin) is BaseModel:
         vars(twin).update(decode=problem.decode, encode=problem.encode)
         _move_constants(twin, moving, sides)
     if not _is_users(problem.check):

@@ -9,6 +9,7 @@ from typing import Any
 
 # From today's name to the one in `NAMES`.
 RENAMED = {"Checked": "Custom", "Mip": "MipBlock", "MipArrays": "Mip", "Native": "Engine"}
+RENAMED |= {"BaseModel": "Model", "ImportedModel": "Decomposed", "RunData": "Result"}
 
 NAMES = {
     "averaging.domains": "Ball Bounds Simplex",

@@ -5,8 +5,8 @@ import numpy as np
 from lagrange_da.core.deadline import ending_at
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.node import Node
-from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.lazy import LazyInstance
+from lagrange_da.problem.flat import FlatInstance
+from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.search.context import Guide, Search
 from lagrange_da.search.heuristics.node_dive import Pace, dive
 from lagrange_da.search.lazy import LazySearch, for_the_pool
@@ -20,7 +20,7 @@ def repair(dual: Dual, seed: int, end: float) -> None:
     problem, verdicts = dual.problem, dual.verdicts
     if not dual.answered or verdicts.final:
         return
-    if not isinstance(problem, ModelInstance) or not problem.summed.branchable.any():
+    if not isinstance(problem, FlatInstance) or not problem.summed.branchable.any():
         with ending_at(end):
             problem.finish(dual)
         return

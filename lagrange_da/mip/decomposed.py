@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,13 +20,14 @@ from lagrange_da.mip.linking import Copied, with_copies
 from lagrange_da.mip.own_oracles import Fits, Given, own_fits
 from lagrange_da.mip.recognition import recognise
 from lagrange_da.model.expression import Expression
-from lagrange_da.model.model import Model, check_rows
+from lagrange_da.model.model import BaseModel, check_rows
+from lagrange_da.problem.flat import AsRead
 
 BOUND = -2  # in `row_block`, a row that became a bound; -1 is one in no block
 LINKING = -2  # in `column_block`, a variable in several blocks; -1 is one in none
 
 
-class Decomposed(Model):
+class Decomposed(BaseModel):
     """A solution is `{name: value}` for the nonzero variables; the relaxed rows are "linking".
 
     relaxed: per row of the MIP, whether it is priced; None has that detected.
@@ -34,6 +35,7 @@ class Decomposed(Model):
     oracles: the user's own for some blocks, each with the names of its variables.
     """
 
+    family_imported = True
     fixed: Mapping[str, float] = {}  # the source's variables that became constants, by name
 
     def __init__(
@@ -138,15 +140,29 @@ class Decomposed(Model):
         rows, lazy = Expression(terms, used).between(lower, upper), lazy_rows(self.mip)
         self.relax(rows, name="linking", keys=keys, lazy=lazy[self._linking])
 
-    def family_with_limit(self, moving: Flags, limit: float) -> "Decomposed":
+    def family_with_limit(self, moving: Flags, limit: float) -> Self:
         """It is decomposed again, since the old limit may have bounded some variables."""
         count, sides = len(self._linking), np.array([self.mip.row_lower, self.mip.row_upper])
         if not self.as_read or moving[:, count:].any():
             raise InputError("only a row of the file can be varied, and only if none was added")
         sides[:, self._linking] = np.where(moving[:, :count], limit, sides[:, self._linking])
-        return Decomposed(
+        return type(self)(
             self.mip._replace(row_lower=sides[0], row_upper=sides[1]), *self._cut, self._oracles
         )
+
+    def family_as_read(self) -> AsRead | None:
+        if not self.as_read or not self.mip.integer.any():
+            return None
+        mip = self._fit.tightened()
+        lower = np.where(mip.integer, np.ceil(mip.lower - 1e-9), mip.lower)
+        upper = np.where(mip.integer, np.floor(mip.upper + 1e-9), mip.upper)
+
+        def vector(x: Floats) -> Floats:
+            x = np.where(mip.integer, np.rint(x), x).clip(lower, upper)
+            return self.encode(dict(zip(mip.names, x.tolist(), strict=True)))
+
+        rows = Rows(mip.matrix, mip.row_lower, mip.row_upper)
+        return AsRead(rows, lower, upper, mip.integer, mip.cost, mip.constant, vector)
 
     def searches(self) -> Sequence[str]:
         return ("highs",) if self._whole else ()
@@ -219,6 +235,9 @@ class Decomposed(Model):
         if not self.as_read:
             check_rows(self, self.encode(solution), first=self._own_groups)
         return exact_sum(mip.cost, x, mip.constant)
+
+
+Imported = TypeVar("Imported", bound=Decomposed)
 
 
 def listed(names: list[str]) -> str:

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Flags
+from lagrange_da.core.arrays import Flags, Floats
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.formats.dec import read_dec
 from lagrange_da.formats.mip import read_mip
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.formats.ortools import read_ortools
 from lagrange_da.formats.smps import is_smps, read_smps
-from lagrange_da.mip.decomposed import Decomposed
+from lagrange_da.mip.decomposed import Decomposed, Imported
 from lagrange_da.mip.detection import with_lazy_links
 from lagrange_da.mip.own_oracles import Given
-from lagrange_da.mip.scenarios import extensive_form, from_smps, joined, weights_of, with_fixed
+from lagrange_da.mip.scenarios import extensive_form, from_smps, weights_of, with_fixed
 from lagrange_da.model.expression import Expression
-from lagrange_da.model.model import Model
+from lagrange_da.model.model import BaseModel
 
 Patterns = str | Sequence[str] | None
 WRAPPED = re.compile(r"[cr]_[elu]_(.*)_|(.*)_[lr]hs")  # a row's name, by Pyomo and by OR-Tools
@@ -28,12 +28,13 @@ BRACKETS = str.maketrans("[]()", "____")  # as PuLP writes them
 
 
 def from_file(
+    kind: type[Imported],
     path: FilePath,
     relax: Patterns,
     dec: FilePath | None,
     sense: str | None,
     oracles: Given | None = None,
-) -> Decomposed:
+) -> Imported:
     """See `Model.read`."""
     if relax is not None and dec is not None:
         raise InputError("relax and dec both say which rows to relax; give one of them")
@@ -42,27 +43,31 @@ def from_file(
             raise InputError(
                 "in SMPS the scenarios' agreement is relaxed; leave out relax and dec, and oracles"
             )
-        return from_smps(read_smps(path), sense)
+        return from_smps(kind, read_smps(path), sense)
     mip = read_mip(path)
     relaxed, part = (matching(relax, mip.row_names), None) if dec is None else read_dec(dec, mip)
     if relaxed is not None and dec is None:
         relaxed = with_lazy_links(mip, relaxed)
-    model = Decomposed(mip if sense is None else mip._replace(sense=sense), relaxed, part, oracles)
+    model = kind(mip if sense is None else mip._replace(sense=sense), relaxed, part, oracles)
     if model.sense != mip.sense:
         model.notes.append(f"The sense is {sense}, as asked; the file alone means {mip.sense}.")
     return model
 
 
-def from_ortools(model: Any, relax: Patterns, oracles: Given | None = None) -> Decomposed:
+def from_ortools(
+    kind: type[Imported], model: Any, relax: Patterns, oracles: Given | None = None
+) -> Imported:
     """See `Model.from_ortools`."""
     mip = read_ortools(model)
-    return Decomposed(mip, matching(relax, mip.row_names), oracles=oracles)
+    return kind(mip, matching(relax, mip.row_names), oracles=oracles)
 
 
-def from_scenarios(given: Any, probabilities: Any, shared: Any) -> Model:
-    """See `Model.from_scenarios`."""
+def scenario_arguments(
+    given: Any, probabilities: Any, shared: Any
+) -> tuple[dict[Any, BaseModel], Floats, Any]:
+    """Those of `Model.from_scenarios`, checked: models by label, weights, what is shared."""
     models = dict(given.items() if isinstance(given, Mapping) else enumerate(given))
-    if not models or not all(isinstance(each, Model) for each in models.values()):
+    if not models or not all(isinstance(each, BaseModel) for each in models.values()):
         raise InputError("from_scenarios needs a list or a dict of models")
     if len({model.sense for model in models.values()}) > 1:
         raise InputError("some scenarios minimise, and others maximise")
@@ -70,8 +75,11 @@ def from_scenarios(given: Any, probabilities: Any, shared: Any) -> Model:
     listed: Any = (
         [shared] if isinstance(shared, str | Expression) else _by_label(shared, models, "shared")
     )
-    if len(listed) == len(models) and all(isinstance(each, Expression) for each in listed):
-        return joined(models, weights, listed)
+    return models, weights, listed
+
+
+def named_scenarios(kind: type[Imported], models: dict, weights: Floats, listed: Any) -> Imported:
+    """Imported scenarios that share the variables of these names."""
     mips = {k: m.mip for k, m in models.items() if isinstance(m, Decomposed) and m.as_read}
     if len(mips) < len(models) or not listed or not all(isinstance(each, str) for each in listed):
         raise InputError("shared needs an expression for each model, or names in imported ones")
@@ -79,7 +87,7 @@ def from_scenarios(given: Any, probabilities: Any, shared: Any) -> Model:
     chosen = [*itertools.compress(names, matching(listed, names, "variable"))]  # type: ignore[arg-type]
     for k, model in models.items():
         mips[k] = with_fixed(mips[k], {v: model.fixed[v] for v in chosen if v in model.fixed})
-    return extensive_form(mips, weights, chosen)
+    return extensive_form(kind, mips, weights, chosen)
 
 
 def _by_label(values: Any, models: dict, what: str) -> Any:

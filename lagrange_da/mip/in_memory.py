@@ -12,7 +12,7 @@ from lagrange_da.formats.dec import Cut
 from lagrange_da.formats.in_memory import Read
 from lagrange_da.formats.mip_arrays import MipArrays
 from lagrange_da.mip.bounds import single_rows
-from lagrange_da.mip.decomposed import Decomposed
+from lagrange_da.mip.decomposed import Imported
 from lagrange_da.mip.detection import SETTINGS
 from lagrange_da.mip.imported import matching
 from lagrange_da.mip.linking import COMMON
@@ -21,13 +21,14 @@ LEAST_SPLIT = 0.25  # the share of the variables that must be in blocks other th
 
 
 def from_library(
+    kind: type[Imported],
     library: str,
     source: Any,
     relax: Any = None,
     oracles: Any = None,
     integer: bool = True,
     wanted: Sequence[Any] = (),
-) -> tuple[Decomposed, Read]:
+) -> tuple[Imported, Read]:
     """The model of a "pyomo" or "pulp" source, and what was read.
 
     integer: False gives its LP. wanted: variables that get a column even if no row has them.
@@ -45,12 +46,12 @@ def from_library(
             (oracle, [v if isinstance(v, str) else name[key(v)] for v in own])
             for oracle, own in pairs
         ]
-        model = Decomposed(mip, relaxed, oracles=named)
+        model = kind(mip, relaxed, oracles=named)
     elif relaxed is None and read.home is not None and (cut := along(mip, read.home)):
-        model = Decomposed(mip, *cut)
+        model = kind(mip, *cut)
         model.notes[0] = model.notes[0].replace("as asked", "between the model's blocks", 1)
     else:
-        model = Decomposed(mip, relaxed)
+        model = kind(mip, relaxed)
     if read.fixed:
         model.fixed = read.fixed
     return model, read

@@ -12,9 +12,9 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.formats.mip import MipArrays
 from lagrange_da.formats.smps import TwoStage
 from lagrange_da.formats.smps_stoch import ROUNDED
-from lagrange_da.mip.decomposed import Decomposed
+from lagrange_da.mip.decomposed import Imported
 from lagrange_da.model.expression import Expression
-from lagrange_da.model.model import Model
+from lagrange_da.model.model import BaseModel
 
 
 def weights_of(probabilities: Any, count: int) -> Floats:
@@ -26,12 +26,12 @@ def weights_of(probabilities: Any, count: int) -> Floats:
     return weights
 
 
-def from_smps(found: TwoStage, sense: str | None) -> Decomposed:
+def from_smps(kind: type[Imported], found: TwoStage, sense: str | None) -> Imported:
     """The first stage's cost and the constant count once, whatever the probabilities add up to."""
     weights, one = np.array(found.probabilities), next(iter(found.scenarios.values()))
     place, rest = {name: j for j, name in enumerate(one.names)}, 1 - weights.sum()
     extra = rest * one.cost[[place[name] for name in found.shared]], rest * one.constant
-    return extensive_form(found.scenarios, weights, found.shared, sense, *extra)
+    return extensive_form(kind, found.scenarios, weights, found.shared, sense, *extra)
 
 
 def with_fixed(mip: MipArrays, fixed: Mapping[str, float]) -> MipArrays:
@@ -49,13 +49,14 @@ def with_fixed(mip: MipArrays, fixed: Mapping[str, float]) -> MipArrays:
 
 
 def extensive_form(
+    kind: type[Imported],
     mips: Mapping[Any, MipArrays],
     weights: Floats,
     shared: list[str],
     sense: str | None = None,
     cost: Any = 0.0,
     constant: float = 0.0,
-) -> Decomposed:
+) -> Imported:
     """Other variables and rows get `@` and their scenario's name. `cost` is added to the shared."""
     count, cost = len(shared), np.zeros(len(shared)) + cost
     lower, upper, integer = np.full(count, -np.inf), np.full(count, np.inf), np.zeros(count, bool)
@@ -91,33 +92,22 @@ def extensive_form(
         ]
     )
     part = np.repeat(np.arange(len(each)), [len(mip.row_names) for mip in each])
-    model = Decomposed(whole, np.zeros(len(rows), bool), part)
+    model = kind(whole, np.zeros(len(rows), bool), part)
     model.notes[0] = f"{len(each):,} scenarios that agree on {count:,} variables"
     return model
 
 
-class Checked(Model):
-    """Joined scenarios, of which some have a `check` of their own."""
-
-    def __init__(self, models: Sequence[Model], weights: Floats) -> None:
-        super().__init__(models[0].sense)
-        self._scenarios, self._weights = models, weights
-
-    def check(self, solution: Any) -> float | None:
-        ends = np.cumsum([model.size for model in self._scenarios])
-        pairs = zip(self._scenarios, np.split(self.encode(solution), ends[:-1]), strict=True)
-        stated = [model.check(model.decode(x)) for model, x in pairs]
-        return None if None in stated else float(self._weights @ np.array(stated))
-
-
-def joined(models: Mapping[Any, Model], weights: Floats, shared: Sequence[Expression]) -> Model:
-    """The scenarios' own blocks and rows, so that their expressions can be read in the result."""
-    each = list(models.values())
-    plain = all(type(model).check is Model.check for model in each)
-    whole = Model(each[0].sense) if plain else Checked(each, weights)
+def join(
+    joined: BaseModel,
+    models: Mapping[Any, BaseModel],
+    weights: Floats,
+    shared: Sequence[Expression],
+) -> None:
+    """Give an empty model the scenarios' own blocks and rows, so that their expressions can be
+    read in the result."""
     for (label, model), weight in zip(models.items(), weights, strict=True):
         for block in model.blocks:
-            if block.token in whole.block_starts:
+            if block.token in joined.block_starts:
                 raise InputError(
                     f"scenario {label} is the same model as another; build one for each"
                 )
@@ -128,18 +118,17 @@ def joined(models: Mapping[Any, Model], weights: Floats, shared: Sequence[Expres
                 )
             twin = copy.copy(block)
             twin.cost, twin.name = weight * block.cost, f"{block.name} of scenario {label}"
-            whole.blocks.append(twin)
-            whole.block_starts[twin.token] = whole.size, twin
-            whole.size += twin.size * twin.copies
-        whole.constant += weight * model.constant
+            joined.blocks.append(twin)
+            joined.block_starts[twin.token] = joined.size, twin
+            joined.size += twin.size * twin.copies
+        joined.constant += weight * model.constant
         for name, (group, rows) in model.relaxed_rows.items():
-            whole.relax(rows, f"{name}@{label}", keys=group.keys)
-        whole.lazy_masks |= {f"{name}@{label}": each for name, each in model.lazy_masks.items()}
-        whole.separators |= {f"{name}@{label}": each for name, each in model.separators.items()}
+            joined.relax(rows, f"{name}@{label}", keys=group.keys)
+        joined.lazy_masks |= {f"{name}@{label}": each for name, each in model.lazy_masks.items()}
+        joined.separators |= {f"{name}@{label}": each for name, each in model.separators.items()}
     for label, own in zip(list(models)[1:], shared[1:], strict=True):
         if own.shape != shared[0].shape:
             raise InputError(
                 f"scenario {label} shares shape {own.shape}, and not {shared[0].shape}"
             )
-        whole.relax(own - shared[0] == 0, f"agreement@{label}")
-    return whole
+        joined.relax(own - shared[0] == 0, f"agreement@{label}")

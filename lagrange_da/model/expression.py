@@ -1,9 +1,8 @@
-"""Linear expressions over blocks of variables, and the constraints made from them."""
+"""Linear expressions over blocks of variables."""
 
-import os
+import inspect
 import sys
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -21,8 +20,9 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import Axes, Labels, Role, as_keys, is_labelled, meet, padded, split
+from lagrange_da.core.labels import Axes, Labels, Role, as_keys, meet, padded, split
 from lagrange_da.core.tolerance import difference
+from lagrange_da.model.constraint import Constraint
 from lagrange_da.model.indexing import (
     Shape,
     broadcast,
@@ -32,10 +32,12 @@ from lagrange_da.model.indexing import (
     nonzeros_in,
     positions,
 )
-from lagrange_da.model.matching import inner_axis, labelled_cost, only_columns_fit, reorderings
+from lagrange_da.model.matching import inner_axis, only_columns_fit, reorderings
 from lagrange_da.model.pandas_product import defer_to
-from lagrange_da.model.terms import Identity, Matrices, Terms, check_entries, check_nonzeros, sparse
-from lagrange_da.oracles.native import Native
+from lagrange_da.model.terms import Matrices, Terms, check_entries, check_nonzeros, sparse
+
+SIZES = np.shape, np.ndim, np.size
+FUNCTIONS: dict[Any, Callable[..., "Expression"]] = {}  # numpy's, as `numpy_functions` has them
 
 
 class Expression:
@@ -98,9 +100,23 @@ class Expression:
         return boxed
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        from lagrange_da.model.numpy_functions import apply
-
-        return apply(function, args, kwargs)
+        name = f"np.{function.__name__}"
+        if function in SIZES:
+            return function(
+                *(e.constant if isinstance(e, Expression) else e for e in args), **kwargs
+            )
+        if function not in FUNCTIONS:
+            known = ", ".join(each.__name__ for each in FUNCTIONS)
+            raise InputError(
+                f"{name} does not take expressions; of numpy's functions these do: {known}"
+            )
+        try:
+            given = inspect.signature(FUNCTIONS[function]).bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise InputError(f"{name} of an expression: {error}") from None
+        if given.get("out") is not None or np.dtype(given.get("dtype")) != np.float64:
+            raise InputError(f"{name} of an expression takes no `out`, and no `dtype` but float")
+        return FUNCTIONS[function](*args, **kwargs)
 
     def __len__(self) -> int:
         return len(self.constant)
@@ -202,7 +218,7 @@ class Expression:
             return self._times(matrix, axes)
         return self.T._times(matrix.T, axes[::-1]).T
 
-    def between(self, lower: Any, upper: Any) -> "Constraint":
+    def between(self, lower: Any, upper: Any) -> Constraint["Expression"]:
         """The rows `lower <= self <= upper`; an infinite limit leaves that side open."""
         within_limit(self.size, MAX_ROWS, "relaxed rows")
         rows, limits, whole = self, [], is_whole(self.constant)
@@ -220,23 +236,23 @@ class Expression:
             limits.append(moved.ravel())
         return Constraint(rows, *limits)
 
-    def _compare(self, other: Any, below: bool, above: bool) -> "Constraint":
+    def _compare(self, other: Any, below: bool, above: bool) -> Constraint["Expression"]:
         left, limit = (self - other, 0) if isinstance(other, Expression) else (self, other)
         if isinstance(other, Expression) and self.constant.any() and not is_whole(other.constant):
             own, given = (self - 0 * other).constant, (0 * self + other).constant  # lined up
             left = labelled(left.linear, difference(own, given), left.axis_labels)
         return left.between(limit if above else -np.inf, limit if below else np.inf)
 
-    def __le__(self, other: Any) -> "Constraint":
+    def __le__(self, other: Any) -> Constraint["Expression"]:
         return self._compare(other, True, False)
 
-    def __ge__(self, other: Any) -> "Constraint":
+    def __ge__(self, other: Any) -> Constraint["Expression"]:
         return self._compare(other, False, True)
 
-    def __eq__(self, other: Any) -> "Constraint":  # type: ignore[override]
+    def __eq__(self, other: Any) -> Constraint["Expression"]:  # type: ignore[override]
         return self._compare(other, True, True)
 
-    def __lt__(self, other: Any) -> "Constraint":
+    def __lt__(self, other: Any) -> Constraint["Expression"]:
         raise InputError("a row cannot be strict: write <= or >=")
 
     __gt__ = __lt__
@@ -287,7 +303,7 @@ class Expression:
         elif axes and (rows := axes[0]) and not rows.default:
             axes = (Labels(rows, Role.KEYS),)
         constant = left @ self.constant.ravel() if np.count_nonzero(self.constant) else None
-        constant = _zeros(shape) if constant is None else constant.reshape(shape)
+        constant = zeros(shape) if constant is None else constant.reshape(shape)
         return labelled(self.linear.mapped(left), constant, axes)
 
     def scaled(self, factor: Floats, axes: Axes) -> "Expression":
@@ -315,7 +331,7 @@ class Expression:
 
 
 @lru_cache(64)
-def _zeros(shape: Shape) -> Floats:
+def zeros(shape: Shape) -> Floats:
     """No constant is ever changed, so expressions share these."""
     zeros = np.zeros(shape)
     zeros.flags.writeable = False
@@ -330,43 +346,8 @@ def labelled(terms: Terms, constant: Any, axes: Axes) -> Expression:
     return made
 
 
-class Block(Expression):
-    """The variables that one oracle chooses, as `Model.add_block` returns them.
+def __getattr__(name: str) -> Any:  # SHIM
+    getattr(object, "mro" if name == "Block" else "?")  # SHIM
+    from lagrange_da.model.block import Block  # SHIM
 
-    With `copies`, each variable stands for its sum over the copies.
-    """
-
-    cost: Floats
-    forbidden: Ints | None = None  # the variables that were given an infinite cost
-
-    def __init__(
-        self, given: Any, native: Native, shape: Shape, keys: Labels | None, copies: int, name: str
-    ) -> None:
-        self.token = int.from_bytes(os.urandom(16))  # stands for it in terms, across pickling too
-        self.linear, self.constant = Identity(self.token, native.size), _zeros(shape)
-        self.axis_labels = (None,) * len(shape) if keys is None else (keys,)
-        self.given, self.oracle = given, native  # as the user passed it, and as the solver asks it
-        self.copies, self.name = copies, name
-        defer_to(Expression)
-
-    def read_cost(self, cost: Any) -> Floats:
-        """The cost as a vector. Without keys, the block takes the labels of its oracle or cost."""
-        plain = not (is_labelled(cost) or isinstance(cost, Mapping) or hasattr(self.given, "_axes"))
-        if plain and shape_of(cost) in ((), (self.size,)):
-            return floats(cost, f"the cost of {self.name}", (self.size,), infinite=True)
-        vector, self.axis_labels = labelled_cost(cost, self.shape, self.keys, self.given, self.name)
-        return vector
-
-
-@dataclass(frozen=True, eq=False)
-class Constraint:
-    """Rows `lower <= expression <= upper`, with the expression's constant moved to the limits."""
-
-    expression: Expression
-    lower: Floats
-    upper: Floats
-
-    def __bool__(self) -> bool:
-        raise InputError(
-            "a constraint is neither true nor false; for `a <= x <= b` write `x.between(a, b)`"
-        )
+    return Block  # SHIM

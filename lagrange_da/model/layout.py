@@ -9,7 +9,8 @@ import numpy as np
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Axes
-from lagrange_da.model.expression import Block, Expression
+from lagrange_da.model.block import Block
+from lagrange_da.model.expression import Expression
 
 
 class Form(NamedTuple):

@@ -1,8 +1,7 @@
 """The model: blocks that oracles solve, tied together by relaxed rows."""
 
 import math
-from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
-from os import PathLike
+from collections.abc import Callable, Generator, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,24 +26,18 @@ from lagrange_da.core.labels import arranged, as_keys, is_labelled
 from lagrange_da.core.oracle import Oracle
 from lagrange_da.core.rows import RowGroup, check_limits
 from lagrange_da.core.tolerance import RowTolerance
-from lagrange_da.model.expression import Block, Constraint
+from lagrange_da.model.block import Block
+from lagrange_da.model.constraint import Constraint
 from lagrange_da.model.matching import row_keys
 from lagrange_da.oracles.checked import as_native
 from lagrange_da.problem.cuts import CUTS
+from lagrange_da.problem.flat import AsRead
 
 
-class Model:
-    """A problem that would be easy, block by block, but for its relaxed rows.
+class BaseModel:
+    """All of `ld.Model` but the constructors that import one, which `mip/model.py` adds."""
 
-    sense: "min" or "max".
-    constant: added to every objective value.
-    integer_objective: promises that every solution's objective is whole, so that bounds may be
-        rounded. With ready-made oracles this is seen from the costs.
-
-    The model's vector holds the blocks' variables in the order they were added, with the copies
-    of a block one after another. A ready-made family is a subclass that overrides `decode`,
-    `encode`, `check`, `initial_prices` or `searches`.
-    """
+    family_imported = False  # it is a MIP that was written for another solver
 
     def __init__(
         self, sense: str = "min", *, constant: float = 0.0, integer_objective: bool = False
@@ -61,74 +54,6 @@ class Model:
         self.separators: dict[str, Callable[..., Any] | str] = {}  # of `relax_lazily`
         self._row_count = self._entries = 0
         self.block_starts: dict[Any, tuple[int, Block]] = {}  # by the block's token
-
-    @staticmethod
-    def read(
-        path: str | PathLike[str],
-        *,
-        relax: str | Sequence[str] | None = None,
-        dec: str | PathLike[str] | None = None,
-        sense: str | None = None,
-        oracles: Sequence[tuple[Any, Any]] | None = None,
-    ) -> "Model":
-        """From an MPS, LP or SMPS file. A solution is `{name: value}` for the nonzero variables.
-
-        relax: the names of the rows to price, as patterns such as "demand_*" or "cap[*]".
-        dec: a GCG `.dec` file that says so instead. With neither, the rows are detected.
-        sense: replaces the file's own, for an MPS file that does not state it.
-        oracles: pairs of an oracle and, in its order, the names of all variables of a block that
-            it is to solve. Each is first tried against the block's rows.
-        """
-        from lagrange_da.mip.imported import from_file
-
-        return from_file(path, relax, dec, sense, oracles)
-
-    @staticmethod
-    def from_ortools(
-        model: Any,
-        *,
-        relax: str | Sequence[str] | None = None,
-        oracles: Sequence[tuple[Any, Any]] | None = None,
-    ) -> "Model":
-        """Like `read`, from a linear pywraplp, model_builder, MathOpt or CP-SAT model."""
-        from lagrange_da.mip.imported import from_ortools
-
-        return from_ortools(model, relax, oracles)
-
-    @staticmethod
-    def from_pyomo(model: Any, relax: Any = None, *, oracles: Any = None) -> "Model":
-        """Like `read`, from a linear Pyomo model, whose `Block`s guide the decomposition.
-
-        relax: constraints, whole or indexed, or patterns on their names.
-        oracles: `(oracle, variables)` pairs, each of which gives a block your own oracle.
-        """
-        from lagrange_da.mip.in_memory import from_library
-
-        return from_library("pyomo", model, relax, oracles)[0]
-
-    @staticmethod
-    def from_pulp(problem: Any, relax: Any = None, *, oracles: Any = None) -> "Model":
-        """Like `from_pyomo`, from a PuLP problem."""
-        from lagrange_da.mip.in_memory import from_library
-
-        return from_library("pulp", problem, relax, oracles)[0]
-
-    @staticmethod
-    def from_scenarios(
-        models: "Sequence[Model] | Mapping[Hashable, Model]",
-        probabilities: ArrayLike | None = None,
-        shared: Any = (),
-    ) -> "Model":
-        """The expected objective of some scenarios, which must agree on the first stage.
-
-        models: one for each scenario, with the first stage's variables and costs in each.
-        probabilities: by default all alike.
-        shared: for each model, the expression of those variables. For models that were read or
-            imported: their names, or patterns; all other names then get `@` and their scenario.
-        """
-        from lagrange_da.mip.imported import from_scenarios
-
-        return from_scenarios(models, probabilities, shared)
 
     def add_block(
         self,
@@ -241,10 +166,16 @@ class Model:
     def family_instance(self, threads: int, executor: Any) -> Any:
         """For a family whose rounds need no blocks: its `Instance`."""
 
+    def family_as_read(self) -> AsRead | None:
+        """For an imported MIP: its own rows, if they are all that the model holds."""
+        return None
+
     def family_with_limit(self, moving: Flags, limit: float) -> Any:
         """A plain model of these blocks and rows, in which some sides of shape (2, rows) have this
         limit. A subclass's checks and searches are left behind, as they know the old one."""
-        plain = Model(self.sense, constant=self.constant, integer_objective=self.integer_objective)
+        plain = BaseModel(
+            self.sense, constant=self.constant, integer_objective=self.integer_objective
+        )
         plain.blocks, plain.block_starts, plain.size = self.blocks, self.block_starts, self.size
         plain.lazy_masks, plain.separators = self.lazy_masks, self.separators
         for name, (group, rows) in self.relaxed_rows.items():
@@ -296,13 +227,13 @@ class Model:
         return ()
 
 
-def _unused(model: Model, name: str) -> str:
+def _unused(model: BaseModel, name: str) -> str:
     if name in model.relaxed_rows or name in model.separators:
         raise InputError(f"rows named {name!r} have been relaxed already")
     return name
 
 
-def check_rows(model: Model, x: Floats, first: int) -> None:
+def check_rows(model: BaseModel, x: Floats, first: int) -> None:
     """Refuse a vector that breaks one of the groups of rows from the `first` on."""
     for group, rows in list(model.relaxed_rows.values())[first:]:
         terms, values, integer = (
@@ -322,3 +253,9 @@ def check_rows(model: Model, x: Floats, first: int) -> None:
             used = (matrix @ point)[i]
             excess = max(used - rows.upper[i], rows.lower[i] - used)
             raise InputError(f"row {group.label(i)} is broken by {excess:g}")
+
+
+def __getattr__(name: str) -> Any:  # SHIM
+    import lagrange_da  # SHIM
+
+    return lagrange_da.Model if name == "Model" else getattr(object, name + "?")  # SHIM

@@ -1,7 +1,5 @@
 """The functions of numpy that have a meaning for expressions. All others are refused."""
 
-import inspect
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,28 +9,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from lagrange_da.core.arrays import shape_of, whole_number
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Axes, Labels, flattened, meet, reorder
-from lagrange_da.model.expression import Constraint, Expression, labelled
+from lagrange_da.model.constraint import Constraint
+from lagrange_da.model.expression import FUNCTIONS, Expression, labelled
 from lagrange_da.model.indexing import positions
 from lagrange_da.model.terms import Terms, check_entries, check_nonzeros, stacked
-
-
-def apply(function: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
-    """What a call of a numpy function gives, if an expression is among its arguments."""
-    name = f"np.{function.__name__}"
-    if function in SIZES:
-        return function(*(e.constant if isinstance(e, Expression) else e for e in args), **kwargs)
-    if function not in FUNCTIONS:
-        known = ", ".join(each.__name__ for each in FUNCTIONS)
-        raise InputError(
-            f"{name} does not take expressions; of numpy's functions these do: {known}"
-        )
-    try:
-        given = inspect.signature(FUNCTIONS[function]).bind(*args, **kwargs).arguments
-    except TypeError as error:
-        raise InputError(f"{name} of an expression: {error}") from None
-    if given.get("out") is not None or np.dtype(given.get("dtype")) != np.float64:
-        raise InputError(f"{name} of an expression takes no `out`, and no `dtype` but float")
-    return FUNCTIONS[function](*args, **kwargs)
 
 
 def _operand(values: Any, axes: Axes = ()) -> Expression:
@@ -229,8 +209,7 @@ def _where(condition: Any, x: Any, y: Any) -> Expression:
     return total + rest.scaled(np.asarray(1 - mask), ())
 
 
-SIZES = np.shape, np.ndim, np.size
-FUNCTIONS: dict[Any, Callable[..., Expression]] = {
+FUNCTIONS |= {
     np.sum: _sum,
     np.mean: _mean,
     np.dot: _dot,

@@ -8,19 +8,19 @@ import numpy as np
 from lagrange_da.core.arrays import Flags
 from lagrange_da.core.errors import InputError
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.lazy import LazyInstance
-from lagrange_da.model.model import Model
+from lagrange_da.model.lazy import LazyModelInstance
+from lagrange_da.model.model import BaseModel
 from lagrange_da.model.relaxation import Relaxation, RelaxationInstance
 from lagrange_da.problem.instance import Instance
 
 
 def prepare(
-    problem: Model | Relaxation, threads: int = 1, executor: Any = None, lazily: bool = False
+    problem: BaseModel | Relaxation, threads: int = 1, executor: Any = None, lazily: bool = False
 ) -> Instance:
     """A problem as one run's loop sees it. Unless `lazily`, all written-out rows are priced."""
-    if isinstance(problem, Model):
+    if isinstance(problem, BaseModel):
         if problem.separators or (lazily and problem.lazy_masks):
-            return LazyInstance(problem, threads, executor, eagerly=not lazily)
+            return LazyModelInstance(problem, threads, executor, eagerly=not lazily)
         return problem.family_instance(threads, executor) or ModelInstance(
             problem, threads, executor
         )
@@ -33,9 +33,11 @@ def prepare(
     )
 
 
-def with_limit(problem: Model | Relaxation, moving: Flags, limit: float) -> Model | Relaxation:
+def with_limit(
+    problem: BaseModel | Relaxation, moving: Flags, limit: float
+) -> BaseModel | Relaxation:
     """The same problem, in which some sides of its rows, of shape (2, rows), have this limit."""
-    if isinstance(problem, Model):
+    if isinstance(problem, BaseModel):
         return problem.family_with_limit(moving, limit)
     twin = copy.copy(problem)
     twin.lower, twin.upper = np.where(moving, limit, [problem.lower, problem.upper])

@@ -16,11 +16,11 @@ from lagrange_da.core.arrays import sign_of
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.formats.files import check_writable, is_stream, replacing
-from lagrange_da.report.result import Result
+from lagrange_da.report.run_data import RunData
+from lagrange_da.report.saved import load, to_dict
 
 PAUSE = 1.0  # seconds between two writes, at least
 SHARE = 0.1  # of the time that writing may take
-DROPPED = "Start: the earlier solution is dropped"  # how a run's note on that begins
 
 
 def destination(path: Any) -> Path:
@@ -31,9 +31,9 @@ def destination(path: Any) -> Path:
     return Path(path).absolute()
 
 
-def write(result: Result, file: Path) -> None:
+def write(result: RunData, file: Path) -> None:
     """Replace the file in one step, or leave it as it was."""
-    text = json.dumps(result.to_dict(), allow_nan=False)
+    text = json.dumps(to_dict(result), allow_nan=False)
     with replacing(file) as draft:
         draft.write(text + "\n")
 
@@ -46,13 +46,13 @@ class Autosave:
         self._stream = is_stream(self._file)  # It cannot be refreshed, so it gets only the end.
         self._due = -math.inf
         self._objective: float | None = None
-        self._waiting: Result | None = None
+        self._waiting: RunData | None = None
         self._timer: threading.Timer | None = None
         self._lock = threading.RLock()
         self._first = not self._stream
-        self._aside: tuple[Path, Result] | None = None  # a copy of the file's earlier run
+        self._aside: tuple[Path, RunData] | None = None  # a copy of the file's earlier run
 
-    def refresh(self, objective: float | None, result: Callable[[], Result]) -> None:
+    def refresh(self, objective: float | None, result: Callable[[], RunData]) -> None:
         """Call this after each round."""
         if self._stream:
             return
@@ -72,7 +72,7 @@ class Autosave:
             if self._waiting is not None:
                 self.write(self._waiting)
 
-    def write(self, result: Result) -> None:
+    def write(self, result: RunData) -> None:
         """Write now. A full disk is no reason to lose the run, so it only warns."""
         with self._lock:
             if self._timer is not None:
@@ -85,9 +85,9 @@ class Autosave:
                 warnings.warn(f"cannot save to {self._file}: {error.strerror}", stacklevel=1)
             self._due = now() + max(PAUSE, (now() - began) / SHARE)
 
-    def replace(self, result: Result) -> None:
+    def replace(self, result: RunData) -> None:
         """A run that dropped an earlier solution keeps a copy of the file until it is as good."""
-        if self._first and any(str(note).startswith(DROPPED) for note in result.notes):
+        if self._first and result.dropped_start:
             self._aside = _set_aside(self._file)
         self._first = False
         aside = self._aside
@@ -100,17 +100,17 @@ class Autosave:
             aside[0].unlink(missing_ok=True)
 
 
-def _matches(result: Result, earlier: Result) -> bool:
+def _matches(result: RunData, earlier: RunData) -> bool:
     if result.objective is None or earlier.objective is None or result.sense != earlier.sense:
         return False
     as_good = sign_of(result.sense) * (result.objective - earlier.objective) <= 0
-    return as_good and result.to_dict()["solution"] is not None
+    return as_good and to_dict(result)["solution"] is not None
 
 
-def _set_aside(file: Path) -> tuple[Path, Result] | None:
+def _set_aside(file: Path) -> tuple[Path, RunData] | None:
     """Copy a saved run that has a solution to a name that is not taken."""
     try:
-        earlier = Result.load(file)
+        earlier = load(file, RunData)
     except InputError:
         return None
     if earlier.solution is None:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import entry_keys
-from lagrange_da.report.result import Result, vector_layout
+from lagrange_da.report.run_data import RunData, vector_layout
 from lagrange_da.report.summary import ROWS_SHOWN, headline, row_label
 from lagrange_da.report.text import number
 
 
-def price_table(result: Result) -> Any:
+def price_table(result: RunData) -> Any:
     names, keys = list[str](), list[Any]()
     for group in result.multipliers.groups:
         names += [group.name] * (group.span.stop - group.start)
@@ -23,7 +23,7 @@ def price_table(result: Result) -> Any:
     return pd.DataFrame({**named, **{name: np.asarray(each) for name, each in prices.items()}})
 
 
-def solution_table(result: Result, loaded: bool) -> Any:
+def solution_table(result: RunData, loaded: bool) -> Any:
     match solution := result.solution:
         case None:
             raise InputError(f"there is no solution (status {result.status})")
@@ -55,7 +55,7 @@ def _table(rows: list[tuple], heads: tuple[str, ...] = ()) -> str:
     return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'
 
 
-def html(result: Result) -> str:
+def html(result: RunData) -> str:
     parts = [_table([*headline(result), *(("note", note) for note in result.notes)])]
     if result.root_bound is not None and result.status != "infeasible":
         worth = np.asarray(result.shadow_prices)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from lagrange_da.core.errors import InputError
 from lagrange_da.formats.files import is_stream, replacing
-from lagrange_da.report.result import Record
+from lagrange_da.report.run_data import Record
 
 Target = str | PathLike[str] | None
 DPI = 120

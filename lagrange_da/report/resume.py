@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,21 @@ from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.layout import Layout
 from lagrange_da.problem.instance import Instance
-from lagrange_da.report.autosave import DROPPED
 from lagrange_da.report.plain import plain_key, plain_keys
-from lagrange_da.report.result import Result, vector_layout
+from lagrange_da.report.result import Result
+from lagrange_da.report.run_data import vector_layout
 from lagrange_da.report.text import number
+
+DROPPED = "Start: the earlier solution is dropped"
+
+
+class Start(NamedTuple):
+    """What a run begins with. dropped: there was a solution, which it cannot use."""
+
+    prices: Floats | None
+    solution: Solution | None = None
+    notes: Sequence[str] = ()
+    dropped: bool = False
 
 
 def matched(old: RowValues, groups: Sequence[RowGroup], size: int) -> tuple[Floats, int]:
@@ -124,20 +135,21 @@ def _without_generated(prices: Any, problem: Instance) -> Any:
     return prices
 
 
-def resume(problem: Instance, start: Any) -> tuple[Floats | None, Solution | None, list[str]]:
+def resume(problem: Instance, start: Any) -> Start:
     """From `solve`'s `start`: prices and a checked solution, where it has any, and notes."""
     groups, size, solution = problem.declared, count_of(problem.declared), None
     if isinstance(start, str | PathLike):
         start = Result.load(start)
     if not isinstance(start, Result):
         start = in_row_order(_without_generated(start, problem), groups)
-        return None if start is None else floats(start, "start", (size,), most=MAX_COST), None, []
+        return Start(None if start is None else floats(start, "start", (size,), most=MAX_COST))
     prices, count = matched(start.multipliers, groups, size)
     notes = [f"Start: {count:,} of {size:,} rows have a price from the earlier run."]
     if start.generated is not None:
         notes.append("Start: its generated rows are dropped, as they may not hold for this data.")
     if start.status == "infeasible":  # Its prices are a ray, far from any optimum.
-        return None, None, ["Start: the earlier run was infeasible, so its prices are not used."]
+        note = "Start: the earlier run was infeasible, so its prices are not used."
+        return Start(None, notes=[note])
     if start.sense != ("min" if problem.sign > 0 else "max"):
         notes.append(f"Start: the earlier run had the other sense, {start.sense}.")
     if start.solution is not None and problem.model is None:
@@ -149,4 +161,5 @@ def resume(problem: Instance, start: Any) -> tuple[Floats | None, Solution | Non
             notes.append(f"Start: the earlier solution holds, with objective {objective}.")
         except InputError as error:
             notes.append(f"{DROPPED}: {error}")
-    return prices.clip(-MAX_PRICE, MAX_PRICE) if count else None, solution, notes
+    dropped = start.solution is not None and solution is None
+    return Start(prices.clip(-MAX_PRICE, MAX_PRICE) if count else None, solution, notes, dropped)

@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Callable
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,15 +18,16 @@ from lagrange_da.core.rows import RowGroup, RowValues
 from lagrange_da.formats.numbers import read_bytes
 from lagrange_da.model.layout import Form, Layout
 from lagrange_da.report.plain import loaded_key, plain_keys, plain_scalar, plain_solution
-from lagrange_da.report.result import Record, Result, finite, vector_layout
+from lagrange_da.report.run_data import Record, RunData, finite, vector_layout
 
 FORMAT = 2  # which adds "generated"; a run without such rows is written in format 1
 SAMPLES = 100  # of each of three kinds, from a longer history
 MAX_AXES = 32  # of a group of rows
 STATUSES = ("optimal", "feasible", "infeasible", "unbounded", "unknown")
+Kind = TypeVar("Kind", bound=RunData)
 
 
-def to_dict(result: Result) -> dict[str, Any]:
+def to_dict(result: RunData) -> dict[str, Any]:
     """See `Result.to_dict`."""
     names = "status stop sense objective bound root_bound gap rounds nodes seconds dual_converged"
     notes = [*map(str, result.notes)]
@@ -59,7 +60,7 @@ def to_dict(result: Result) -> dict[str, Any]:
     }
 
 
-def _plain_blocks(result: Result) -> dict[str, Any]:
+def _plain_blocks(result: RunData) -> dict[str, Any]:
     if not (layout := vector_layout(result)) or not layout.labelled:
         return {}
     return {
@@ -103,7 +104,7 @@ def _thinned(history: list[Record]) -> list[Record]:
     return [history[i] for i in sorted(kept)]
 
 
-def load(path: str | PathLike[str]) -> Result:
+def load(path: str | PathLike[str], kind: type[Kind]) -> Kind:
     """See `Result.load`."""
     data = read_bytes(path)
     try:
@@ -111,7 +112,7 @@ def load(path: str | PathLike[str]) -> Result:
         if not isinstance(run, dict) or not _count(run.get("format")) or not run["format"]:
             raise ValueError("it has no 'format' number")
         if run["format"] <= FORMAT:
-            return _result(run)
+            return _result(run, kind)
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is cut off, or is not a saved run: {error}") from None
     except (ValueError, RecursionError) as error:
@@ -192,7 +193,7 @@ def _generated(given: Any, most: int) -> Rows:
     raise ValueError("'generated' must hold a size, and limits, columns and values for each row")
 
 
-def _result(run: dict[str, Any]) -> Result:
+def _result(run: dict[str, Any], kind: type[Kind]) -> Kind:
     def field(name: str, fits: Callable[[Any], bool], wanted: str, *default: Any) -> Any:
         if name not in run and not default:
             raise ValueError(f"it has no {name!r}")
@@ -220,7 +221,7 @@ def _result(run: dict[str, Any]) -> Result:
         "direction", lambda d: isinstance(d, dict) or _each(_number)(d), "numbers", None
     )
     history = field("history", _each(_record), "a list of rounds with six numbers each", [])
-    return Result(
+    return kind(
         status=status,
         stop=field("stop", lambda value: isinstance(value, str | None), "a text or null"),
         sense=field("sense", ("min", "max").__contains__, "min or max"),

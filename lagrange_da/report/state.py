@@ -9,7 +9,7 @@ from lagrange_da.core.rows import RowValues
 from lagrange_da.dual.loop import Dual
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.layout import Layout
-from lagrange_da.report.result import Record, finite
+from lagrange_da.report.run_data import Record, finite
 
 
 class State:

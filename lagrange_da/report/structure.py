@@ -7,7 +7,7 @@ import numpy as np
 
 from lagrange_da.core.errors import InputError
 from lagrange_da.mip.decomposed import BOUND, LINKING, Decomposed
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import Model
 
 CELLS = 400  # along an axis, at most; a larger matrix shares them
 COLOURS = ["white", "#fdeedd", "#dce9f5", "tab:orange", "#14507d"]

@@ -5,14 +5,14 @@ from typing import Any
 
 from lagrange_da.core.rows import RowValues
 from lagrange_da.mip.decomposed import listed
-from lagrange_da.report.result import Result
+from lagrange_da.report.run_data import RunData
 from lagrange_da.report.text import number, percent, printable
 
 ROWS_SHOWN = 12
 CHOSEN_SHOWN = 20
 
 
-def headline(result: Result) -> list[tuple[str, str]]:
+def headline(result: RunData) -> list[tuple[str, str]]:
     return [
         ("status", f"{result.status} (stop: {result.stop})"),
         ("objective", f"{number(result.objective)} ({result.sense})"),
@@ -22,7 +22,7 @@ def headline(result: Result) -> list[tuple[str, str]]:
     ]
 
 
-def summary(result: Result, chosen: tuple[int, list[str]] | None = None) -> str:
+def summary(result: RunData, chosen: tuple[int, list[str]] | None = None) -> str:
     """The verdict, both bounds, what the rows are worth, and the number and names of what was
     `chosen`."""
     text = [f"{name:<10} {value}" for name, value in headline(result)]

@@ -17,12 +17,12 @@ from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.core.tolerance import FIT, GAIN, MEET, RESIDUE, rounding
 from lagrange_da.dual.loop import Dual
-from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.lazy import LazyInstance
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import Model
 from lagrange_da.model.prepare import prepare
 from lagrange_da.model.relaxation import Relaxation
+from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.instance import Instance
+from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.report.result import Result
 from lagrange_da.report.resume import earlier_solution, matched, rechecked
 from lagrange_da.report.text import number, printable
@@ -154,10 +154,7 @@ def _root_bound(problem: Instance, run: Result, beyond: Beyond) -> tuple[Check, 
     prices, count = matched(run.multipliers, problem.declared, size)
     more = 0 if run.generated is None else len(run.generated.lower)
     if run.generated is not None:
-        if (
-            not isinstance(problem, LazyInstance)
-            or run.generated.matrix.shape[1] != problem.model.size
-        ):
+        if not isinstance(problem, LazyInstance) or run.generated.matrix.shape[1] != problem.length:
             return Check(FAILED, "the run has generated rows that this problem cannot have"), None
         problem.assume(run.generated)
         prices = np.append(prices, run.multipliers[-more:])
@@ -202,7 +199,7 @@ def _root_bound(problem: Instance, run: Result, beyond: Beyond) -> tuple[Check, 
 def _by_rounding(problem: Instance, prices: Floats) -> bool:
     """Whether the priced costs that lead away for ever are all zero but for float error. Lazy rows
     are summed in another order here than in the run, which can change such a cost's sign."""
-    if not isinstance(problem, ModelInstance):
+    if not isinstance(problem, FlatInstance):
         return False
     summed, matrix = problem.summed, problem.matrix
     if isinstance(problem, LazyInstance):

@@ -14,7 +14,7 @@ from lagrange_da.core.points import Point, Solution
 from lagrange_da.core.tolerance import rounding
 from lagrange_da.dual.node import Node, ascend
 from lagrange_da.dual.verdicts import Credit, Standing
-from lagrange_da.model.instance import ModelInstance
+from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.program import Program
 from lagrange_da.search.columns.completion import Completer
 from lagrange_da.search.work import Work
@@ -57,7 +57,7 @@ class Search:
         `prove(bound, cutoff)` for a proof that has looked only at solutions up to that cutoff.
     """
 
-    def __init__(self, instance: ModelInstance, guide: Guide, seed: Any) -> None:
+    def __init__(self, instance: FlatInstance, guide: Guide, seed: Any) -> None:
         self.rng, self.bounds = np.random.default_rng(seed), Standing(instance)
         self.instance, self.guide = instance, guide
         self.credit, self.cancelled = Credit(), False

@@ -9,7 +9,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.dual.node import Node
-from lagrange_da.model.lazy import LazyInstance
+from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Guide, Search
 from lagrange_da.search.scheduler import Scheduler, Task

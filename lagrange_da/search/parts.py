@@ -6,19 +6,18 @@ A tree over all of them would try each part's branches again for every branch of
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from lagrange_da.core.arrays import Floats, Ints
-from lagrange_da.core.points import Point
-from lagrange_da.model.expression import Expression
-from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.model import Model
+from lagrange_da.core.oracle import Rows
+from lagrange_da.core.points import Point, Solution
+from lagrange_da.problem.flat import FlatBlocks, FlatInstance
 from lagrange_da.search.context import Guide, Search
 from lagrange_da.search.scheduler import Task
+from lagrange_da.search.subproblem import Subproblem
 from lagrange_da.search.work import WAIT, Work
 
 
@@ -31,10 +30,10 @@ class Settings:
 
 
 SETTINGS = Settings()
-Planner = Callable[[ModelInstance], list[Task]]
+Planner = Callable[[FlatInstance], list[Task]]
 
 
-def independent(problem: ModelInstance) -> list[tuple[Ints, Ints]]:
+def independent(problem: FlatInstance) -> list[tuple[Ints, Ints]]:
     """The columns and rows of each part; none unless searching apart pays.
 
     Blocks in no row, and rows without entries, go with the last part.
@@ -57,23 +56,27 @@ def independent(problem: ModelInstance) -> list[tuple[Ints, Ints]]:
     return list(zip(*cut, strict=True))
 
 
-class _Part:
-    """A model of its own, with its own incumbent, bound and searches."""
+class _Part(Subproblem):
+    """It has searches of its own, and no rounds: the prices are the whole run's.
+
+    x: its best solution, which belongs at `places` in the whole model's vector.
+    """
 
     def __init__(self, outer: Search, columns: Ints, rows: Ints, planner: Planner) -> None:
-        self._outer, self._columns, self._rows = outer, columns, rows
-        self.problem, self.places = _cut_out(outer.instance, columns, rows)
-        self._tasks = planner(self.problem)
+        problem, self.places = _cut_out(outer.instance, columns, rows)
+        self._search = Search(problem, outer.guide, outer.rng.integers(2**62))
+        super().__init__(self._search.bounds, outer.credit, self._keep)
+        self._rows, self._tasks = rows, planner(problem)
+        self.x: Floats | None = None
         for k, task in enumerate(self._tasks):
             task.spent = k * SETTINGS.stagger
 
-    @cached_property
-    def search(self) -> Search:
-        return Search(self.problem, self._outer.guide, self._outer.rng.integers(2**62))
+    def _keep(self, solution: Solution) -> None:
+        self.x = solution.x
 
     def brief(self, guide: Guide, average: Floats, x: Floats | None) -> None:
         """Take over this part of what the whole run knows."""
-        search, problem = self.search, self.problem
+        search, problem = self._search, self._search.instance
         own = np.bincount(problem.source, average[self.places], problem.size)
         point = Point(0.0, np.zeros(0), np.arange(problem.size), own.astype(float))
         search.guide = Guide(guide.round, guide.prices[self._rows], point)
@@ -84,23 +87,22 @@ class _Part:
 
     @property
     def open(self) -> bool:
-        return not self.search.bounds.closed and not all(task.ended for task in self._tasks)
+        return not self.bounds.closed and not all(task.ended for task in self._tasks)
 
-    def advance(self, work: float) -> Work:
-        search, resting = self.search, list[Task]()
-        while work > 0 and not search.bounds.closed:
-            ready = [task for task in self._tasks if not task.ended and task not in resting]
-            if not ready:
-                return
+    @property
+    def nodes(self) -> int:
+        return self._search.credit.nodes
+
+    def slices(self) -> Work:
+        ready = [task for task in self._tasks if not task.ended]
+        while ready and not self.bounds.closed:
             task = min(ready, key=lambda each: (each.reserve, each.spent))
-            task.steps = task.steps or task.start(search)
-            nodes, done = search.credit.nodes, next(task.steps, None)
-            self._outer.credit.nodes += search.credit.nodes - nodes
-            if done is None or done == WAIT:
+            task.steps = task.steps or task.start(self._search)
+            if (done := next(task.steps, None)) is None or done == WAIT:
                 task.ended = done is None
-                resting.append(task)
+                ready.remove(task)
             else:
-                task.spent, work = task.spent + done / task.share, work - done
+                task.spent += done / task.share
                 yield done
 
     def close(self) -> None:
@@ -109,24 +111,33 @@ class _Part:
                 task.steps.close()
 
 
-def _cut_out(problem: ModelInstance, columns: Ints, rows: Ints) -> tuple[ModelInstance, Ints]:
+def _cut_out(problem: FlatInstance, columns: Ints, rows: Ints) -> tuple[FlatInstance, Ints]:
     """A part as a problem, and where the entries of its vector are in the whole model's."""
-    model, summed, terms, places = Model(), problem.summed, {}, []
-    matrix = problem.matrix[:, columns][rows]
     numbers, firsts = np.unique(problem.block_of(columns), return_index=True)
-    for k, first, end in zip(numbers, firsts, [*firsts[1:], len(columns)], strict=True):
-        oracle, block, own = problem.oracles[k], problem.blocks[k], columns[first:end]
-        if len(own) < oracle.size:
-            oracle = oracle.piece(own - problem.spans[k].start)
-        new = model.add_block(
-            oracle, summed.cost[own], shape=(len(own),), copies=block.copies, name=block.name
-        )
-        terms[new.token] = matrix[:, first:end]
-        starts = problem.model.block_starts[block.token][0] + block.size * np.arange(block.copies)
-        places.append(np.add.outer(starts, own - problem.spans[k].start).ravel())
-    usage = Expression(terms, np.zeros(len(rows)))
-    model.relax(usage.between(problem.lower[rows], problem.upper[rows]))
-    return ModelInstance(model), np.concatenate(places)
+    owned, oracles, places = np.split(columns, firsts[1:]), [], []
+    for k, own in zip(numbers, owned, strict=True):
+        oracle, within = problem.oracles[k], own - problem.spans[k].start
+        starts = problem.offsets[k] + oracle.size * np.arange(problem.copies[k])
+        oracles.append(oracle.piece(within) if len(own) < oracle.size else oracle)
+        places.append(np.add.outer(starts, within).ravel())
+    blocks = FlatBlocks.of(
+        oracles, [problem.copies[k] for k in numbers], [problem.names[k] for k in numbers]
+    )
+    columns = np.concatenate([owned[k] for k in blocks.order])
+    matrix = problem.matrix[:, columns][rows].sorted_indices()
+    own_rows = Rows(matrix, problem.lower[rows], problem.upper[rows])
+    part = FlatInstance(blocks, problem.summed.cost[columns], own_rows)
+    _as_model(part)  # SHIM
+    return part, np.concatenate(places)
+
+
+def _as_model(part):  # SHIM
+    from types import SimpleNamespace as S  # SHIM
+
+    each = enumerate(zip(part.oracles, part.copies, part.names, strict=True))  # SHIM
+    part.blocks = [S(token=k, size=o.size, copies=c, name=n) for k, (o, c, n) in each]  # SHIM
+    starts = [*zip(part.offsets, part.blocks, strict=True)]  # SHIM
+    part.model = S(size=part.length, searches=tuple, block_starts=starts)  # SHIM
 
 
 def parts(search: Search, pieces: list[tuple[Ints, Ints]], planner: Planner) -> Work:
@@ -155,14 +166,14 @@ def parts(search: Search, pieces: list[tuple[Ints, Ints]], planner: Planner) -> 
 
 
 def _add_up(search: Search, made: list[_Part], complete: bool) -> None:
-    problem, bounds = search.instance, [part.search.bounds.bound for part in made]
+    problem, bounds = search.instance, [part.bound for part in made]
     if math.inf in bounds:
         search.bounds.prove(math.inf)
     elif complete:
         search.bounds.prove(math.fsum([problem.summed.constant, *bounds]))
-    solved = [part for part in made if part.search.x is not None]
+    solved = [part for part in made if part.x is not None]
     if search.x is not None or (complete and len(solved) == len(made)):
-        x = np.zeros(problem.model.size) if search.x is None else search.x.copy()
+        x = np.zeros(problem.length) if search.x is None else search.x.copy()
         for part in solved:
-            x[part.places] = part.search.x
+            x[part.places] = part.x
         search.bounds.keep(problem.inspect(x))

@@ -6,12 +6,31 @@ import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Floats
+from lagrange_da.core.deadline import seconds_left
+from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
-from lagrange_da.model.instance import ModelInstance
+from lagrange_da.dual.loop import Dual
+from lagrange_da.dual.verdicts import Credit
 from lagrange_da.oracles.highs import Loaded
+from lagrange_da.problem.flat import FlatInstance
+
+SHARE = 0.4  # of the time, that the LP may take
 
 
-def from_the_lp(problem: ModelInstance, seconds: float) -> tuple[Floats | None, float]:
+def begin_at_the_lp(problem: FlatInstance, dual: Dual) -> None:
+    """Give the first round the LP's prices, and the run its bound."""
+    if problem.ray is not None or not problem.lower.size:
+        return
+    began = now()
+    prices, bound = _from_the_lp(problem, SHARE * seconds_left())
+    if prices is not None:
+        dual.begin_at(prices)
+    if bound > -math.inf:
+        dual.verdicts.prove(bound)
+        dual.verdicts.credit["lp"] = Credit(now() - began, bounds=1)
+
+
+def _from_the_lp(problem: FlatInstance, seconds: float) -> tuple[Floats | None, float]:
     """The LP's prices on the relaxed rows and its bound, as far as it gets in this time.
 
     Identical blocks stand in it once, with their limits multiplied.

@@ -9,7 +9,6 @@ from pyomo.gdp import Disjunction
 
 import lagrange_da as ld
 import lagrange_da.bridges.pyomo
-from lagrange_da.mip import in_memory
 
 COST, LOAD = [[4, 5, 6], [7, 3, 2]], [2, 3, 4]
 
@@ -175,7 +174,8 @@ def test_blocks_are_a_hint(m):
 
 
 def test_an_oracles_variables_become_names(m, monkeypatch):
-    monkeypatch.setattr(in_memory, "Decomposed", lambda mip, relaxed, oracles: (mip, oracles))
+    made = "lagrange_da.mip.model.ImportedModel"
+    monkeypatch.setattr(made, lambda mip, relaxed, oracles: (mip, oracles))
     m.x[0, 1].fix(1)
     m.spare = pyo.Var()
     mip, pairs = ld.Model.from_pyomo(m, oracles=[("a", m.x[0, :]), ("b", {1: m.spare})])

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +13,6 @@ import lagrange_da as ld
 from lagrange_da.core.oracle import Rows
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.prepare import prepare
-from lagrange_da.model.row_finder import SETTINGS
 from lagrange_da.problem.cuts import CUTS
 from lagrange_da.problem.pool import RowPool
 
@@ -305,7 +303,7 @@ def test_rows_that_were_added_one_by_one_are_scanned_together(batch, rng, monkey
         return model
 
     values = rng.integers(1, 50, 40)
-    monkeypatch.setattr("lagrange_da.model.lazy.SETTINGS", replace(SETTINGS, batch=batch))
+    monkeypatch.setattr("lagrange_da.model.lazy.BATCH", batch)
     assert len(prepare(chain(True), lazily=True).finder.written) == (13 if batch == 10 else 1)
     result = ld.solve(chain(True), threads=1)
     assert result.objective == ld.solve(chain(False), threads=1).objective

@@ -8,7 +8,7 @@ import pytest
 import lagrange_da as ld
 from lagrange_da.report.plots import plot_run
 from lagrange_da.report.progress import Progress
-from lagrange_da.report.result import Record
+from lagrange_da.report.run_data import Record
 from lagrange_da.report.summary import summary
 from lagrange_da.report.text import percent
 

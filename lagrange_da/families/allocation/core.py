@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
-from lagrange_da.core.deadline import seconds_left
+from lagrange_da.core.points import Solution
+from lagrange_da.dual.verdicts import Credit
 from lagrange_da.families.allocation.data import mind_the_time
 from lagrange_da.families.allocation.rounding import rounded
 from lagrange_da.families.allocation.surrogate import Base
 from lagrange_da.families.allocation.sweep import Moves
-from lagrange_da.model.model import Model
+from lagrange_da.families.nested import NestedRun
+from lagrange_da.mip.model import Model
 from lagrange_da.oracles.box import runs
-from lagrange_da.solver import Solver
 
 Changes = tuple[Ints, Ints]  # units, and their new options
-ENDLESS = 2**62  # rounds: the outer run has the limits
 
 
 def margin_of(moves: Moves, prices: Floats, count: int) -> float:
@@ -55,23 +56,21 @@ class Core:
             option[moves.unit.searchsorted(first[0])] = first[1]
             seeds.append(1.0 * (moves.option == option[owner]))
         mind_the_time()
-        solver = Solver(
+        credit, found = Credit(), list[Changes]()
+
+        def lift(solution: Solution) -> None:
+            made = np.flatnonzero(solution.shown)
+            found.append((moves.unit[owner[made]], moves.option[made]))
+
+        run = NestedRun(
             self._model(),
+            credit,
+            lift,
             start=self._prices,
             heuristic=lambda _: seeds.pop() if seeds else None,
-            time_limit=max(seconds_left(), 0.0),
-            max_rounds=ENDLESS,
             **self._options,
         )
-        verdicts, best, nodes = solver.dual.verdicts, None, 0
-        try:
-            while solver.stop is None:
-                solver.step()
-                changes, before = None, nodes
-                if (found := verdicts.incumbent) is not best and found is not None:
-                    best, made = found, np.flatnonzero(found.shown)
-                    changes = moves.unit[owner[made]], moves.option[made]
-                nodes = sum(each.nodes for each in verdicts.credit.values())
-                yield changes, verdicts.bound, nodes - before
-        finally:
-            solver.close()
+        with closing(run):
+            for _ in run.advance():
+                yield found.pop() if found else None, run.bound, credit.nodes
+                credit.nodes = 0

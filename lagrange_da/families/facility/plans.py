@@ -1,22 +1,23 @@
 """With capacities: from a set of sites to a solution, and a search over such sets."""
 
 import math
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
-from lagrange_da.core.deadline import seconds_left
+from lagrange_da.core.points import Solution
 from lagrange_da.core.tolerance import FIT
 from lagrange_da.families.facility.costs import nearest
 from lagrange_da.families.facility.kernels import FREE, SINGLE
 from lagrange_da.families.facility.layout import Layout, least_load, overfill, solution_of
 from lagrange_da.families.facility.plan_kernels import anneal, transport
 from lagrange_da.families.gap.model import GeneralizedAssignment
+from lagrange_da.families.nested import NestedRun
 from lagrange_da.search.context import Search
 from lagrange_da.search.work import Work
-from lagrange_da.solver import Solver
 
 
 @dataclass(frozen=True)
@@ -135,18 +136,24 @@ class Plans:
         cost, rent = layout.costs.of(who[None], sites[:, None]), layout.sites.fixed[sites].sum()
         load = np.broadcast_to(layout.sites.demand, cost.shape)
         problem = GeneralizedAssignment(cost, load, layout.sites.capacity[sites])
-        left = max(seconds_left(), 0.0)
-        solver = Solver(problem, time_limit=left, max_rounds=steps, gap=0, threads=1)
-        verdicts, offered = solver.dual.verdicts, None
-        try:
-            while solver.stop is None and rent + verdicts.bound <= search.bounds.cutoff:
-                solver.step()
-                if (found := verdicts.incumbent) is not None and found is not offered:
-                    search.offer(solution_of(sites, who, sites[(offered := found).shown]))
-                yield 10 * cost.size + 20_000
-        finally:
-            solver.close()
-        return rent + verdicts.bound
+
+        def lift(found: Solution) -> None:
+            search.offer(solution_of(sites, who, sites[found.shown]))
+
+        work = 10 * cost.size + 20_000
+        run = NestedRun(
+            problem,
+            search.credit,
+            lift,
+            constant=rent,
+            work=work,
+            max_rounds=steps,
+            gap=0,
+            threads=1,
+        )
+        with closing(run):
+            yield from run.advance(outer=search.bounds)
+        return run.bound
 
 
 def site_moves(search: Search, layout: Layout) -> Work:

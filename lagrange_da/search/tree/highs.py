@@ -8,9 +8,6 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import WORK_PER_SECOND, seconds_left
-from lagrange_da.core.oracle import Rows
-from lagrange_da.mip.decomposed import Decomposed
-from lagrange_da.mip.implied import RowFit
 from lagrange_da.oracles.highs import Loaded
 from lagrange_da.problem.program import Program
 from lagrange_da.search.columns.completion import load
@@ -78,19 +75,8 @@ def _as_read(search: Search) -> tuple[Loaded, float, Callable[[Floats], Floats]]
     """An imported MIP in the file's own rows, on which presolve does best; its constant; and a
     function from its values to the program's."""
     problem = search.instance
-    model = problem.model
-    if not isinstance(model, Decomposed) or not model.as_read or problem.ray is not None:
+    if problem.ray is not None or (mip := problem.as_read()) is None:
         return None
-    if not model.mip.integer.any():
-        return None
-    mip = RowFit(model.mip).tightened()
-    lower = np.where(mip.integer, np.ceil(mip.lower - 1e-9), mip.lower)
-    upper = np.where(mip.integer, np.floor(mip.upper + 1e-9), mip.upper)
-    rows = Rows(mip.matrix, mip.row_lower, mip.row_upper)
-    loaded = Loaded(rows, lower, upper, mip.integer, presolve="on")
-
-    def convert(x: Floats) -> Floats:
-        x = np.where(mip.integer, np.rint(x), x).clip(lower, upper)
-        return search.program.select(model.encode(dict(zip(mip.names, x.tolist(), strict=True))))
-
-    return loaded.set_cost(problem.sign * mip.cost), problem.sign * mip.constant, convert
+    loaded = Loaded(mip.rows, mip.lower, mip.upper, mip.integer, presolve="on")
+    loaded.set_cost(problem.sign * mip.cost)
+    return loaded, problem.sign * mip.constant, lambda x: search.program.select(mip.vector(x))

@@ -1,22 +1,18 @@
 """Finding the rows that a point breaks: among written-out ones, by cuts and by users' functions."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
-import scipy.sparse as sp
 
 from lagrange_da.core.arrays import MAX_ENTRIES, Floats, Ints, within_limit
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import OracleError
 from lagrange_da.core.oracle import Rows
-from lagrange_da.core.rows import check_limits
-from lagrange_da.model.expression import Constraint
-from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.layout import Layout
 from lagrange_da.problem.cuts import CUTS
+from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.pool import NO_ROWS, RowPool, broken, excess, subset
 
 Written = tuple[Rows, Ints]  # lazy rows, and their places among the model's
@@ -24,7 +20,6 @@ Written = tuple[Rows, Ints]  # lazy rows, and their places among the model's
 
 @dataclass(frozen=True)
 class Settings:
-    batch: int = 200_000  # rows and nonzeros, up to which written-out groups are scanned as one
     watched: int = 1000  # rows that the pool takes from one batch or function for an average,
     refuting: int = 20  # and for a candidate
     remembered: int = 2000  # of the latter, that a search starts with
@@ -37,20 +32,27 @@ SETTINGS = Settings()
 class RowFinder:
     """Fills the pool. The rounds and all searches share one, and it serves one at a time.
 
-    names: of the sources, which are the groups of rows and then those of `relax_lazily`.
+    written: the lazy rows among the problem's declared groups.
+    separators: by name, a kind of cut, or a function from a point to rows.
+    names: of the sources, which are those groups and then the separators.
     """
 
-    def __init__(self, problem: ModelInstance, written: Sequence[Written]) -> None:
-        model, summed = problem.model, problem.summed
-        self._problem, self._integer, self._layout = problem, summed.integer, Layout(model.blocks)
-        self.names, self.written = [*model.relaxed_rows, *model.separators], written
+    def __init__(
+        self,
+        problem: FlatInstance,
+        written: Sequence[Written],
+        separators: Mapping[str, str | Callable[[Floats], Rows]],
+    ) -> None:
+        summed, declared = problem.summed, problem.declared
+        self._sign, self._integer = problem.sign, summed.integer
+        self.names, self.written = [*(group.name for group in declared), *separators], written
         self.pool, self._lock = RowPool(summed.integer), threading.RLock()
         self.scan_work = sum(rows.matrix.nnz / 8 + len(rows.lower) for rows, _ in written)
-        self._starts = np.array([group.start for group, _ in model.relaxed_rows.values()], int)
+        self._starts = np.array([group.start for group in declared], int)
         self._refuting: dict[int, None] = {}  # rows that candidates broke, in order
         self._best: tuple[float, Floats] | None = None  # the best solution's objective and point
         self._functions, self._cuts = {}, {}
-        for source, separate in enumerate(model.separators.values(), len(model.relaxed_rows)):
+        for source, separate in enumerate(separators.values(), len(declared)):
             if isinstance(separate, str):
                 bounds = problem.times * summed.lower, problem.times * summed.upper
                 self._cuts[source] = CUTS[separate](summed, *bounds)
@@ -107,37 +109,16 @@ class RowFinder:
     def _generate(self, x: Floats, sources: Iterable[int]) -> Ints:
         numbers, integer = [NO_ROWS], self._integer
         for source in sources:
-            rows = self._cuts[source](x) if source in self._cuts else self._returned(source, x)
+            rows = self._cuts[source](x) if source in self._cuts else self._functions[source](x)
             if len(wrong := broken(rows, x, integer, SETTINGS.watched)):
                 numbers.append(self.pool.add(subset(rows, wrong), source))
                 self._hold_to_incumbent(numbers[-1], self.names[source])
         within_limit(self.pool.rows.matrix.nnz, MAX_ENTRIES, "coefficients in generated rows")
         return np.concatenate(numbers)
 
-    def _returned(self, source: int, x: Floats) -> Rows:
-        """What a user's function returns for a point."""
-        name = f"the function of the lazy rows {self.names[source]!r}"
-        vector = self._problem.on_first_copies(x)  # Equal shares would not add up exactly.
-        try:
-            given = self._functions[source](lambda each: self._layout.evaluate(each, vector))
-            several = isinstance(given, Iterable) and not isinstance(given, str | np.ndarray)
-            listed = [each for each in (given if several else [given]) if each is not None]
-        except Exception as error:
-            raise OracleError(f"{name} raised {type(error).__name__}: {error}") from error
-        for rows in listed:
-            if not isinstance(rows, Constraint):
-                raise OracleError(
-                    f"{name} must return comparisons of the model's variables, or None, and not "
-                    f"{type(rows).__name__}. `value` gives numbers: leave it out of the rows."
-                )
-            if not rows.expression.coefficients.keys() <= self._problem.model.block_starts.keys():
-                raise OracleError(f"{name} returned rows that use a block of another model")
-            check_limits(rows.lower, rows.upper, name)
-        return self._problem.stacked(listed, sp.csr_array)
-
     def _hold_to_incumbent(self, numbers: Ints, name: str) -> None:
         if (best := self._best) is not None:
-            rows, objective = self.pool.rows.take(numbers), self._problem.sign * best[0]
+            rows, objective = self.pool.rows.take(numbers), self._sign * best[0]
             for beyond in (over := excess(rows, best[1]))[over > SETTINGS.plainly * rows.slack]:
                 raise OracleError(
                     f"the function of the lazy rows {name!r} returned a row that the incumbent, of "

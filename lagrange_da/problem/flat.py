@@ -1,0 +1,314 @@
+"""The flat problem that searches see: blocks, relaxed rows, and the check of every solution."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lagrange_da.core.arrays import Flags, Floats, Ints, is_whole
+from lagrange_da.core.deadline import overdue
+from lagrange_da.core.oracle import Rows
+from lagrange_da.core.points import Answers, Point, Reply, Solution
+from lagrange_da.core.rows import RowGroup
+from lagrange_da.core.tolerance import NEAR, RowTolerance, exact_sum, rounding
+from lagrange_da.oracles.checked import Checked
+from lagrange_da.oracles.diagnosis import Claimant
+from lagrange_da.oracles.native import Native
+from lagrange_da.problem.cluster.shards import RemoteShards
+from lagrange_da.problem.instance import BEYOND, Instance
+from lagrange_da.problem.parts import Part, batched, by_kind
+from lagrange_da.problem.program import Program
+from lagrange_da.problem.rays import improving_ray
+from lagrange_da.problem.shards import Blocks, LocalShards
+
+
+class FlatBlocks(NamedTuple):
+    """Blocks by kind, so that like oracles are called together.
+
+    order: each one's number among those given. offsets: where each starts in the model's vector.
+    """
+
+    order: Sequence[int]
+    oracles: list[Native]
+    copies: list[int]
+    names: list[str]
+    offsets: Ints
+
+    @staticmethod
+    def of(given: Sequence[Native], copies: Sequence[int], names: Sequence[str]) -> "FlatBlocks":
+        """From blocks in the order of the model's vector."""
+        oracles = [oracle.for_run() for oracle in given]
+        order = by_kind(oracles, copies)
+        offsets = np.cumsum([0, *(o.size * n for o, n in zip(oracles, copies, strict=True))])
+        ordered: Any = ([each[k] for k in order] for each in (oracles, copies, names))
+        return FlatBlocks._make([order, *ordered, offsets[order]])
+
+
+class AsRead(NamedTuple):
+    """An imported MIP in its own rows and sense. vector: from its values to the model's vector."""
+
+    rows: Rows
+    lower: Floats
+    upper: Floats
+    integer: Flags
+    cost: Floats
+    constant: float
+    vector: Callable[[Floats], Floats]
+
+
+class FlatInstance(Instance):
+    """A point has an entry for each variable of each block, which sums the block's copies. The
+    model's vector, of `length` entries, has each copy apart, and the blocks in the user's order.
+
+    cost, rows: over a point's entries. The cost and the constant are minimised.
+    promised: the user says that every solution's objective is whole.
+    summed: the program of the rounds and their points.
+    program: that of the searches, in which each copy is a block of its own.
+    """
+
+    sign = 1
+    groups: Sequence[RowGroup] = ()
+    lazy = False  # more rows may come
+    imported = False  # it was written for another solver
+    recent: deque[Point] | None = None  # the last answers, where a search wants them
+
+    def __init__(
+        self,
+        blocks: FlatBlocks,
+        cost: Floats,
+        rows: Rows,
+        *,
+        constant: float = 0.0,
+        promised: bool = False,
+        threads: int = 1,
+        executor: Any = None,
+    ) -> None:
+        _, self.oracles, self.copies, self.names, self.offsets = blocks
+        self._starts: Any = np.cumsum([0] + [oracle.size for oracle in self.oracles])
+        self.size, self.length = len(cost), int(np.diff(self._starts) @ self.copies)
+        self._true_cost, self._constant = cost, constant
+        self.matrix, self.lower, self.upper = rows
+        self._build()
+        self._judge_objective(promised)
+        self.work = self.summed.work
+        self._asking, self._threads, self._executor = threading.Lock(), threads, executor
+        numbers, summed = range(len(self.oracles)), self.summed
+        every = Blocks(numbers, self.oracles, self.copies, self._starts, summed.cost, self.matrix)
+        self._shards = (
+            LocalShards(every, summed, threads)
+            if executor is None
+            else RemoteShards(every, executor)
+        )
+
+    def listed_searches(self) -> Sequence[Any]:
+        """As `Model.searches`."""
+        return ()
+
+    def as_read(self) -> AsRead | None:
+        """The same problem as the MIP that it was imported from."""
+        return None
+
+    def find_ray(self, summed: Program) -> Floats | None:
+        return improving_ray(summed.parts, summed.cost, self.matrix, self.lower, self.upper)
+
+    def _build(self) -> None:
+        summed = Program.of(self.oracles, self.copies, self._true_cost, self.matrix)
+        self._rows = RowTolerance(self.matrix, self.lower, self.upper, summed.integer)
+        self.tolerance, self.ray = self._rows.most, self.find_ray(summed)
+        kept = self.ray is None  # With a ray, all that is left to find is any solution.
+        limits = np.array([self.lower, self.upper, self.tolerance])
+        self.summed = replace(
+            summed, limits=limits, cost=kept * summed.cost, constant=kept * self._constant
+        )
+
+    def _judge_objective(self, promised: bool) -> None:
+        """Whether objectives are whole, and how large one can be."""
+        summed, counted = self.summed, self.summed.cost != 0
+        self.trusted = all(part.oracle.trusted for part in summed.parts)
+        self.linear = all(part.oracle.linear for part in summed.parts)
+        whole = float(summed.constant).is_integer() and is_whole(summed.cost)
+        self.whole = self.linear and whole and bool(summed.integer[counted].all())
+        self.promised = promised and not self.whole
+        self.whole |= self.promised
+        cost = summed.cost[counted]
+        lower, upper = summed.lower[counted], summed.upper[counted]
+        steps = np.abs(cost) * np.minimum(upper - lower, 1)
+        self.finest = float(steps[steps > 0].min(initial=1))
+        worst = cost * np.where(cost > 0, upper, lower) * self.times[counted]
+        self.dearest = summed.constant + float(worst.sum())
+        if math.isfinite(self.dearest):
+            ceiling = self.dearest + rounding(abs(summed.constant) + float(np.abs(worst).sum()))
+            self.ceiling = ceiling if self.linear else max(2 * ceiling, BEYOND)
+
+    def probe(self, prices: Floats, last: bool) -> bool:
+        shards = self._shards
+        programs = (
+            [s.program for s in shards.shards]
+            if isinstance(shards, LocalShards)
+            else [self.summed] * last
+        )
+        for program in programs:
+            costs = program.cost + prices @ program.sparse()
+            for oracle, span, _ in program.parts:
+                if not overdue():
+                    oracle.probe(costs[span], last)
+        return True
+
+    def _priced(self, prices: Floats) -> tuple[Floats, Floats]:
+        """Each variable's priced cost, and the size of its terms."""
+        cost, prices = self.summed.cost, prices[: self.matrix.shape[0]]
+        return cost + prices @ self.matrix, np.abs(cost) + np.abs(prices) @ abs(self.matrix)
+
+    def claimants(self, prices: Floats) -> Iterator[Claimant]:
+        """Block by block, since in a sum one's loss would hide another's gain; and each `batch`."""
+        costs, sizes = self._priced(prices)
+        for oracle, span, name in zip(self.oracles, self.spans, self.names, strict=True):
+            if not oracle.trusted:
+                yield Claimant(oracle, costs[span], sizes[span], name)
+        own = set(map(id, self.oracles))
+        for oracle, span, _ in self.summed.parts:
+            if isinstance(oracle, Checked) and id(oracle) not in own:
+                yield Claimant(oracle, costs[span], sizes[span], oracle.name)
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each block lies in a point."""
+        return [*map(slice, self._starts[:-1].tolist(), self._starts[1:].tolist())]
+
+    def block_of(self, columns: Ints) -> Ints:
+        """The block that each of these entries of a point belongs to."""
+        return self._starts.searchsorted(columns, "right") - 1
+
+    def copies_in(self, x: Any, k: int) -> Any:
+        """Block `k`'s part of the model's vector, as a view with a row for each copy."""
+        start, shape = self.offsets[k], (self.copies[k], self.oracles[k].size)
+        return x[start : start + math.prod(shape)].reshape(shape)
+
+    @cached_property
+    def times(self) -> Any:
+        """For each entry of a point, the copies that it sums."""
+        return np.repeat(self.copies, np.diff(self._starts))
+
+    @cached_property
+    def _places(self) -> tuple[Any, Any]:
+        """For each variable of `program`, its place in a point and in the model's vector."""
+        sizes = np.diff(self._starts)
+        lengths = sizes * self.copies
+        block = np.repeat(np.arange(len(sizes)), lengths)
+        within = np.arange(len(block)) - (np.cumsum(lengths) - lengths)[block]
+        own = within if len(block) == self.size else within % sizes[block]
+        return self._starts[block] + own, self.offsets[block] + within
+
+    @cached_property
+    def source(self) -> Any:
+        """For each entry of the model's vector, the entry of a point that it adds to."""
+        source = np.empty(self.length, np.int64)
+        source[self._places[1]] = self._places[0]
+        return source
+
+    @cached_property
+    def program(self) -> Program:
+        summed, (columns, layout) = self.summed, self._places
+        if self.size == self.length:
+            return replace(summed, layout=layout)
+        flat = summed.cost[columns], self.matrix[:, columns], summed.limits, summed.constant
+        return Program.of(self.oracles, self.copies, *flat, layout)
+
+    @cached_property
+    def _checkers(self) -> list[Part]:
+        """Users' Python oracles check their solutions one by one, since they have payloads."""
+        if not any(isinstance(oracle, Checked) for oracle in self.oracles):
+            return self.program.parts
+        return batched(self.oracles, self.copies, apart=True, users=False)
+
+    def spread(self, point: Point) -> Floats:
+        """A point as the model's vector, shared equally among copies."""
+        x = point.dense(self.size)
+        return (x if self.size == self.length else x / self.times)[self.source]
+
+    @cached_property
+    def first_copies(self) -> Ints:
+        """For each entry of a point, its place in the model's vector in its block's first copy."""
+        return np.unique(self.source, return_index=True)[1]
+
+    def on_first_copies(self, x: Floats) -> Floats:
+        """A point's vector as the model's, all on the first copy of each block."""
+        vector = np.zeros(self.length)
+        vector[self.first_copies] = x
+        return vector
+
+    def evaluate(self, prices: Floats) -> Reply:
+        reply = self.ask(prices)
+        if self.recent is not None and reply.point is not None:
+            self.recent.append(reply.point)
+        return reply
+
+    def ask(self, prices: Floats) -> Reply:
+        """Call every oracle once, on all threads or workers. Searches may do so too."""
+        return self.summed.reply(self.answers(prices))
+
+    def answers(self, prices: Floats, shift: Floats | None = None) -> list[Answers]:
+        """shift: what further rows add to the priced costs."""
+        with self._asking:
+            return self._shards.answer(prices, shift)
+
+    def spread_over(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list:
+        """A function of each item, on the executor's workers or on threads."""
+        if self._executor is not None:
+            return self._executor.gather(self._executor.map(function, list(items), pure=False))
+        with ThreadPoolExecutor(self._threads) as pool:
+            calls = [pool.submit(copy_context().run, function, item) for item in items]
+            return [call.result() for call in calls]
+
+    def shown(self, reply: Reply) -> Any:
+        return None if reply.point is None else self.spread(reply.point)
+
+    def adopt(self, reply: Reply) -> Solution | None:
+        return self.inspect(self.shown(reply))
+
+    def admit(self, offer: Any) -> Solution | None:
+        return self.inspect(np.asarray(offer, float))
+
+    def meets_rows(self, vector: Floats) -> bool:
+        """Whether the model's vector is within the relaxed rows' limits."""
+        summed: Any = np.bincount(self.source, vector, self.size)
+        return self._rows.met(summed)
+
+    @cached_property
+    def _domain(self) -> tuple[Floats, Floats, Any]:
+        """Of the model's vector."""
+        summed, source = self.summed, self.source
+        return summed.lower[source], summed.upper[source], summed.integer[source]
+
+    def inspect(self, vector: Floats) -> Solution | None:
+        """Check the model's vector against every row, every block and the model's own check."""
+        program, (lower, upper, integer) = self.program, self._domain
+        near = np.where(integer, np.rint(vector), vector).clip(lower, upper)
+        vector = np.where(np.abs(vector - near) <= NEAR, near, vector) + 0.0
+        if not self.meets_rows(vector):
+            return None
+        index, x, payloads = np.flatnonzero(vector), program.select(vector), {}
+        costs, constant = self._true_cost[self.source[index]], self._constant
+        objective = exact_sum(costs, vector[index], constant)
+        terms = abs(constant) + float(np.abs(costs * vector[index]).sum())
+        for oracle, span, _ in self._checkers:
+            if (answer := oracle.contains(x[span])) is None:
+                return None
+            objective, terms = objective + answer.extra_cost, terms + abs(answer.extra_cost)
+            if answer.data is not None and oracle.size:
+                payloads[int(program.layout[span.start])] = answer.data
+        return self.accepted(Solution(objective, vector, vector, payloads, terms))
+
+    def accepted(self, solution: Solution) -> Solution | None:
+        """One that meets the rows and the blocks, in the user's form if they accept it too."""
+        return solution
+
+    def close(self) -> None:
+        self._shards.close()
