@@ -153,7 +153,7 @@ def frontier(
 
 def _solve_at(problem: Any, moving: Flags, sides: Floats, limit: float, **options: Any) -> Result:
     """sides: the limits as they were written."""
-    twin = with_limit(problem, moving, limit)
+    twin: Any = with_limit(problem, moving, limit)
     if isinstance(problem, Relaxation) or _is_users(problem.family_with_limit):
         return solve(twin, **options)
     if type(twin) is BaseModel:

@@ -8,7 +8,7 @@ from lagrange_da.model.instance import ModelInstance
 
 def test_a_blocks_copies_are_a_view_of_the_models_vector():
     model = ld.Model()
-    for name, oracle, copies in ("a", ld.Box(2), 1), ("b", ld.Choice(3), 2), ("c", ld.Box(1), 1):
+    for name, oracle, copies in ("a", ld.Box(2), 1), ("b", ld.Box(3), 2), ("c", ld.Box(1), 1):
         model.add_block(oracle, copies=copies, name=name)
     flat, x = ModelInstance(model), np.arange(9)
     parts = {name: flat.copies_in(x, k) for k, name in enumerate(flat.names)}
