@@ -183,7 +183,7 @@ def _is_users(method: Any) -> bool:
     return not getattr(method, "__module__", "").startswith("lagrange_da.")
 
 
-def _move_constants(twin: Model, moving: Flags, sides: Floats) -> None:
+def _move_constants(twin: BaseModel, moving: Flags, sides: Floats) -> None:
     """A row's limits are kept less the constant of its expression, and so must the new ones be."""
     for name, (group, rows) in twin.relaxed_rows.items():
         if group.start >= moving.shape[1]:  # A family's row that its own rounds do not price.
