@@ -12,15 +12,17 @@ from lagrange_da.core.arrays import Flags, Floats, Ints, floats
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.rows import RowValues
 from lagrange_da.core.rule import MAX_PRICE
-from lagrange_da.model.expression import Constraint
+from lagrange_da.mip.model import Model
+from lagrange_da.model.constraint import Constraint
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.model import Model
+from lagrange_da.model.model import BaseModel
 from lagrange_da.model.prepare import prepare, with_limit
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.problem.instance import Instance
+from lagrange_da.problem.options import cores
 from lagrange_da.report.result import Result
 from lagrange_da.report.resume import by_name, in_row_order
-from lagrange_da.solver import cores, solve
+from lagrange_da.solver import solve
 
 COLUMNS = ["limit", "objective", "bound", "price"]
 
@@ -151,10 +153,10 @@ def frontier(
 
 def _solve_at(problem: Any, moving: Flags, sides: Floats, limit: float, **options: Any) -> Result:
     """sides: the limits as they were written."""
-    twin = with_limit(problem, moving, limit)
+    twin: Any = with_limit(problem, moving, limit)
     if isinstance(problem, Relaxation) or _is_users(problem.family_with_limit):
         return solve(twin, **options)
-    if type(twin) is Model:
+    if type(twin) is BaseModel:
         vars(twin).update(decode=problem.decode, encode=problem.encode)
         _move_constants(twin, moving, sides)
     if not _is_users(problem.check):
@@ -181,7 +183,7 @@ def _is_users(method: Any) -> bool:
     return not getattr(method, "__module__", "").startswith("lagrange_da.")
 
 
-def _move_constants(twin: Model, moving: Flags, sides: Floats) -> None:
+def _move_constants(twin: BaseModel, moving: Flags, sides: Floats) -> None:
     """A row's limits are kept less the constant of its expression, and so must the new ones be."""
     for name, (group, rows) in twin.relaxed_rows.items():
         if group.start >= moving.shape[1]:  # A family's row that its own rounds do not price.
