@@ -18,7 +18,7 @@ PACKAGES = ["lagrange_da", "lagrange_da.families", "lagrange_da.learn"]
 WIDTH = 100
 # Members that have plain names only because the solver's modules call them.
 INTERNAL = {"data_checksum", "backward", "of", "aiming_below"}
-INTERNAL |= {"family_instance", "family_with_limit", "family_blocks", "family_contents"}
+INTERNAL |= {"family_instance", "family_with_limit", "family_contents"}
 GIVEN = {"Node", "Program", "Search"}  # to users, who never call their constructors
 SHOWN = {"Native": {"minimize", "restrict"}}  # of a parent whose other members are all such
 HEAD = """# Reference

@@ -35,14 +35,12 @@ class Family(Sealed):
         `instance` counts from 1; `sense` defaults to the family's usual one.
         """
         check_read_options(cls, table)
-        piped_table = is_stream(path) and any(value is not None for value in table.values())
-        if piped_table or is_table(path):
-            if instance not in (None, 1):
-                raise InputError(f"the option 'instance' does not apply: {path} is one table")
+        given = [name for name, value in table.items() if value is not None]
+        if (given and is_stream(path)) or is_table(path):
+            refuse_instance(path, instance)
             return cls.from_table(path, sense=sense, **table)
         problem = cls.family_files.read(cls, path, instance, sense or cls.family_files.sense)
-        for name in (name for name, value in table.items() if value is not None):
-            raise InputError(f"the option {name!r} applies to CSV tables, and {path} is not one")
+        refuse_table_options(path, given)
         return problem
 
     @classmethod
@@ -115,6 +113,16 @@ class Family(Sealed):
 def _labelled(family: Family, picked: Any) -> dict[str, Any]:
     columns = family.family_columns(picked)
     return {name: by_label(family.family_labels.get(name), each) for name, each in columns.items()}
+
+
+def refuse_instance(path: FilePath, instance: int | None) -> None:
+    if instance not in (None, 1):
+        raise InputError(f"the option 'instance' does not apply: {path} is one table")
+
+
+def refuse_table_options(path: FilePath, given: Sequence[str]) -> None:
+    for name in given:
+        raise InputError(f"the option {name!r} applies to CSV tables, and {path} is not one")
 
 
 def check_read_options(family: type[Family], options: Mapping[str, Any]) -> None:

@@ -1,9 +1,17 @@
-"""A family that is solved straight from its data, and written out as blocks only on demand."""
+"""A problem that is solved straight from its data, and written out as blocks only on demand."""
 
+import copy
 from typing import TYPE_CHECKING, Any
 
-from lagrange_da.families.base import Family
+import numpy as np
+
+from lagrange_da.core.arrays import Flags
+from lagrange_da.core.errors import InputError
+from lagrange_da.families.adapter import ImplicitInstance
+from lagrange_da.families.pricer import Pricer
 from lagrange_da.families.sealed import (
+    Sealed,
+    changed,
     check_added_rows,
     has_additions,
     refuse_to_write_additions,
@@ -14,12 +22,18 @@ WRITTEN = {"blocks": list, "size": int, "relaxed_rows": dict, "block_starts": di
 HOOKS = "decode", "encode", "check", "initial_prices", "searches"
 
 
-class Implicit(Family):
-    """Once its blocks or rows are asked for, or a subclass overrides one of the `HOOKS`, it is
-    solved as the ordinary `Model` that they make."""
+class Implicit(Sealed):
+    """A problem whose variables are not written out. A subclass gives `family_pricer`, and a
+    `check` that returns a solution's objective or raises an `InputError`.
 
-    def __init__(self, sense: str) -> None:
+    It is solved as the ordinary `Model` of `family_blocks` once its blocks or rows are asked for,
+    or if a further subclass overrides `decode`, `encode`, `check`, `initial_prices` or `searches`.
+    Of these, only `check` counts until then.
+    """
+
+    def __init__(self, sense: str = "min") -> None:
         super().__init__(sense)
+        self._sense = sense
         self._forget_blocks()
 
     def _forget_blocks(self) -> None:
@@ -40,13 +54,34 @@ class Implicit(Family):
             seal(self)
             return vars(self)[name]
 
+    def family_pricer(self, threads: int, executor: Any) -> Pricer | None:
+        """A new `Pricer` for a run with these options of `solve`; None to use the blocks."""
+        raise InputError(f"{type(self).__name__} needs the method `family_pricer`")
+
     def family_blocks(self) -> None:
-        """Add the blocks and the rows."""
-        raise NotImplementedError
+        """Optional: write the problem out with `add_block` and `relax`, the pricer's rows first."""
+        raise InputError(
+            f"that needs the variables written out, and {type(self).__name__} has no method "
+            "`family_blocks`"
+        )
 
     def family_contents(self) -> tuple:
-        """All of the data, for the keys of experiments."""
-        raise NotImplementedError
+        """For the keys of experiments: the data in those attributes that our own classes set."""
+        return ()
+
+    def family_instance(self, threads: int, executor: Any) -> ImplicitInstance | None:
+        if self.sense != self._sense:
+            raise changed(self, "`sense`")
+        pricer = self.family_pricer(threads, executor) if self.direct else None
+        if pricer is not None and not isinstance(pricer, Pricer):
+            raise InputError(f"family_pricer must return a Pricer, not {type(pricer).__name__}")
+        return None if pricer is None else ImplicitInstance(pricer)
+
+    def family_with_limit(self, moving: Flags, limit: float) -> Any:
+        twin = self if "blocks" in vars(self) else copy.copy(self)
+        rows = sum(len(each.lower) for _, each in twin.relaxed_rows.values())
+        moving = np.pad(moving, ((0, 0), (0, rows - moving.shape[1])))
+        return Sealed.family_with_limit(twin, moving, limit)
 
     @property
     def outgrown(self) -> bool:
@@ -54,8 +89,13 @@ class Implicit(Family):
 
     @property
     def direct(self) -> bool:
-        ours = all(getattr(self, name).__module__.startswith("lagrange_da.") for name in HOOKS)
-        return ours and not ("blocks" in vars(self) or self.constant or self.integer_objective)
+        owner = next(kind for kind in type(self).__mro__ if "family_pricer" in vars(kind))
+        known = all(
+            name not in vars(self) and getattr(type(self), name) is getattr(owner, name, None)
+            for name in HOOKS
+        )
+        asked = "blocks" in vars(self) or self.constant or self.integer_objective
+        return owner is Implicit or (known and not asked)
 
     def add_block(self, *given: Any, **named: Any) -> Any:
         self.blocks  # noqa: B018

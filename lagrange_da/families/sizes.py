@@ -5,12 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import MAX_ENTRIES, MAX_ROWS, MAX_VARIABLES, within_limit
-
-
-def shape_of(values: Any) -> tuple[int, ...]:
-    """Empty for a list, which is checked once it is an array."""
-    return tuple(getattr(values, "shape", ()))
+from lagrange_da.core.arrays import MAX_ENTRIES, MAX_ROWS, MAX_VARIABLES, shape_of, within_limit
 
 
 def check_sizes(cost: Any, rows: tuple[int, ...], coefficients: Any = None) -> None:

@@ -1,19 +1,19 @@
 """Tables with a header, from a CSV file as a spreadsheet saves it or from a DataFrame."""
 
 import csv
-import io
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import MAX_MAGNITUDE, MAX_VARIABLES, Floats, Ints, floats, within_limit
+from lagrange_da.core.arrays import MAX_MAGNITUDE, Floats, Ints, floats
 from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.formats.csv_text import HEADER_WITHIN, read_csv
 from lagrange_da.formats.files import replacing
 from lagrange_da.formats.names import (
     EXACT,
@@ -30,8 +30,6 @@ from lagrange_da.formats.orlib import HEADING
 from lagrange_da.formats.parquet import index_as_columns, is_parquet, read_parquet, write_parquet
 from lagrange_da.formats.spelling import decimal_marks, parse
 
-DELIMITERS = ",;\t|"
-HEADER_WITHIN = 50  # rows from the top
 FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f]*[-=+@\uff0d\uff1d\uff0b\uff20]")  # how one may open
 
 
@@ -87,11 +85,9 @@ class Table:
         if is_parquet(source):
             name, source, copy = str(source), read_parquet(source), False
         if isinstance(source, str | PathLike):
-            self.name = str(source)
-            try:
-                self._read(INVISIBLE.sub("", read_text(source)), {fold(name) for name in expected})
-            except csv.Error as error:
-                raise InputError(f"{source} is not a CSV table: {error}") from None
+            self.name, text = str(source), INVISIBLE.sub("", read_text(source))
+            found = read_csv(text, self.name, set(map(fold, expected)))
+            self.delimiter, self.header, self._cells, self._lines = found
         elif hasattr(source, "iloc") and hasattr(source, "columns"):
             self.name, self._given = name, source.copy(deep=copy)
             self._frame = index_as_columns(self._given)
@@ -114,56 +110,6 @@ class Table:
 
     def __len__(self) -> int:
         return len(self._lines if self._frame is None else self._frame)
-
-    def _read(self, text: str, expected: set[str]) -> None:
-        within_limit(text.count("\n") - HEADER_WITHIN, MAX_VARIABLES, "rows")
-        self.delimiter, above = _find_header(text[:100_000], expected)
-        reader = csv.reader(io.StringIO(text), delimiter=self.delimiter, skipinitialspace=True)
-        self.header = [name.strip() for name in next(islice(reader, above, None), [])]
-        while self.header and not self.header[-1]:
-            self.header.pop()
-        if not self.header:
-            raise InputError(f"{self.name} is empty")
-        if not self._split(text.split("\n", reader.line_num)[reader.line_num :], reader.line_num):
-            self._parse(reader, text)
-
-    def _split(self, rest: list[str], above: int) -> bool:
-        """Take the text below the header at once, if it has only full rows and no quotes."""
-        body, width = "".join(rest).rstrip("\n"), len(self.header)
-        if not body or '"' in body:
-            return False
-        cells = body.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)
-        count = body.count("\n") + 1
-        if len(cells) != count * (width + 1) - 1 or set(cells[width :: width + 1]) - {"\n"}:
-            return False
-        self._cells = {j: list(map(str.strip, cells[j :: width + 1])) for j in range(width)}
-        if not all(self._cells[0]):
-            return False
-        self._lines = list(range(above + 1, above + 1 + count))
-        return True
-
-    def _parse(self, reader: Any, text: str) -> None:
-        width, cells, line = len(self.header), [], reader.line_num + 1
-        for row in reader:
-            if joined := "".join(row).strip():
-                if "\n" in joined and self.delimiter in joined.partition("\n")[2]:
-                    self._check_quotes(text, line, reader.line_num)
-                if len(row) != width:
-                    if "".join(row[width:]).strip():
-                        raise InputError(
-                            f"{self.name}, line {line}: {len(row)} cells, but the header has "
-                            f"{width}; a name or number with {self.delimiter!r} in it needs quotes"
-                        )
-                    row = (row + [""] * width)[:width]
-                cells += row
-                self._lines.append(line)
-            line = reader.line_num + 1
-        self._cells = {j: list(map(str.strip, cells[j::width])) for j in range(width)}
-
-    def _check_quotes(self, text: str, first: int, last: int) -> None:
-        """A quote left open swallows the rows after it, up to the end of the file."""
-        if last >= text.count("\n") and "".join(text.split("\n")[first - 1 :]).count('"') % 2:
-            raise InputError(f"{self.name}, line {first}: a quotation mark is never closed")
 
     def place(self, row: int) -> str:
         return f"line {self._lines[row]}" if self._lines else f"row {self._given.index[row]}"
@@ -336,19 +282,6 @@ def _texts(values: Any) -> list[str]:
         "" if missing else value.strip() if isinstance(value, str) else as_name(value)
         for value, missing in zip(values.tolist(), values.isna().tolist(), strict=True)
     ]
-
-
-def _find_header(text: str, expected: set[str]) -> tuple[str, int]:
-    """The delimiter, and the number of rows above the first that has most expected names."""
-    best, found = (0, 0), (",", 0)
-    for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        for above, row in enumerate(islice(reader, HEADER_WITHIN)):
-            words = {fold(cell) for cell in row if re.search(r"[^\W\d]", cell)}
-            score = len(expected.intersection(map(fold, row))), len(words)
-            if score > best:
-                best, found = score, (delimiter, above)
-    return found
 
 
 def write_table(

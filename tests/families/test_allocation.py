@@ -65,7 +65,7 @@ def test_small_problems_end_at_the_enumerated_optimum(chunk, written):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("regions", [1, 12])
 def test_a_sampled_draw_encloses_the_lp(dtype, regions, monkeypatch):
-    monkeypatch.setattr(search, "SETTINGS", search.Settings(draw=(200, 30)))
+    monkeypatch.setattr(search, "SETTINGS", search.Settings(sample=(200, 30)))
     monkeypatch.setattr(data, "SHARD", 1000)
     value, use = (each.astype(dtype) for each in offers(3000))
     region = np.arange(3000) % regions

@@ -130,9 +130,9 @@ def test_short_lists_grow_and_the_bound_holds_for_all_pairs(metric, more, monkey
 
 
 def test_swaps_alone_find_the_optimum(monkeypatch):
-    from lagrange_da.families.facility import instance
+    from lagrange_da.families.facility import pricer
 
-    monkeypatch.setattr(instance, "tree", lambda *_, **__: iter(()))
+    monkeypatch.setattr(pricer, "tree", lambda *_, **__: iter(()))
     cost = np.random.default_rng(0).integers(1, 99, (30, 14))
     for count, fixed in ((4, 0), (None, 120)):
         result = ld.solve(FacilityLocation(fixed, cost, count=count), max_rounds=120, threads=1)

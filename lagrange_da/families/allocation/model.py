@@ -22,10 +22,10 @@ from lagrange_da.families.allocation.arrays import (
 )
 from lagrange_da.families.allocation.data import InMemory
 from lagrange_da.families.allocation.folders import as_frame, is_partitioned
-from lagrange_da.families.allocation.instance import AllocationInstance
 from lagrange_da.families.allocation.limits import Limits, as_rows
 from lagrange_da.families.allocation.partitioned import Partitioned
-from lagrange_da.families.base import TABLE_OPTIONS, check_read_options
+from lagrange_da.families.allocation.search import Steering
+from lagrange_da.families.base import TABLE_OPTIONS, Family, check_read_options
 from lagrange_da.families.implicit import Implicit
 from lagrange_da.families.labelled import by_label, labels_of
 from lagrange_da.families.roles import as_limits
@@ -38,7 +38,7 @@ from lagrange_da.oracles.box import Choice, runs
 MAX_GENERATED = 10**9  # numbers
 
 
-class Allocation(Implicit):
+class Allocation(Implicit, Family):
     """One option for each unit, with the rows "limits" on the total uses relaxed.
 
     value: shape (units, options). With `sense="min"` they are costs. An infinitely bad one forbids
@@ -57,7 +57,6 @@ class Allocation(Implicit):
     kind, read_options = "allocation", (*TABLE_OPTIONS, "unit", "option", "optional")
     _data: InMemory | Partitioned
     _limits: Limits | None
-    _sense: str  # that it was built for
     _written: tuple[Floats, Floats] | None = None  # the limits of its rows, once they are written
 
     def __init__(
@@ -90,7 +89,6 @@ class Allocation(Implicit):
             "unit": labels_of(aligned, "units"),
             "option": labels_of(aligned, "options"),
         }
-        self._sense = sense
 
     @classmethod
     def read(
@@ -140,7 +138,6 @@ class Allocation(Implicit):
         else:
             table = Table.heading(frame, **reading)
         columns = files.find_columns(table, unit, option, cost, limits, optional, sense)
-        problem._sense = problem.sense
         if frame is not None:
             problem._data = Partitioned(frame, columns, sign_of(problem.sense))
             problem._limits = None
@@ -239,12 +236,10 @@ class Allocation(Implicit):
             raise changed(self, "`limits`")
         return total
 
-    def family_instance(self, threads: int, executor: Any) -> AllocationInstance | None:
-        if self.sense != self._sense:
-            raise changed(self, "`sense`")
-        if not self.direct or (executor is not None and isinstance(self._data, InMemory)):
+    def family_pricer(self, threads: int, executor: Any) -> Steering | None:
+        if executor is not None and isinstance(self._data, InMemory):
             return None
-        return AllocationInstance(self, self._data, threads, executor)
+        return Steering(self, self._data, threads, executor)
 
     def family_with_limit(self, moving: Flags, limit: float) -> Any:
         limits = self.limits

@@ -1,6 +1,6 @@
 """Rounds on the units in doubt, while all others rest.
 
-The draw holds every unit whose choice is nearly tied, and a weighted sample of the others. So its
+The sample holds every unit whose choice is nearly tied, and a weighted share of the others. So its
 dual is the true one near the prices of the pass, and an estimate further away. It only proposes
 the next prices: every bound comes from a pass over all units.
 """
@@ -14,12 +14,11 @@ import numpy as np
 from lagrange_da.averaging.bundle import Bundle
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import seconds_left
-from lagrange_da.core.points import Point, Reply
 from lagrange_da.core.rule import Round
-from lagrange_da.dual.loop import Dual
+from lagrange_da.families.adapter import run_rounds
 from lagrange_da.families.allocation.move_kernels import best_moves
 from lagrange_da.families.allocation.sweep import Moves
-from lagrange_da.problem.instance import Instance
+from lagrange_da.families.pricer import Answer, Pricer
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,6 @@ class Settings:
 
 
 SETTINGS = Settings()
-NO_INDEX, NO_AMOUNT = np.zeros(0, np.int64), np.zeros(0)
 
 
 class Base(NamedTuple):
@@ -50,14 +48,14 @@ class Base(NamedTuple):
     usage: Floats
 
 
-class _Surrogate(Instance):
+class _Surrogate(Pricer):
     """It is its own rule: the bundle, with each row's steps scaled by the dual's curvature."""
 
-    sign, whole, trusted, finest = 1, False, True, 0.0
+    trusted, finest = True, 0.0
 
     def __init__(self, moves: Moves, base: Base, ceiling: float, prices: Floats) -> None:
-        self._moves, self._base, self.ceiling = moves, base, ceiling
-        self.lower, self.upper, self.tolerance = base[:3]
+        super().__init__(None, lower=base.lower, upper=base.upper)
+        self._moves, self._base, self.largest, self.tolerance = moves, base, ceiling, base.tolerance
         matrix, weight = moves.matrix.sparse(len(prices)), moves.weight[moves.owner]
         reduced, size = (moves.cost + prices @ matrix).clip(0), abs(matrix)
         some = reduced[:: len(reduced) // 1000 + 1]
@@ -71,10 +69,10 @@ class _Surrogate(Instance):
             trust = each * np.bincount(matrix.indices, minlength=len(prices)) ** 0.5
             self.reach = np.abs(prices) + trust.clip(least, most) * rise
 
-    def evaluate(self, prices: Floats) -> Reply:
+    def respond(self, prices: Floats) -> Answer:
         moves, usage = self._moves, self._base.usage.copy()
         cost = best_moves(moves.first, moves.weight, moves.cost, moves.matrix, prices, usage)
-        return Reply(Point(self._base.objective + cost, usage, NO_INDEX, NO_AMOUNT), 0.0)
+        return Answer(None, self._base.objective + cost, usage)
 
     def start(self, lower: Floats, upper: Floats) -> Callable[[Round], Floats]:
         ranges = np.isfinite([self.lower, self.upper]).all(axis=0) & (self.lower < self.upper)
@@ -92,22 +90,22 @@ class _Surrogate(Instance):
 def ascend(
     moves: Moves, base: Base, ceiling: float, prices: Floats, precision: float
 ) -> tuple[Floats, float]:
-    """The best prices for the draw, to about this relative precision, and their value."""
+    """The best prices for the sample, to about this relative precision, and their value."""
     if not len(prices):
         return prices, base.objective
     surrogate, window = _Surrogate(moves, base, ceiling, prices), SETTINGS.window
-    dual, sampled = Dual(surrogate, surrogate, prices), (moves.weight > 1).any()
+    steps, sampled = run_rounds(surrogate, prices, surrogate), (moves.weight > 1).any()
     blur = SETTINGS.noise * len(prices) / len(moves.unit) if sampled else 0.0
-    dual.step()
-    first, verdicts = dual.value, dual.verdicts
+    rounds = next(steps)
+    first, bounds = rounds.last[1], rounds.bounds
     window += 0 if sampled else 4 * window  # A small problem's dual has large kinks.
-    while dual.rounds < SETTINGS.rounds and not dual.converged and seconds_left() > 0:
-        dual.step()
-        value = verdicts.root_bound
-        flat = dual.gain(window) <= max(precision * abs(value), blur * (value - first))
-        if verdicts.final or (flat and (value > first or dual.rounds > 3 * window)):
+    while rounds.count < SETTINGS.rounds and not rounds.converged and seconds_left() > 0:
+        next(steps)
+        value = bounds.root_bound
+        flat = rounds.gain(window) <= max(precision * abs(value), blur * (value - first))
+        if bounds.status == "infeasible" or (flat and (value > first or rounds.count > 3 * window)):
             break
-    return dual.best_prices, verdicts.root_bound
+    return rounds.prices, bounds.root_bound
 
 
 def damped(before: Floats, prices: Floats, proposed: Floats) -> Floats:

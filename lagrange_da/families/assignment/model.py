@@ -8,13 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import Floats, as_shape, floats, indices, table, whole_number
+from lagrange_da.core.arrays import Floats, as_shape, floats, indices, shape_of, table, whole_number
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner
 from lagrange_da.families.assignment.files import AssignmentFiles
 from lagrange_da.families.labelled import labels_of, order_of, relax_labelled
 from lagrange_da.families.sealed import check_added_rows, refuse_to_write_additions, seal
-from lagrange_da.families.sizes import check_sizes, shape_of
+from lagrange_da.families.sizes import check_sizes
 from lagrange_da.families.subsets import Subset, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.oracles.assignment import Assignment

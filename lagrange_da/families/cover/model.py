@@ -17,6 +17,7 @@ from lagrange_da.core.arrays import (
     Floats,
     floats,
     indices,
+    shape_of,
     sign_of,
     table,
     whole_number,
@@ -37,7 +38,7 @@ from lagrange_da.families.sealed import (
     refuse_to_write_additions,
     seal,
 )
-from lagrange_da.families.sizes import check_sizes, shape_of
+from lagrange_da.families.sizes import check_sizes
 from lagrange_da.families.subsets import Subset, chosen_once
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.oracles.box import Box

@@ -8,6 +8,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, Ints, floats, indices
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.labels import Aligner, Labels, reorder
+from lagrange_da.families.labelled import labels_of
 
 Found = dict[str, Any]  # arguments of the constructor, and perhaps its "names" and "notes"
 OF_CUSTOMERS, OF_SITES, DECISIONS = ("demand", "weight"), ("fixed", "capacity"), ("open", "closed")
@@ -37,8 +38,7 @@ def in_order(aligned: Aligner, shape: Sequence[int], given: Found, shared: bool 
         elif (sites := aligned.labels.get(axes[1])) and not _are_numbers(values):
             values = places(values, sites, "site")
         found[name] = site_indices(values, name, shape[1])
-    labels = (aligned.labels.get(axis) for axis in axes)
-    found["names"] = [list(k) if k and k.distinct and not k.counting else None for k in labels]
+    found["names"] = [(own := labels_of(aligned, axis)) and list(own) for axis in axes]
     return found
 
 

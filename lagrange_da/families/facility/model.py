@@ -1,6 +1,5 @@
 """Facility location: open some sites, and serve every customer from them."""
 
-import copy
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Self, TextIO
@@ -12,26 +11,30 @@ from lagrange_da.core.arrays import (
     MAX_ENTRIES,
     MAX_ROWS,
     MAX_VARIABLES,
-    Flags,
     Floats,
     checksum,
     floats,
+    shape_of,
     whole_number,
     within_limit,
 )
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner, as_keys
-from lagrange_da.families.base import check_read_options
+from lagrange_da.families.base import (
+    Family,
+    check_read_options,
+    refuse_instance,
+    refuse_table_options,
+)
 from lagrange_da.families.facility import files, sources, tables
 from lagrange_da.families.facility.arguments import Found, in_order
 from lagrange_da.families.facility.columns import Columns, as_list
 from lagrange_da.families.facility.costs import Costs, Matrix, Points, read_only
-from lagrange_da.families.facility.instance import LocationInstance
 from lagrange_da.families.facility.kernels import CLOSED, OPEN, SINGLE, SPLIT, UNCAPACITATED
 from lagrange_da.families.facility.layout import kind_of
+from lagrange_da.families.facility.pricer import LocationPricer
 from lagrange_da.families.facility.solutions import assignments, objective_of, unpacked
 from lagrange_da.families.implicit import Implicit
-from lagrange_da.families.sizes import shape_of
 from lagrange_da.formats.files import is_stream
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.formats.tables import is_table, write_table
@@ -40,7 +43,7 @@ from lagrange_da.oracles.gated import Gated
 from lagrange_da.oracles.knapsack import Knapsack
 
 
-class FacilityLocation(Implicit):
+class FacilityLocation(Implicit, Family):
     """Sites to open and customers to serve, with the rows "served" relaxed. It minimises.
 
     fixed: shape (sites,), or one number: the cost of opening.
@@ -223,11 +226,9 @@ class FacilityLocation(Implicit):
         given = {name: value for name, value in table.items() if value is not None}
         for_tables = sorted(given.keys() & tables.OPTIONS)
         if (for_tables and is_stream(path)) or (is_table(path) and not files.is_tsplib(path)):
-            if instance not in (None, 1):
-                raise InputError(f"the option 'instance' does not apply: {path} is one table")
+            refuse_instance(path, instance)
             return cls.from_table(path, **table)
-        for name in for_tables:
-            raise InputError(f"the option {name!r} applies to CSV tables, and {path} is not one")
+        refuse_table_options(path, for_tables)
         found, notes = files.read_layout(path, instance, given.get("single"), given.get("capacity"))
         return cls._around(found | given | {"notes": notes})
 
@@ -267,8 +268,8 @@ class FacilityLocation(Implicit):
         within_limit(math.prod(self.costs.shape), MAX_VARIABLES, "pairs")
         return self.costs.of(*np.ogrid[: self.costs.shape[0], : self.costs.shape[1]])
 
-    def family_instance(self, threads: int, executor: Any) -> LocationInstance | None:
-        return LocationInstance(self) if self.direct and executor is None else None
+    def family_pricer(self, threads: int, executor: Any) -> LocationPricer | None:
+        return LocationPricer(self) if executor is None else None
 
     def fingerprint(self) -> tuple:
         arrays = [each for each in vars(self.costs).values() if isinstance(each, np.ndarray)]
@@ -303,13 +304,6 @@ class FacilityLocation(Implicit):
             self.relax(sum(gates[1:], gates[0]) == self.count, name="count")
         for i in np.flatnonzero(self.decided).tolist():
             self.relax(gates[i] == int(self.decided[i] == OPEN), name=f"site {i}")
-
-    def family_with_limit(self, moving: Flags, limit: float) -> Any:
-        twin = self if "blocks" in vars(self) else copy.copy(self)
-        rows = sum(len(each.lower) for _, each in twin.relaxed_rows.values())
-        return Implicit.family_with_limit(
-            twin, np.pad(moving, ((0, 0), (0, rows - moving.shape[1]))), limit
-        )
 
     def decode(self, x: Floats) -> dict[str, Any]:
         """From each site's gate and shares to a solution."""

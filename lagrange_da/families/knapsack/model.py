@@ -11,6 +11,7 @@ from lagrange_da.core.arrays import (
     MAX_ROWS,
     MAX_VARIABLES,
     floats,
+    shape_of,
     sign_of,
     table,
     whole_number,
@@ -27,7 +28,7 @@ from lagrange_da.families.sealed import (
     refuse_to_write_additions,
     seal,
 )
-from lagrange_da.families.sizes import check_sizes, shape_of
+from lagrange_da.families.sizes import check_sizes
 from lagrange_da.families.subsets import Subset, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.oracles.box import Box

@@ -14,6 +14,7 @@ from lagrange_da.core.arrays import (
     Ints,
     floats,
     indices,
+    shape_of,
     sign_of,
     whole_number,
     within_limit,
@@ -31,7 +32,7 @@ from lagrange_da.families.sealed import (
     refuse_to_write_additions,
     seal,
 )
-from lagrange_da.families.sizes import check_sizes, shape_of
+from lagrange_da.families.sizes import check_sizes
 from lagrange_da.families.subsets import broken_limit
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.oracles.shortest_path import ShortestPath
