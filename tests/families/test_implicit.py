@@ -116,7 +116,7 @@ def test_without_searches_its_bounds_enclose_the_optimum(seed):
 
 
 def test_added_rows_and_a_further_check_are_honoured_through_its_blocks():
-    menu = Written(1)
+    menu = Written(3)
     first = ld.solve(menu).solution[0]
     assert "blocks" not in vars(menu)
     best = optimum(menu, lambda plan: plan[0] != first)
@@ -127,10 +127,10 @@ def test_added_rows_and_a_further_check_are_honoured_through_its_blocks():
         def check(self, solution):
             return super().check(solution)
 
-    assert ld.solve(wary := Wary(1), threads=1).objective == optimum(wary)
+    assert ld.solve(wary := Wary(3), threads=1).objective == optimum(wary)
     assert "blocks" in vars(wary)
     with pytest.raises(ld.InputError, match="family_blocks"):
-        Menu(1).blocks  # noqa: B018
+        Menu(3).blocks  # noqa: B018
 
 
 def test_a_pricer_may_steer_by_rounds_of_its_own():
@@ -150,8 +150,8 @@ def test_a_pricer_may_steer_by_rounds_of_its_own():
         def close(self):
             closed.append(self)
 
-    menu = Menu(1, Steering)
-    result, slow = ld.solve(menu, max_rounds=2), ld.solve(Menu(1, Plain), bound_only=True)
+    menu = Menu(3, Steering)
+    result, slow = ld.solve(menu, max_rounds=2), ld.solve(Menu(3, Plain), bound_only=True)
     assert result.root_bound == pytest.approx(slow.root_bound, rel=1e-5)
     assert result.objective == optimum(menu) and len(closed) == 1
 
@@ -172,7 +172,7 @@ def test_a_wrong_answer_is_caught(spoil, message):
         def respond(self, prices):
             return spoil(super().respond(prices))
 
-    menu = Menu(1, Wrong)
+    menu = Menu(3, Wrong)
     menu.most, menu.least = 99, 0
     with pytest.raises(ld.OracleError, match=message):
         ld.solve(menu, max_rounds=50)
@@ -184,7 +184,7 @@ def test_a_pricer_that_turns_the_prices_round_is_caught():
             return super().respond(-prices)
 
     with pytest.raises(ld.OracleError):
-        ld.solve(Menu(1, Turned), max_rounds=100)
+        ld.solve(Menu(3, Turned), max_rounds=100)
 
 
 def test_what_is_missing_or_changed_is_named():
@@ -196,13 +196,13 @@ def test_what_is_missing_or_changed_is_named():
         def searches(self):
             return ["tree"]
 
-    turned = Menu(1)
+    turned = Menu(3)
     turned.sense = "min"
     for problem, message in [
         (Implicit(), "family_pricer"),
-        (Menu(1, Pricer), "respond"),
-        (Menu(1, Named), "functions of a Search"),
-        (Menu(1, Changing), "changed during its run"),
+        (Menu(3, Pricer), "respond"),
+        (Menu(3, Named), "functions of a Search"),
+        (Menu(3, Changing), "changed during its run"),
         (turned, "`sense` was changed"),
     ]:
         with pytest.raises(ld.InputError, match=message):
