@@ -78,7 +78,8 @@ class Pricer:
             rows = Relaxation(lambda _: None, lower=lower, upper=upper, name=name, keys=keys)
             lower, upper, keys = rows.lower, rows.upper, rows.keys
         self.lower, self.upper = np.array(np.broadcast_arrays(lower, upper), float).reshape(2, -1)
-        self.problem, self.name, self.keys = problem, name, keys
+        self.problem, self.name = problem, name
+        self.keys: Any = keys
         self.tolerance = allowance(size_of(self.lower, self.upper), True)
         self.notes: list[str] = []
 

@@ -25,6 +25,8 @@ class Plain(Pricer):
 
 
 class Searching(Plain):
+    thread_safe = True
+
     def heuristics(self):
         return [self.guess]
 
@@ -113,6 +115,19 @@ def test_without_searches_its_bounds_enclose_the_optimum(seed):
     assert result.objective is None or menu.check(result.solution) == result.objective
     assert result.average().sum() == pytest.approx(UNITS)
     assert ld.respond(menu, result).solution.shape == (UNITS,)
+
+
+@pytest.mark.parametrize("kind", ["heuristics", "searches"])
+def test_one_kind_of_search_alone_is_enough_on_any_threads(kind):
+    alone = type("Alone", (Plain,), {"thread_safe": True, kind: lambda self: [search]})
+
+    def search(search):
+        yield from Searching.everything(Plain(menu), search)
+
+    menu = Menu(3, alone)
+    for options in ({"threads": 1}, {"threads": 3}, {"threads": 2, "time_limit": 60}):
+        result = ld.solve(menu, **options)
+        assert (result.status, result.objective) == ("optimal", optimum(menu))
 
 
 def test_added_rows_and_a_further_check_are_honoured_through_its_blocks():
