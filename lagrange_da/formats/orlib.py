@@ -39,8 +39,8 @@ def pick(numbers: Numbers, read_one: Callable[[Numbers], T], instance: int | Non
     raise failures[numbers.opens_alone]
 
 
-def promise(numbers: Numbers, variables: int) -> None:
-    if variables > MAX_VARIABLES:
-        raise numbers.error(
-            f"the header promises {variables:,} variables; the limit is {MAX_VARIABLES:,}"
-        )
+def promise(
+    numbers: Numbers, count: int, what: str = "variables", most: int = MAX_VARIABLES
+) -> None:
+    if count > most:
+        raise numbers.error(f"the header promises {count:,} {what}; the limit is {most:,}")

@@ -80,8 +80,7 @@ def read_cover(path: FilePath, instance: int | None = None) -> tuple[Floats, Any
     position(path, instance)
     rows, columns = numbers.count("the number of rows"), numbers.count("the number of columns")
     promise(numbers, columns)
-    if rows > MAX_ROWS:
-        raise numbers.error(f"the header promises {rows:,} rows; the limit is {MAX_ROWS:,}")
+    promise(numbers, rows, "rows", MAX_ROWS)
     found, failures = [], {}
     fitting = [each for each in (True, False) if _fits(numbers.values, rows, columns, each)]
     for by_rows in fitting or (True, False):

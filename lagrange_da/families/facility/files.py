@@ -12,7 +12,7 @@ from lagrange_da.families.facility.arguments import Found
 from lagrange_da.families.facility.costs import EARTH, Points, Rounded
 from lagrange_da.families.facility.sources import shortest_paths
 from lagrange_da.formats.numbers import FilePath, Numbers, read_text
-from lagrange_da.formats.orlib import position
+from lagrange_da.formats.orlib import position, promise
 from lagrange_da.formats.tsplib import HEADER, read_tsplib
 
 TSPLIB_EARTH = 6378.388  # its radius, in km
@@ -87,14 +87,9 @@ def _tsplib(path: FilePath, text: str) -> tuple[Found, list[str]]:
     return {"cost": Rounded(points, *DISTANCES[kind])}, []
 
 
-def _promise(numbers: Numbers, pairs: int) -> None:
-    if pairs > MAX_ENTRIES:
-        raise numbers.error(f"the header promises {pairs:,} pairs; the limit is {MAX_ENTRIES:,}")
-
-
 def _graph(numbers: Numbers) -> Found:
     nodes, edges = numbers.count("the number of nodes"), numbers.count("the number of edges", 0)
-    _promise(numbers, nodes * nodes)
+    promise(numbers, nodes * nodes, "pairs", MAX_ENTRIES)
     count = numbers.count("the number of medians")
     length = numbers.take(3 * edges, f"{edges} edges")[2::3]
     numbers.end()
@@ -126,7 +121,7 @@ def _sites_and_customers(numbers: Numbers, single: bool | None) -> Found:
         numbers.count("the number of sites"),
         numbers.count("the number of customers"),
     )
-    _promise(numbers, sites * customers)
+    promise(numbers, sites * customers, "pairs", MAX_ENTRIES)
     capacity, fixed = numbers.take(2 * sites, f"{sites} sites").reshape(-1, 2).T
     first, rest = numbers.at, numbers.take(customers * (sites + 1), f"{customers} customers")
     numbers.end()
