@@ -1,4 +1,4 @@
-"""Completing a point: solving for the variables that are left once the whole ones are fixed.
+"""Completing a point: solving for the variables that are left once the integer ones are fixed.
 
 Where every block has a formulation, HiGHS does that. Otherwise the blocks' answers are mixed by
 column generation, and a block's own check has the last word on its mix.
@@ -7,6 +7,7 @@ column generation, and a block's own check has the last word on its mix.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,11 @@ from lagrange_da.oracles.highs import MAX_PRESOLVED, Loaded
 from lagrange_da.problem.instance import BEYOND
 from lagrange_da.problem.parts import Part
 from lagrange_da.problem.program import Program
+from lagrange_da.search.columns.generation import Smoothing, ask_blocks, generate
 from lagrange_da.search.columns.leeway import Leeway, connected
-from lagrange_da.search.columns.mixture import Mixture
+from lagrange_da.search.columns.master import RestrictedMaster, Solved
+from lagrange_da.search.columns.pool import Batch, Pool
+from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,7 @@ class Settings:
     hopeless: int = 3  # completions in which no block could move, after which none is tried
     first_work: float = 1e7  # after which a completion is given up, lest it starve the rounds;
     more_work: float = 1.5  # the next may then take so many times more
-    lure: float = 1e3  # times a block's costs, to hold its whole variables without `restrict`
-    pass_work: float = 40_000  # of an LP solve, beside the oracles'
+    lure: float = 1e3  # times a block's costs, to hold its integer variables without `restrict`
 
 
 SETTINGS = Settings()
@@ -79,13 +82,33 @@ def _without_fixed_blocks(program: Program) -> Program:
 
 
 def _holding(program: Program, costs: Floats, base: Floats, loose: list[Part]) -> Floats:
-    """Costs that keep these blocks' whole variables at the bounds where `base` has them."""
+    """Costs that keep these blocks' integer variables at the bounds where `base` has them."""
     for _, span, _ in loose:
         side = 1.0 * (base[span] == program.lower[span]) - (base[span] == program.upper[span])
         costs[span] += (
             SETTINGS.lure * (np.abs(costs[span]).sum() + 1) * side * program.integer[span]
         )
     return costs
+
+
+def _master(program: Program, prices: Floats, base: Floats) -> RestrictedMaster:
+    """Blocks with a formulation stand in it as written, with their integers as in `base`."""
+    own = [part.oracle.formulation() for part in program.parts]
+    pooled = np.repeat([rows is None for rows in own], [part.oracle.size for part in program.parts])
+    stated = [rows for rows in own if rows is not None]
+    master = RestrictedMaster(Pool.of_groups(program, pooled), prices, stated)
+    held = base[master.written][master.integer]
+    master.set_bounds(np.flatnonzero(master.integer), held, held)
+    return master
+
+
+def _withdraw(master: RestrictedMaster, block: int) -> bool:
+    """Take away a block's moves or, once it has none, all answers but its first."""
+    own = (master.pool.owner == block) & (master.upper[master.first :] > 0)
+    moves = np.flatnonzero(own & master.pool.move)
+    gone = moves if len(moves) else np.flatnonzero(own)[1:]
+    master.set_bounds(master.first + gone, 0, 0)
+    return len(gone) > 0
 
 
 class Completer:
@@ -181,25 +204,30 @@ class Completer:
             return node.bound, offer(program, base)
         if (bound := self.written(program, offer)) is not None:
             return bound, bound < math.inf
-        mixture, bound = Mixture(program, node.prices, base), node.bound
+        master, bound = _master(program, node.prices, base), node.bound
         loose = [
             part
             for part in program.parts
-            if part.oracle.size and not part.oracle.restrictable and mixture.mixed[part.span.start]
+            if part.oracle.size
+            and not part.oracle.restrictable
+            and master.pool.block[part.span.start] >= 0
         ]
         before = self.work
-        if not self._seed(mixture, node, base, loose):
+        if not self._seed(master, node, base, loose):
             return bound, False
         self._end += self.work - before
-        prices = node.prices
+        prices, pricing = node.prices, partial(self._price, master, base, loose)
         for factor in (1, *SETTINGS.raises):
-            mixture.raise_penalty(factor)
-            if (found := self._generate(mixture, prices, base, loose)) is None:
+            master.set_penalty(factor * master.penalty)
+            smoothing = Smoothing(prices, SETTINGS.smoothing)
+            for work in generate(master, pricing, smoothing, SETTINGS.passes, work_left=self._left):
+                self.work += work
+            if (lp := master.solved) is None:
                 break
-            prices = found
+            prices = lp.prices
             bound = max(bound, ascend(program, prices, 0.0, 1, math.inf).bound)
-            if mixture.fits():
-                return bound, self._hand_in(mixture, loose, offer)
+            if lp.fits:
+                return bound, self._hand_in(master, loose, offer)
             if bound > cutoff or loose:
                 break
             if factor > 1 and prices.any():  # The prices on the slack may prove that none fits.
@@ -208,9 +236,14 @@ class Completer:
                     break
         return bound, False
 
-    def _seed(self, mixture: Mixture, node: Node, base: Floats, loose: list[Part]) -> bool:
+    def _left(self) -> float:
+        return self._end - self.work
+
+    def _seed(self, master: RestrictedMaster, node: Node, base: Floats, loose: list[Part]) -> bool:
         """Give each block a first answer, and its moves; False if a block has none."""
-        if (answer := self._answer(mixture, node.costs)) is None:
+        pool = master.pool
+        self.work += pool.program.work
+        if (answer := ask_blocks(pool, node.costs)) is None:
             return False
         (x, extra), moves = answer, []
         for oracle, span, _ in loose:
@@ -219,78 +252,64 @@ class Completer:
             if (own := oracle.contains(base[span])) is None:
                 base[span] = x[span]
                 own = oracle.contains(x[span])
-            if own is None or mixture.block[span.start] != mixture.block[span.stop - 1]:
+            if own is None or pool.block[span.start] != pool.block[span.stop - 1]:
                 continue
-            x[span], extra[mixture.block[span.start]] = base[span], own.extra_cost
+            x[span], extra[pool.block[span.start]] = base[span], own.extra_cost
             if oracle.mixable and not oracle.convex:
-                key = int(mixture.program.group[span.start])
+                key = int(pool.program.group[span.start])
                 if key not in self._leeway:
                     self._leeway[key] = Leeway(oracle, node.costs[span])
                 found = self._leeway[key].moves(oracle, base[span], own.extra_cost)
                 moves += [(span.start + j, *rest) for j, *rest in found]
                 self.work += 3 * oracle.size * oracle.work
-        mixture.add_answers(x, extra, np.ones(mixture.blocks, bool))
+        master.add(pool.split(x, extra))
         if moves:
             index, length, more = np.array(moves).T
-            mixture.add_moves(index.astype(np.int64), length, more)
+            index = index.astype(np.int64)
+            master.add(Batch(pool.block[index], more, np.arange(len(index)), index, length), True)
         self._failures = 0 if moves else self._failures + bool(loose)
         return True
 
-    def _answer(self, mixture: Mixture, costs: Floats) -> tuple[Floats, Floats] | None:
-        self.work += mixture.program.work
-        return mixture.ask(costs)
+    def _price(
+        self, master: RestrictedMaster, base: Floats, loose: list[Part], prices: Floats, lp: Solved
+    ) -> Work:
+        """A block without `restrict` takes only the answers that it can mix with `base`."""
+        pool = master.pool
+        answer = ask_blocks(pool, _holding(pool.program, master.costs_at(prices), base, loose))
+        yield pool.program.work
+        if answer is None:
+            return False
+        x, batch = answer[0], pool.split(*answer)
+        wanted = master.improving(batch, lp, 1e-9)
+        for oracle, span, _ in loose:
+            own = pool.block[span]
+            if wanted[own].any() and not (
+                oracle.mixable and connected(oracle, base[span], x[span])
+            ):
+                wanted[own] = False
+        if added := master.add(batch.only(wanted)):
+            self._failures = 0
+        return added
 
-    def _generate(
-        self, mixture: Mixture, centre: Floats, base: Floats, loose: list[Part]
-    ) -> Floats | None:
-        """Column generation; returns the LP's prices, or None if there are none."""
-        program, prices = mixture.program, None
-        for _ in range(SETTINGS.passes):
-            solved = mixture.solve(self._end - self.work) if seconds_left() > 0 else None
-            self.work += SETTINGS.pass_work + mixture.work
-            if solved is None:
-                return None
-            prices = solved.prices
-            for share in (SETTINGS.smoothing, 0.0):
-                centre = share * centre + (1 - share) * prices
-                costs = _holding(program, mixture.costs_at(centre), base, loose)
-                if (answer := self._answer(mixture, costs)) is None:
-                    return prices
-                x, extra = answer
-                wanted = mixture.improving(x, extra, solved, 1e-9)
-                for oracle, span, _ in loose:
-                    own = mixture.block[span]
-                    if wanted[own].any() and not (
-                        oracle.mixable and connected(oracle, base[span], x[span])
-                    ):
-                        wanted[own] = False
-                if mixture.add_answers(x, extra, wanted):
-                    self._failures = 0
-                    break
-            else:
-                break
-        return prices
-
-    def _hand_in(self, mixture: Mixture, loose: list[Part], offer: Offer) -> bool:
+    def _hand_in(self, master: RestrictedMaster, loose: list[Part], offer: Offer) -> bool:
         """Offer the LP's point. A block that refuses its part of it is given less room."""
-        program = mixture.program
+        program, block = master.pool.program, master.pool.block
         while True:
-            if not mixture.fits():
+            if master.solved is None or not master.solved.fits:
                 return False
-            x, extra = mixture.point()
+            x, extra = master.point(master.solved)
             refusing = [
-                int(mixture.block[span.start])
+                int(block[span.start])
                 for oracle, span, _ in loose
                 if not oracle.convex and oracle.contains(x[span]) is None
             ]
-            if not any([mixture.withdraw(block) for block in refusing]):  # noqa: C419
+            if not any([_withdraw(master, each) for each in refusing]):  # noqa: C419
                 break
-            if mixture.solve() is None:
-                return False
+            master.solve()
         for oracle, span, _ in program.parts:
-            if oracle.convex and oracle.size and mixture.mixed[span.start]:
-                oracle.vouch(x[span], float(extra[np.unique(mixture.block[span])].sum()))
-        inner = mixture.mixed & ~program.integer & (program.lower < x) & (x < program.upper)
+            if oracle.convex and oracle.size and block[span.start] >= 0:
+                oracle.vouch(x[span], float(extra[np.unique(block[span])].sum()))
+        inner = (block >= 0) & ~program.integer & (program.lower < x) & (x < program.upper)
         return any(
             offer(
                 program,

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
-from lagrange_da.model.instance import ModelInstance
-from lagrange_da.search.columns.restricted_master import RestrictedMaster
+from lagrange_da.search.columns.copies import AggregatedMaster, copies_in
 from lagrange_da.search.context import Search
 from lagrange_da.search.work import Work
 
@@ -25,20 +24,21 @@ class Settings:
 SETTINGS = Settings()
 
 
-def unmet(problem: ModelInstance, prices: Floats, used: Floats) -> Floats:
+def unmet(search: Search, prices: Floats, used: Floats) -> Floats:
     """The prices, without the reward of any row whose lower limit `used` has met."""
+    problem = search.instance
     met = (used >= problem.lower) & (problem.lower > 0)
     return np.where(met, np.where(used >= problem.upper, np.abs(prices), prices.clip(0)), prices)
 
 
-def in_turn(search: Search, master: RestrictedMaster, prices: Floats) -> Work:
+def in_turn(search: Search, master: AggregatedMaster, prices: Floats) -> Work:
     """Offer what comes of it, and give the master its answers."""
     problem = search.instance
     least = -SETTINGS.least_price * np.abs(prices).mean() if len(prices) else 0.0
     wanted = np.where(problem.lower > 0, np.minimum(prices, least), prices)
     if max(problem.copies) > 1:
         x = yield from _copies(search, master, wanted)
-    elif (problem.lower > 0).any() and len(master.blocks) == len(problem.blocks):
+    elif (problem.lower > 0).any() and len(master.blocks) == len(problem.oracles):
         x = yield from _blocks(search, master, wanted)
     else:
         return
@@ -47,21 +47,22 @@ def in_turn(search: Search, master: RestrictedMaster, prices: Floats) -> Work:
         master.add_solution(x)
 
 
-def _answer(problem: ModelInstance, k: int, matrix: Any, prices: Floats, own: Floats) -> bool:
+def _answer(search: Search, k: int, matrix: Any, prices: Floats, own: Floats) -> bool:
+    problem = search.instance
     costs = problem.summed.cost[problem.spans[k]] + matrix.T @ prices
     return bool(problem.oracles[k].solve(costs, own)[0] >= 0 and np.isfinite(own).all())
 
 
-def _copies(search: Search, master: RestrictedMaster, prices: Floats) -> Work:
+def _copies(search: Search, master: AggregatedMaster, prices: Floats) -> Work:
     """Each copy takes from what the earlier ones left, at ever higher prices."""
     problem = search.instance
     for factor in SETTINGS.markups:
-        x, used = np.zeros(problem.model.size), np.zeros(len(prices))
+        x, used = np.zeros(search.program.size), np.zeros(len(prices))
         for k in master.blocks:
             matrix = problem.matrix[:, problem.spans[k]]
-            for own in master.copies(x, k):
+            for own in copies_in(search, x, k):
                 yield problem.oracles[k].work + 1000
-                if not _answer(problem, k, matrix, unmet(problem, factor * prices, used), own):
+                if not _answer(search, k, matrix, unmet(search, factor * prices, used), own):
                     return None
                 if not own.any():
                     break
@@ -71,13 +72,13 @@ def _copies(search: Search, master: RestrictedMaster, prices: Floats) -> Work:
     return None
 
 
-def _blocks(search: Search, master: RestrictedMaster, prices: Floats) -> Work:
+def _blocks(search: Search, master: AggregatedMaster, prices: Floats) -> Work:
     """Each block answers to what the others do, the busiest first, until all rows are met."""
     problem, average = search.instance, search.average
-    x, used, blocks = np.zeros(problem.model.size), np.zeros(len(prices)), []
+    x, used, blocks = np.zeros(search.program.size), np.zeros(len(prices)), []
     for k in master.blocks:
         matrix = problem.matrix[:, problem.spans[k]]
-        (own,), (mean,) = master.copies(x, k), master.copies(average, k)
+        (own,), (mean,) = copies_in(search, x, k), copies_in(search, average, k)
         busy = np.abs(mean).max(initial=0) * (1 + SETTINGS.noise * search.rng.random())
         blocks.append((-busy, k, matrix, own))
     for turn in range(1, SETTINGS.passes + 1):
@@ -85,7 +86,7 @@ def _blocks(search: Search, master: RestrictedMaster, prices: Floats) -> Work:
             yield problem.oracles[k].work + 1000
             used -= matrix @ own
             own[:] = 0
-            if not _answer(problem, k, matrix, unmet(problem, prices, used), own):
+            if not _answer(search, k, matrix, unmet(search, prices, used), own):
                 return None
             used += matrix @ own
         if not (short := used < problem.lower - problem.tolerance).any():
