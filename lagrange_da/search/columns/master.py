@@ -92,7 +92,7 @@ class RestrictedMaster:
         own.resize(own.shape[0], self.first)
         between = sp.csr_array((pool.blocks, self.first))
         self._parts = [sp.vstack([self._matrix[:, written], between, own], format="csc")]
-        self._limits = [
+        self._limits: list[Any] = [
             np.concatenate([side * self._unit, pool.copies, *(each[k] for each in own_rows)])
             for k, side in enumerate(program.limits[:2], 1)
         ]
