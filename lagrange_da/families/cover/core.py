@@ -44,7 +44,7 @@ class Remainder:
     """The rows that are still to be covered, and the columns that may do it.
 
     names: the columns' numbers in the whole problem.
-    worth, x: minus the rows' prices, and a fractional cover. `settle` moves both.
+    worth, x: minus the rows' prices, and a fractional cover. `reprice` moves both.
     taken, paid: the names of the columns chosen so far, and their cost.
     """
 
@@ -121,7 +121,7 @@ class Remainder:
         self.worth = np.full(len(self.worth), np.inf)
         np.minimum.at(self.worth, self.columns.entry, np.repeat(self.cost / lengths, lengths))
 
-    def settle(self, reduced: Floats, steps: int) -> Generator[float, None, "Remainder"]:
+    def reprice(self, reduced: Floats, steps: int) -> Generator[float, None, "Remainder"]:
         """Improve `worth` and `x` on the core that these reduced costs give, and return it."""
         marked = self.least(reduced)
         core = self.narrowed(marked)
@@ -133,7 +133,7 @@ class Remainder:
         return core
 
     def ascend(self, passes: int, tolerance: float) -> Generator[float, None, tuple[float, Floats]]:
-        """Settle on core after core, until the bound is this close to the fractional cover's cost.
+        """Reprice on core after core, until the bound is this close to the fractional cover's cost.
 
         Ends at the prices of the best bound, and returns what `priced` does.
         """
@@ -142,7 +142,7 @@ class Remainder:
         try:
             for turn in range(passes):
                 steps = SETTINGS.first_steps + SETTINGS.more_steps * turn
-                core = yield from self.settle(reduced, min(steps, SETTINGS.most_steps))
+                core = yield from self.reprice(reduced, min(steps, SETTINGS.most_steps))
                 bound, reduced = self.priced()
                 if bound > best:
                     best, worth = bound, self.worth

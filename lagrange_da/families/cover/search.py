@@ -4,15 +4,19 @@ The dives follow Caprara, Fischetti and Toth: price, cover greedily, fix a few c
 then keep a part of the best cover and solve the rest anew.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from lagrange_da.core.arrays import Flags, Floats, Ints, is_whole
+from lagrange_da.core.arrays import Flags, Ints, is_whole
 from lagrange_da.families.cover.core import Remainder, sums
 from lagrange_da.families.cover.kernels import greedy
 from lagrange_da.families.cover.walk import walk
 from lagrange_da.search.context import Search
+from lagrange_da.search.dive import dive
+from lagrange_da.search.improve import Neighbourhood, Policy, Walk, improve
 from lagrange_da.search.work import Work
 
 
@@ -23,7 +27,7 @@ class Settings:
     root_passes: int = 8  # of pricing at the start, where the loop's prices are good already
     dive_passes: tuple[int, int] = 4, 2  # at a dive's first level, and at the later, warm ones
     tolerance: float = 1e-3  # a bound this near the fractional cover's cost is good enough to dive
-    settling: int = 100  # steps on a dive's core, so that its walk starts from a good cover
+    repricing: int = 100  # steps on a dive's core, so that its walk starts from a good cover
     pool: int = 20  # columns of each row that a dive prices; the others hardly ever enter
     depths: tuple[int, int] = (
         4,
@@ -55,7 +59,14 @@ class Settings:
 SETTINGS = Settings()
 
 
-class Covering:
+class _Level(NamedTuple):
+    """Of a dive."""
+
+    part: Remainder
+    useful: Flags  # its columns that may be in a better cover
+
+
+class Covering(Neighbourhood):
     """One search's view of the problem that is left once the free columns are chosen.
 
     rows: flags those of the model's rows that `root` has. sign: 1, or -1 when maximising.
@@ -65,48 +76,51 @@ class Covering:
         self.search, self.rng, self.sign = search, search.rng, sign
         self.root = replace(root, worth=-search.prices[rows])
         self.unit = 1.0 if is_whole(root.cost) else 1e-9 * float(root.cost.min())
-        self.cover = np.zeros(0, np.int64)  # the cover to refine, as columns of `root`
-        self.value = np.inf  # and its cost
+        self._value = np.inf  # of the current cover, or of a better one that this step has found
+        self._lead = 0.0  # of the walks over the dives, in work
 
     def run(self) -> Work:
         """Take turns, by the work done, at walks over a core and at dives."""
-        root, rng = self.root, self.rng
-        _, reduced = yield from root.ascend(SETTINGS.root_passes, SETTINGS.tolerance)
-        pool = root.least(reduced, SETTINGS.pool)
-        wide = root.narrowed(pool)
-        lead = 0.0  # of the walks over the dives
-        while True:
-            if self._best < self.value and self.search.x is not None:
-                self.cover, self.value = np.flatnonzero(self.search.x[root.names]), self._best
-            walking, keep = lead <= 0, pool.copy()
-            keep[self.cover] = True
-            if walking:
-                noise = SETTINGS.noise * root.worth.mean() * rng.random(len(wide.cost))
-                depth = int(rng.integers(*SETTINGS.depths))
-                core = wide.narrowed(wide.least(reduced[pool] + noise, depth))
-                steps = self._walk(
-                    core, SETTINGS.long if len(self.cover) else SETTINGS.short, np.inf
-                )
-            else:
-                steps = self._dive(root.narrowed(keep, self._kept(reduced)))
-            for work in steps:
-                lead += SETTINGS.walk_charge * work if walking else -work
-                yield work
-            yield 4 * wide.work + len(pool) / 20
+        search, root = self.search, self.root
+        _, self._reduced = yield from root.ascend(SETTINGS.root_passes, SETTINGS.tolerance)
+        self._pool = root.least(self._reduced, SETTINGS.pool)
+        self._wide = root.narrowed(self._pool)
+        while search.x is None:
+            yield from self._charged(self._walk(self._core(), SETTINGS.short, np.inf), walking=True)
+        yield from improve(search, self, self._solve, Policy(ties=1))
 
-    @property
-    def _best(self) -> float:
-        objective = self.search.objective
-        return np.inf if objective is None else self.sign * objective
+    def sample(self, walk: Walk) -> Work:
+        """Returns a core to walk over, or what a part of the current cover leaves to a dive."""
+        assert walk.current.x is not None
+        self._value = walk.current.objective
+        yield 4 * self._wide.work + len(self._pool) / 20
+        if self._lead <= 0:
+            return self._core(), True
+        cover = walk.current.x[self.root.names] > 0
+        return self.root.narrowed(self._pool | cover, self._kept(cover)), False
+
+    def _solve(self, trial: Search, subproblem: tuple[Remainder, bool]) -> Work:
+        self.search, (part, walking) = trial, subproblem
+        steps = self._walk(part, SETTINGS.long, np.inf) if walking else self._dive(part)
+        return self._charged(steps, walking)
+
+    def _charged(self, steps: Work, walking: bool) -> Work:
+        for work in steps:
+            self._lead += SETTINGS.walk_charge * work if walking else -work
+            yield work
+
+    def _core(self) -> Remainder:
+        wide, rng = self._wide, self.rng
+        noise = SETTINGS.noise * self.root.worth.mean() * rng.random(len(wide.cost))
+        depth = int(rng.integers(*SETTINGS.depths))
+        return wide.narrowed(wide.least(self._reduced[self._pool] + noise, depth))
 
     def _found(self, part: Remainder, inside: Flags) -> float:
-        """Note a cover of `part`, and return its cost there. A tie replaces the one to refine."""
-        cost = float(part.cost[inside].sum())
-        if part.paid + cost <= self.value:
-            names, self.value = np.append(part.taken, part.names[inside]), part.paid + cost
-            self.cover = np.searchsorted(self.root.names, np.sort(names[len(self.root.taken) :]))
-            if self.value < self._best:
-                self.search.offer(names)
+        """Offer a cover of `part`, unless it would be refused, and return its cost there."""
+        cost, bar = float(part.cost[inside].sum()), self.search.objective
+        self._value = min(self._value, part.paid + cost)
+        if bar is None or part.paid + cost < self.sign * bar:
+            self.search.offer(np.append(part.taken, part.names[inside]))
         return cost
 
     def _walk(self, core: Remainder, patience: int, most: float) -> Work:
@@ -132,19 +146,27 @@ class Covering:
 
     def _dive(self, part: Remainder) -> Work:
         """Fix the columns that the fractional cover favours, while a better cover may remain."""
-        first = True
-        while len(part.worth):
-            bound, reduced = yield from part.ascend(
-                SETTINGS.dive_passes[not first], SETTINGS.tolerance
-            )
-            room = self.value - self.unit - bound + 1e-9 * abs(bound)
-            if room < (-self.unit if first else 0):  # At first, a tie is worth a walk.
-                return
-            core = yield from part.settle(reduced, SETTINGS.settling)
-            yield from self._walk(core, SETTINGS.short, self.value)
-            part = part.narrowed((reduced <= room) | part.least(reduced, 1), self._favourites(part))
-            first = False
-        self._found(part, np.zeros(0, bool))
+        if (top := (yield from self._level(part, first=True))) is not None:
+            yield from dive(self, top, 0)
+
+    def fixings(self, level: _Level) -> Iterator[Ints]:
+        yield self._favourites(level.part)
+
+    def descend(self, level: _Level, columns: Ints) -> Work:
+        return self._level(level.part.narrowed(level.useful, columns), first=False)
+
+    def _level(self, part: Remainder, first: bool) -> Work:
+        """Price what is left, and walk over its core. Returns None if that ends the dive."""
+        if not len(part.worth):
+            self._found(part, np.zeros(0, bool))
+            return None
+        bound, reduced = yield from part.ascend(SETTINGS.dive_passes[not first], SETTINGS.tolerance)
+        slack = self._value - self.unit - bound + 1e-9 * abs(bound)
+        if slack < (-self.unit if first else 0):  # At first, a tie is worth a walk.
+            return None
+        core = yield from part.reprice(reduced, SETTINGS.repricing)
+        yield from self._walk(core, SETTINGS.short, self._value)
+        return _Level(part, (reduced <= slack) | part.least(reduced, 1))
 
     def _favourites(self, part: Remainder) -> Ints:
         """Columns with a large share in the fractional cover, and few rows in common."""
@@ -159,11 +181,9 @@ class Covering:
                 covered[rows], wanted = True, wanted - (not sure)
         return np.array(chosen)
 
-    def _kept(self, reduced: Floats) -> Ints:
+    def _kept(self, flags: Flags) -> Ints:
         """The cover without the columns that add most to its gap, or those near a random row."""
-        root, cover, rng = self.root, self.cover, self.rng
-        flags = np.zeros(len(reduced), bool)
-        flags[cover] = True
+        root, reduced, cover, rng = self.root, self._reduced, np.flatnonzero(flags), self.rng
         if rng.random() < SETTINGS.by_gap:
             own = root.narrowed(flags)
             surplus = root.worth * (1 - 1 / np.diff(own.rows.start))

@@ -7,7 +7,6 @@ are in doubt (Braunstein and Zecchina), and the tree does those.
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,13 +18,14 @@ from lagrange_da.search.context import Search
 from lagrange_da.search.heuristics.belief_kernels import WINDOW, Graph, reinforce, sweep
 from lagrange_da.search.heuristics.large_neighbourhood import first_solution
 from lagrange_da.search.heuristics.node_dive import Pace, dive
+from lagrange_da.search.improve import Neighbourhood, Policy, Walk, improve
 from lagrange_da.search.tree.branching import backtrack
 from lagrange_da.search.work import Work
 
 
 @dataclass(frozen=True)
 class Settings:
-    # A cost c counts with the odds exp(-coldness * c). The coldness is drawn anew for each attempt:
+    # A cost c counts with the odds exp(-coldness * c). The coldness is sampled for each attempt:
     first: float = 10.0  # at first around so many times the knapsacks per unit of the gap,
     step: float = 1.4  # in steps of this factor,
     spread: float = 1.3  # with a deviation of so many steps,
@@ -46,13 +46,12 @@ class Settings:
     free: tuple = (1.5, 4.0)  # rows for each knapsack that are then left to the tree,
     honesty: float = 0.7  # by beliefs that are rid of this share of their reinforcement
     pace: Pace = Pace(0.2, 40, 40)
-    patience: int = 20  # attempts without a gain, beside as many as the walk took until its last,
-    leap: float = 0.5  # after which it goes on from any solution that this loyalty gives
+    leap: float = 0.5  # the loyalty of a kick
     newton: int = 20  # steps toward the capacities' prices
-    renewal: float = 1.5  # the cores follow the prices once the rounds have grown by this factor
 
 
 SETTINGS = Settings()
+POLICY = Policy(ties=1, patience=20, persistence=1)
 
 
 def knapsacks_of(program: Program) -> tuple[Ints, Floats, Floats] | None:
@@ -121,19 +120,19 @@ class _Core:
         weight, count = choices.weight, len(rates)
         exact = weight.max() <= s.heaviest and not (weight % 1).any()
         unit = 1.0 if exact else weight.max() / s.heaviest
-        whole, members = (
+        rounded, members = (
             np.rint(weight / unit).astype(np.int64),
             np.argsort(choices.row, kind="stable"),
         )
         self._graph = Graph(
-            choices.block.searchsorted(np.arange(count + 1)), whole,
+            choices.block.searchsorted(np.arange(count + 1)), rounded,
             (choices.capacity / unit).clip(0, 2**60).astype(np.int64), choices.row,
             choices.row[members].searchsorted(np.arange(choices.rows + 1)), members,
         )  # fmt: skip
         self._odds = np.exp(-(coldness * choices.regrets(rates)).clip(max=2 * s.reach))
         self._decay = np.exp(-coldness * unit * rates)
-        self._shape = np.array([s.tail, math.exp(-s.fading / whole.max()), s.settled])
-        rows, width = np.diff(self._graph.start).max() + 1, (2 * WINDOW + 2) * whole.max() + 1
+        self._shape = np.array([s.tail, math.exp(-s.fading / rounded.max()), s.settled])
+        rows, width = np.diff(self._graph.start).max() + 1, (2 * WINDOW + 2) * rounded.max() + 1
         self._table = np.zeros((rows, width), np.float32)
 
     def attempt(self, search: Search, x: Floats, loyalty: float) -> Work:
@@ -192,68 +191,47 @@ def _core(search: Search, root: Node, choices: _Choices, coldness: float) -> _Co
     return _Core(node, choices, rates, coldness)
 
 
-class _Ladder:
+class _Ladder(Neighbourhood):
     """The cores by their coldness, and which of them to try."""
 
     def __init__(self, search: Search, choices: _Choices) -> None:
         self._search, self._choices = search, choices
         self._centre, self._level = 0.0, 0
-        self._renew()
+        self.renew()
         gap = max(search.bounds.objective - self._root.bound, 1e-9 * abs(search.bounds.objective))
         self._first = SETTINGS.first * len(choices.capacity) / (gap + 1e-100)
 
-    def _renew(self) -> None:
-        self._root, self._round = self._search.root(), self._search.round
+    def renew(self) -> None:
+        self._root, self.round = self._search.root(), self._search.round
         self._cores: dict[int, _Core | None] = {}
 
-    def draw(self) -> Work:
-        """Returns a core, or None if no coldness leaves anything to choose."""
+    def sample(self, walk: Walk) -> Work:
+        """It ends the search if no coldness leaves anything to choose."""
         s, search = SETTINGS, self._search
-        if search.round > s.renewal * self._round:
-            self._renew()
+        if walk.gained:
+            self._centre += s.drift * (self._level - self._centre)
         while self._centre > -s.hottest:
             self._level = level = round(self._centre + s.spread * search.rng.normal())
             if level not in self._cores:
                 coldness = self._first * s.step**level
                 self._cores[level] = _core(search, self._root, self._choices, coldness)
                 yield 10 * self._root.work
-            if self._cores[level] is not None:
-                return self._cores[level]
+            if (core := self._cores[level]) is not None:
+                return core, walk.current.x, s.leap if walk.kick else search.rng.uniform(*s.loyalty)
             self._centre -= s.drift
         return None
 
-    def reward(self) -> None:
-        """The last core has led to a better solution."""
-        self._centre += SETTINGS.drift * (self._level - self._centre)
+
+def _attempt(trial: Search, subproblem: tuple[_Core, Floats, float]) -> Work:
+    core, x, loyalty = subproblem
+    return core.attempt(trial, x, loyalty)
 
 
 def beliefs(search: Search) -> Work:
-    """Walk from solution to solution, never to a worse one, and leap elsewhere when stuck."""
+    """A large neighbourhood search in which beliefs, loyal to a solution, say what stays fixed."""
     if (knapsacks := knapsacks_of(search.program)) is None:
         return
     yield from first_solution(search, backtrack)
-    s, bounds, ladder = (
-        SETTINGS,
-        search.bounds,
-        _Ladder(search, _Choices(search.program, knapsacks)),
+    yield from improve(
+        search, _Ladder(search, _Choices(search.program, knapsacks)), _attempt, POLICY
     )
-    current: Any = bounds.incumbent
-    best, attempts, gained = current.objective, 0, 0  # The last two count from the last leap.
-    while (core := (yield from ladder.draw())) is not None:
-        if bounds.objective < best:
-            current, best, gained = bounds.incumbent, bounds.objective, attempts
-        stuck, attempts = attempts > 2 * gained + s.patience, attempts + 1
-        aim = search.instance.ceiling if stuck else current.objective
-        trial = search.aiming_below(aim + bounds.whole, current)
-        bar = trial.bounds.incumbent
-        yield from core.attempt(
-            trial, current.x, s.leap if stuck else search.rng.uniform(*s.loyalty)
-        )
-        if (found := trial.bounds.incumbent) is not bar and found is not None:
-            if stuck:
-                attempts = gained = 0
-            elif found.objective < current.objective:
-                gained = attempts
-                ladder.reward()
-            current = found
-            bounds.keep(found)

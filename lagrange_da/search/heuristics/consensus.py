@@ -32,12 +32,12 @@ def consensus(search: Search) -> Work:
     """Fix all copies at their mean, and then at each block's own answer, commonest first."""
     program, tried = search.program, set[bytes]()
     members, label, _ = agreeing(program)
-    block, whole = program.group[members], program.integer[members]
+    block, integer = program.group[members], program.integer[members]
     while len(members):
         root = search.root()
         yield root.work
         mean = (np.bincount(label, root.average[members]) / np.bincount(label))[label]
-        mean, own = np.where(whole, np.rint(mean), mean), []
+        mean, own = np.where(integer, np.rint(mean), mean), []
         for each in np.unique(block):
             if search.over:
                 return

@@ -11,8 +11,8 @@ FAINT = 0.003  # the pull of a variable that the average leaves out, so that any
 CALM = 0.02  # the same, of a block that is at its best
 
 
-class Neighbourhoods:
-    """Draws neighbourhoods of `x`, a vector of the base node's program that its blocks accept.
+class LinkedBlocks:
+    """Samples neighbourhoods of `x`, a vector of the base node's program that its blocks accept.
 
     Two blocks are linked where `x` uses one, and the average the other, in the same row: they
     are the ones that could trade. A lone block is treated variable by variable.
@@ -21,7 +21,7 @@ class Neighbourhoods:
     def __init__(self, base: Node, x: Floats) -> None:
         program = base.program
         self.base, self.x = base, x
-        self.work = 4 * program.size + 10_000  # of drawing one
+        self.work = 4 * program.size + 10_000  # of sampling one
         _, unit = np.unique(program.group, return_inverse=True)
         self._unit = unit if unit[-1] >= 2 else np.arange(program.size)
         self._used = np.flatnonzero((x != program.lower) & program.branchable)
@@ -44,19 +44,19 @@ class Neighbourhoods:
         """The number of chosen variables, which is what a neighbourhood frees."""
         return len(self._used)
 
-    def draw(
+    def sample(
         self,
         rng: np.random.Generator,
         size: float,
         spread: float,
         pull: Floats | None = None,
-        kick: bool = False,
+        differ: bool = False,
     ) -> Program | None:
         """Free about `size` chosen variables, from linked blocks that hold `spread` times as many.
 
         pull: per row, how much the first blocks should touch it; by default, they are those
             whose part of `x` is furthest from their best at the base's prices.
-        kick: forbid one doubtful choice of `x`, so that whatever is found differs from it.
+        differ: forbid one doubtful choice of `x`, so that whatever is found differs from it.
         """
         program, units = self.base.program, self._units
         chosen = np.zeros(units)
@@ -86,7 +86,7 @@ class Neighbourhoods:
             np.where(frozen, self.x, program.lower),
             np.where(frozen, self.x, program.upper),
         )
-        if kick and len(inside):
+        if differ and len(inside):
             j = inside[np.argmax(self._doubt[inside] * rng.random(len(inside)) * ~frozen[inside])]
             upper[j] = lower[j] = program.lower[j]
         return program.restrict(lower, upper)

@@ -1,5 +1,6 @@
-"""The dive: fix what the averaged answer is surest of, price what is left, and repeat."""
+"""Dives on nodes: fix what the averaged answer is surest of, price what is left, and repeat."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns
 from lagrange_da.core.jit import brief
 from lagrange_da.dual.node import Node
+from lagrange_da.problem.program import Program
+from lagrange_da.search import dive as diving
 from lagrange_da.search.context import Finisher, Search
 from lagrange_da.search.work import Work
 
@@ -25,9 +28,9 @@ QUICK, REPAIRING, CAREFUL = Pace(0.4, 25, 30), Pace(0.3, 30, 30), Pace(0.2, 80, 
 @dataclass(frozen=True)
 class Settings:
     bottom: int = 30  # chosen variables left when a dive hands over to backtracking
-    mixed_bottom: float = 0.1  # the same with continuous variables, where leaves are dear
+    mixed_bottom: float = 0.1  # the same with continuous variables, where leaves are expensive
     reach: float = 4  # a stand-in may raise the bound by this many times what a kept variable does
-    spare: int = 200  # variables that any core has, so that a small problem is left whole
+    spare: int = 200  # variables that any core has, so that a small problem is left entire
     idle: float = 0.02  # a variable that the average uses less than this may be left out
     noise: float = 0.02  # on the order of fixing, so that dives differ
 
@@ -45,7 +48,7 @@ def core(root: Node, rise: Floats, breadth: float, keep: Floats | None = None) -
     program = root.program
     if not program.size:
         return root
-    # Only whole variables are left out, so where there are others, only they are counted.
+    # Only integer variables are left out, so where there are others, only they are counted.
     ranked = program.integer if program.mixed else slice(None)
     score = np.where(root.x == program.lower, rise, -1.0)
     share = len(score[ranked]) / program.size
@@ -63,38 +66,58 @@ def core(root: Node, rise: Floats, breadth: float, keep: Floats | None = None) -
 
 
 def dive(search: Search, node: Node, pace: Pace, finish: Finisher) -> Work:
-    """Fix a share of the chosen variables at each step. Returns the last node that was alive."""
-    while True:
-        program = node.program
-        rounded = np.ceil(node.average - 0.5)
-        wanted = np.maximum(rounded, program.lower + 1)
-        doubt = np.abs(wanted - node.average) + SETTINGS.noise * search.rng.random(program.size)
-        open_ = np.flatnonzero(program.branchable & (node.average > program.lower + 1e-3))
-        mass = np.minimum(node.average - program.lower, 1)[open_].sum()
-        if program.mixed and (rounded <= program.lower)[open_].all():
-            yield search.complete(program, node.average, node)
+    """Dive, and have a few nodes searched where it ends. Returns the last node that was alive."""
+    rule = _Surest(search, pace)
+    yield from rule.complete(node)
+    node, _ = yield from diving.dive(rule, node, 0)
+    yield from finish(search, node, pace.nodes if _chosen(node)[1] < 4 * SETTINGS.bottom else 0)
+    return node
+
+
+def _chosen(node: Node) -> tuple[Ints, float]:
+    """The open variables that the average uses, and how many of them it adds up to."""
+    program = node.program
+    open_ = np.flatnonzero(program.branchable & (node.average > program.lower + 1e-3))
+    return open_, np.minimum(node.average - program.lower, 1)[open_].sum()
+
+
+class _Surest(NamedTuple):
+    """The rule that fixes a share of the chosen variables at each step, the surest first."""
+
+    search: Search
+    pace: Pace
+
+    def fixings(self, node: Node) -> Iterator[Program]:
+        """Ever fewer of them, and at last the opposite of the surest."""
+        program, (open_, mass) = node.program, _chosen(node)
+        wanted = np.maximum(np.ceil(node.average - 0.5), program.lower + 1)
+        noise = SETTINGS.noise * self.search.rng.random(program.size)
         if mass <= (SETTINGS.mixed_bottom if program.mixed else SETTINGS.bottom):
-            yield from finish(search, node, pace.nodes)
-            return node
-        order, count = open_[np.argsort(doubt[open_])], max(int(pace.share * mass), 1)
-        while True:
+            return
+        order = open_[np.argsort((np.abs(wanted - node.average) + noise)[open_])]
+        most = max(int(self.pace.share * mass), 1)
+        for halvings in range(most.bit_length() + 1):
             lower, upper = program.lower.copy(), program.upper.copy()
-            if count:
+            if count := most >> halvings:
                 raise_while_room(program.matrix, program.limits, order[:count], wanted, lower)
-            if count == 0 or (lower == program.lower).all():
+            if (lower == program.lower).all():
                 upper[order[0]] = wanted[order[0]] - 1
-            rest = program.restrict(lower, upper)
-            if rest is not None or count == 0:
-                break
-            count //= 2
-        if rest is None:
-            return node
-        child = search.child(node, rest, pace.rounds)
+            if (rest := program.restrict(lower, upper)) is not None:
+                yield rest
+
+    def descend(self, node: Node, rest: Program) -> Work:
+        child = self.search.child(node, rest, self.pace.rounds)
         yield child.work
-        if child.bound > search.bounds.cutoff:
-            yield from finish(search, node, pace.nodes if mass < 4 * SETTINGS.bottom else 0)
-            return node
-        node = child
+        if child.bound > self.search.bounds.cutoff:
+            return None
+        yield from self.complete(child)
+        return child
+
+    def complete(self, node: Node) -> Work:
+        """Once rounding would raise nothing, solve for the continuous variables."""
+        program = node.program
+        if program.mixed and (node.average - 0.5 <= program.lower)[_chosen(node)[0]].all():
+            yield self.search.complete(program, node.average, node)
 
 
 @brief

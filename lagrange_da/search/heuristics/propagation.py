@@ -1,15 +1,18 @@
 """Fix and propagate: a dive through the blocks' own rows that calls no oracle."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import Floats, Ints
+from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.columns import Columns, propagate
 from lagrange_da.core.tolerance import RowTolerance
-from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Search
+from lagrange_da.search.dive import dive
 from lagrange_da.search.work import WAIT, Work
 
 
@@ -31,7 +34,7 @@ def fix_and_propagate(search: Search) -> Work:
     matrix = sp.csc_array(rows.matrix)
     matrix.eliminate_zeros()
     limits = np.array([rows.lower, rows.upper, RowTolerance(*rows, program.integer).most])
-    whole = np.flatnonzero(program.integer)
+    columns, integers = Columns.of(matrix), np.flatnonzero(program.integer)
     for turn in range(SETTINGS.turns):
         for threshold in SETTINGS.thresholds:
             if search.x is not None:
@@ -41,31 +44,50 @@ def fix_and_propagate(search: Search) -> Work:
             doubt = np.abs(wanted - average) + turn * SETTINGS.noise * search.rng.random(
                 len(wanted)
             )
-            order = whole[np.lexsort((doubt[whole].round(2), (wanted <= program.lower)[whole]))]
-            x = yield from _descend(program, Columns.of(matrix), limits, order, wanted)
-            if x is not None:
-                yield search.complete(program, np.where(program.integer, x, average))
+            keys = doubt[integers].round(2), (wanted <= program.lower)[integers]
+            rule = _Rounding(columns, limits, program.integer, wanted)
+            top = _Box(program.lower, program.upper, integers[np.lexsort(keys)], 1)
+            box, at_bottom = yield from dive(rule, top, math.inf)
+            if at_bottom:
+                yield search.complete(program, np.where(program.integer, box.lower, average))
         yield WAIT
 
 
-def _descend(
-    program: Program, matrix: Columns, limits: Floats, order: Ints, wanted: Floats
-) -> Work:
-    """Fix ever more variables at a time while that goes well. Returns the values, or None."""
-    lower, upper, batch = program.lower.copy(), program.upper.copy(), 1
-    while len(order := order[lower[order] < upper[order]]):
-        low, high, some = lower.copy(), upper.copy(), order[:batch]
-        value = low[some] = high[some] = wanted[some].clip(lower[some], upper[some])
-        yield len(matrix.row) / 2 + len(lower) + 1000
-        if propagate(matrix, limits, low, high, program.integer) >= 0:
-            lower, upper, batch = low, high, 2 * batch
-        elif batch > 1:
+class _Box(NamedTuple):
+    lower: Floats
+    upper: Floats
+    order: Ints  # in which variables are fixed,
+    batch: int  # so many at a time
+
+
+class _Rounding(NamedTuple):
+    """The rule that fixes ever more variables at a time, while that goes well."""
+
+    matrix: Columns
+    limits: Floats
+    integer: Flags
+    wanted: Floats
+
+    def fixings(self, box: _Box) -> Iterator[_Box]:
+        """Ever smaller batches, and at last the opposite of the first variable's value."""
+        lower, upper, order, batch = box
+        if not len(order := order[lower[order] < upper[order]]):
+            return
+        while True:
+            low, high, some = lower.copy(), upper.copy(), order[:batch]
+            value = low[some] = high[some] = self.wanted[some].clip(lower[some], upper[some])
+            yield _Box(low, high, order, 2 * batch)
+            if batch == 1:
+                break
             batch = max(batch // 4, 1)
+        low, high = lower.copy(), upper.copy()
+        if value[0] > lower[order[0]]:
+            high[some] = value - 1
         else:
-            if value[0] > lower[some[0]]:
-                upper[some] = value - 1
-            else:
-                lower[some] = value + 1
-            if propagate(matrix, limits, lower, upper, program.integer) < 0:
-                return None
-    return lower
+            low[some] = value + 1
+        yield _Box(low, high, order, 1)
+
+    def descend(self, parent: _Box, box: _Box) -> Work:
+        yield len(self.matrix.row) / 2 + len(box.lower) + 1000
+        alive = propagate(self.matrix, self.limits, box.lower, box.upper, self.integer) >= 0
+        return box if alive else None
