@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.labels import Aligner, Labels, Role
-from lagrange_da.model.expression import Constraint
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import Model
+from lagrange_da.model.constraint import Constraint
 
 
 def labels_of(aligned: Aligner, axis: str) -> Labels | None:

@@ -5,7 +5,7 @@ from typing import Any
 import lagrange_da.families as families
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.formats.numbers import FilePath
-from lagrange_da.model.model import Model
+from lagrange_da.mip.model import Model
 
 FAMILIES = {kind: getattr(families, name) for kind, name in families.CLASSES.items()}
 MIP_OPTIONS = ["sense", "dec", "relax"]

@@ -10,8 +10,9 @@ import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Floats, checksum
 from lagrange_da.core.errors import InputError
-from lagrange_da.model.expression import Block
-from lagrange_da.model.model import Model, check_rows
+from lagrange_da.mip.model import Model
+from lagrange_da.model.block import Block
+from lagrange_da.model.model import check_rows
 
 
 class Sealed(Model):

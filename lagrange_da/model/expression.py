@@ -344,10 +344,3 @@ def labelled(terms: Terms, constant: Any, axes: Axes) -> Expression:
     made.linear, made.constant = terms, np.asarray(constant)
     made.axis_labels = axes
     return made
-
-
-def __getattr__(name: str) -> Any:  # SHIM
-    getattr(object, "mro" if name == "Block" else "?")  # SHIM
-    from lagrange_da.model.block import Block  # SHIM
-
-    return Block  # SHIM

@@ -28,7 +28,6 @@ class ModelInstance(FlatInstance):
             *zip(*((b.oracle, b.copies, b.name) for b in model.blocks), strict=True)
         )
         blocks = [model.blocks[k] for k in flat.order]
-        self.blocks = blocks  # SHIM
         *starts, self.size = np.cumsum([0] + [block.size for block in blocks]).tolist()
         self._start_of = dict(zip((block.token for block in blocks), starts, strict=True))
         self.groups, rows = self._relaxed()

@@ -253,9 +253,3 @@ def check_rows(model: BaseModel, x: Floats, first: int) -> None:
             used = (matrix @ point)[i]
             excess = max(used - rows.upper[i], rows.lower[i] - used)
             raise InputError(f"row {group.label(i)} is broken by {excess:g}")
-
-
-def __getattr__(name: str) -> Any:  # SHIM
-    import lagrange_da  # SHIM
-
-    return lagrange_da.Model if name == "Model" else getattr(object, name + "?")  # SHIM

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from lagrange_da.mip.decomposed import Decomposed
-from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.lazy import LazyInstance
+from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.search.columns.master_dives import master_dives, suits
 from lagrange_da.search.columns.price_and_branch import price_and_branch
 from lagrange_da.search.heuristics.beliefs import beliefs, knapsacks_of
@@ -51,28 +49,28 @@ class Settings:
 SETTINGS = Settings()
 
 
-def starts_from_the_lp(problem: ModelInstance) -> bool:
+def starts_from_the_lp(problem: FlatInstance) -> bool:
     """Whether the rounds that the LP's duals save are likely to cost more than the LP."""
     crowded = max(problem.copies) > SETTINGS.many_copies
-    return crowded or _slow(problem) or "highs" in problem.model.searches()
+    return crowded or _slow(problem) or "highs" in problem.listed_searches()
 
 
-def _slow(problem: ModelInstance) -> bool:
+def _slow(problem: FlatInstance) -> bool:
     oracles = [part.oracle for part in problem.summed.parts]
     slow = sum(oracle.work for oracle in oracles if oracle.effort > SETTINGS.slow)
     return slow > sum(oracle.work for oracle in oracles) / 2
 
 
-def _written(problem: ModelInstance) -> bool:
+def _written(problem: FlatInstance) -> bool:
     return all(part.oracle.formulation() is not None for part in problem.summed.parts)
 
 
-def suits_highs(problem: ModelInstance) -> bool:
-    imported = isinstance(problem.model, Decomposed) and problem.model.size <= SETTINGS.small
+def suits_highs(problem: FlatInstance) -> bool:
+    imported = problem.imported and problem.length <= SETTINGS.small
     return (imported or (_slow(problem) and problem.trusted)) and _written(problem)
 
 
-def openers(problem: ModelInstance) -> list[str]:
+def openers(problem: FlatInstance) -> list[str]:
     """The searches for a first solution that can work on this model."""
     summed = problem.summed
     suited = {
@@ -80,17 +78,17 @@ def openers(problem: ModelInstance) -> list[str]:
         "propagation": _slow(problem) and _written(problem),
         "repair": (problem.lower < problem.upper).any() or summed.mixed and len(problem.lower) > 0,
     }
-    suited["repair"] |= isinstance(problem, LazyInstance)
+    suited["repair"] |= problem.lazy
     return [name for name, fits in suited.items() if fits]
 
 
-def usual(problem: ModelInstance) -> list[str]:
+def usual(problem: FlatInstance) -> list[str]:
     """Dives and the tree call the oracles most, and cannot tell identical blocks apart."""
     oracles, copies = [part.oracle for part in problem.summed.parts], max(problem.copies)
     exact = ["cores"] * _written(problem)
     if all(oracle.integral for oracle in oracles):  # Then the tree's bounds are only an LP's.
         exact *= 2
-    if copies > SETTINGS.many_copies and problem.model.size > SETTINGS.large:
+    if copies > SETTINGS.many_copies and problem.length > SETTINGS.large:
         return ["recombine"]
     if copies == 1 and _slow(problem) and len(scenarios_of(problem.summed)[0]) > 1:
         return ["scenarios"]

@@ -127,17 +127,7 @@ def _cut_out(problem: FlatInstance, columns: Ints, rows: Ints) -> tuple[FlatInst
     matrix = problem.matrix[:, columns][rows].sorted_indices()
     own_rows = Rows(matrix, problem.lower[rows], problem.upper[rows])
     part = FlatInstance(blocks, problem.summed.cost[columns], own_rows)
-    _as_model(part)  # SHIM
     return part, np.concatenate(places)
-
-
-def _as_model(part):  # SHIM
-    from types import SimpleNamespace as S  # SHIM
-
-    each = enumerate(zip(part.oracles, part.copies, part.names, strict=True))  # SHIM
-    part.blocks = [S(token=k, size=o.size, copies=c, name=n) for k, (o, c, n) in each]  # SHIM
-    starts = [*zip(part.offsets, part.blocks, strict=True)]  # SHIM
-    part.model = S(size=part.length, searches=tuple, block_starts=starts)  # SHIM
 
 
 def parts(search: Search, pieces: list[tuple[Ints, Ints]], planner: Planner) -> Work:

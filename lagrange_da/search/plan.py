@@ -6,8 +6,7 @@ from functools import partial
 from typing import Any
 
 from lagrange_da.core.errors import unknown
-from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.lazy import LazyInstance
+from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.search.choice import BUILT_IN, openers, suits_highs, usual
 from lagrange_da.search.parts import independent, parts
 from lagrange_da.search.scheduler import Task
@@ -31,23 +30,23 @@ SETTINGS = Settings()
 
 
 def plan(
-    problem: ModelInstance, threads: int, timed: bool = False
+    problem: FlatInstance, threads: int, timed: bool = False
 ) -> tuple[list[list[Task]], list[str]]:
     """Each worker's tasks, and notes for the log."""
-    listed = list(problem.model.searches())
+    listed = list(problem.listed_searches())
     wanted, notes = listed or usual(problem), []
     for name in wanted:
         if isinstance(name, str) and name not in BUILT_IN:
             raise unknown("search", name, BUILT_IN)
-    blocks = zip(problem.blocks, problem.oracles, strict=True)
-    if whole := [block.name for block, oracle in blocks if not oracle.restrictable]:
+    blocks = zip(problem.names, problem.oracles, strict=True)
+    if whole := [name for name, oracle in blocks if not oracle.restrictable]:
         notes.append(f"{whole[0]} has no `restrict`, so there are no dives, fixing or branching")
         if problem.summed.branchable.any():
             notes[-1] += " on it"
         else:
             wanted = [each for each in wanted if each not in ("dives", "beliefs", "tree")]
     oracles = [part.oracle for part in problem.summed.parts]
-    if (lazy := isinstance(problem, LazyInstance)) and "scenarios" in wanted:
+    if (lazy := problem.lazy) and "scenarios" in wanted:
         wanted = [each for each in wanted if each != "scenarios"] or ["recombine", "dives", "tree"]
     if all(oracle.separable for oracle in oracles):
         wanted = [each for each in wanted if each != "recombine"]

@@ -21,8 +21,8 @@ from lagrange_da.averaging.bundle_kernels import weigh
 from lagrange_da.core.columns import propagate
 from lagrange_da.core.jit import awaits_compiling
 from lagrange_da.dual.node import ascend
+from lagrange_da.mip.model import Model
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.model import Model
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.knapsack import Knapsack
 from lagrange_da.oracles.knapsack_rises import knapsack_rises
