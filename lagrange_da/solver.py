@@ -31,12 +31,11 @@ from lagrange_da.report.result import Result
 from lagrange_da.report.resume import resume
 from lagrange_da.report.run_data import Record, finite
 from lagrange_da.report.state import State
-from lagrange_da.search.choice import starts_from_the_lp
 from lagrange_da.search.heuristics.repair import RelaxationRepair
 from lagrange_da.search.lazy import LazyScheduler
 from lagrange_da.search.plan import plan
 from lagrange_da.search.scheduler import Between, Scheduler
-from lagrange_da.search.start import begin_at_the_lp
+from lagrange_da.search.start import begin_at_the_lp, starts_from_the_lp
 from lagrange_da.search.warm_up import start_warm_up
 
 

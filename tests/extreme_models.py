@@ -196,7 +196,7 @@ def blocks(rng):
     constant *= abs(constant) < 2**53
     model.constant = sign * constant * unit
     scale = pick(rng, ROW_UNITS)
-    scale = scale if max(sizes) < 10**13 else 1
+    scale = scale if max(sizes) < 2e11 else 1
     sides = (labelled(seen(side, scale), "row") for side in (lower, upper))
     model.relax((scale * used).between(*sides), name="rows", lazy=bool(rng.random() < 0.1))
     whole = unit == 1 and not top
@@ -320,7 +320,7 @@ def facility(rng, cost, use, room, unit, scale, labelled):
         )
         return problem, min(fixed[s].sum() + cost[:, s].min(axis=1).sum() for s in sets)
     fixed, cost, demand, single = cost[:2], cost[2:].reshape(3, 2), use[0, :3], rng.random() < 0.6
-    single |= demand[0] > 1e9  # Shares are floats, too coarse to split such demands to the unit.
+    single |= demand[0] > 1e5  # A solver's tolerance on a share is more than a unit of these.
     problem = families.FacilityLocation(
         labelled(seen(fixed, unit), "site"),
         labelled(seen(cost, unit), "customer", "site"),

@@ -231,8 +231,8 @@ class Dual:
         if not self._witnesses or self.verdicts.bound == -math.inf:
             return
         end, rng = now() + trial_seconds(seconds), np.random.default_rng(self.rounds)
-        if problem.model is not None:
-            try_claims([*problem.claimants(prices)], problem.relied_on, end, rng)
+        if claimants := [*problem.claimants(prices)]:
+            try_claims(claimants, problem.relied_on, end, rng)
             return
         for _ in range(min(TRIALS, 2 + 2**22 // (len(prices) + problem.size + 1))):
             if now() > end or overdue():

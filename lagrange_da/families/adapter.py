@@ -21,6 +21,7 @@ from lagrange_da.families.pricer import Answer, Pricer
 from lagrange_da.families.rounds import Rounds
 from lagrange_da.problem.instance import CHANGED, Instance, Run
 from lagrange_da.search.scheduler import Between, Scheduler, Task
+from lagrange_da.search.strategy import Role, Strategy
 
 NO_VECTOR = np.zeros(0, np.int64), np.zeros(0)
 
@@ -117,9 +118,9 @@ class ImplicitInstance(Instance):
         if (steps := pricer.steer(rounds)) is not None:
             return _Steered(rounds, steps)
         threads = run.threads if pricer.thread_safe else 1
-        first = [_task(each, early=False) for each in pricer.searches()]
+        first = [_task(each, Role.PROVING) for each in pricer.searches()]
         others = [
-            [_task(each, early=True) for each in pricer.heuristics()]
+            [_task(each, Role.IMPROVING) for each in pricer.heuristics()]
             for _ in range(max(threads - 1, 1))
         ]
         if not first + others[0]:
@@ -140,12 +141,10 @@ class ImplicitInstance(Instance):
         self._pricer.close()
 
 
-def _task(search: Any, early: bool) -> Task:
+def _task(search: Any, role: Role) -> Task:
     if not callable(search):
         raise InputError(f"a pricer's searches are functions of a Search, not {search!r}")
-    function = getattr(search, "func", search)
-    name = getattr(function, "__name__", type(function).__name__.lower())
-    return Task(name.strip("_"), search, early=early)
+    return Strategy.of(search, role).task()
 
 
 class _Steered(Between):

@@ -173,6 +173,12 @@ class Program:
             rise[span] = oracle.rises(costs[span], x[span], limit)
         return rise
 
+    def sides(self) -> Floats:
+        """The relaxed rows' limits for another solver, which must not cut off what only just fits.
+        Rows with continuous variables get no slack, since those would use it up."""
+        slack = self.limits[2] * (abs(self.sparse()) @ ~self.integer == 0)
+        return self.limits[:2] + [-slack, slack]
+
     def formulation(self) -> Rows | None:
         """The blocks' own rows and then the relaxed ones, if every block can be written so."""
         own = []
@@ -181,13 +187,11 @@ class Program:
                 return None
             own.append(rows)
         matrices, lower, upper = zip(*own, strict=True)
-        # What only just fits must not be cut off; but continuous variables would use the slack up.
-        relaxed = self.sparse()
-        slack = self.limits[2] * (abs(relaxed) @ ~self.integer == 0)
+        low, high = self.sides()
         return Rows(
-            sp.vstack([sp.block_diag(matrices), relaxed], format="csr"),
-            np.concatenate([*lower, self.limits[0] - slack]),
-            np.concatenate([*upper, self.limits[1] + slack]),
+            sp.vstack([sp.block_diag(matrices), self.sparse()], format="csr"),
+            np.concatenate([*lower, low]),
+            np.concatenate([*upper, high]),
         )
 
     def with_rows(self, matrix: Any, lower: ArrayLike, upper: ArrayLike) -> "Program":

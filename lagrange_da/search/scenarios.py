@@ -8,6 +8,7 @@ that the bound on the candidates that are left rises until it passes the best.
 import itertools
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from lagrange_da.oracles.mip import CALL, OPTIONS
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Search
 from lagrange_da.search.heuristics.consensus import agreeing
+from lagrange_da.search.strategy import Form, Role, Strategy, always
 from lagrange_da.search.work import WAIT, Work
 
 
@@ -244,3 +246,19 @@ class _Decomposition:
         x = np.where(program.integer, np.rint(x), x).clip(program.lower, program.upper)
         if not search.offer_point(program, x):
             yield search.complete(program, x)
+
+
+def _suits(form: Form, _: Sequence[Strategy]) -> bool:
+    return form.copies == 1 and form.slow and len(scenarios_of(form.program)[0]) > 1
+
+
+SCENARIOS = Strategy(
+    "scenarios",
+    scenario_decomposition,
+    Role.IMPROVING,
+    needs=lambda form: not form.problem.lazy,
+    weight=_suits,
+    alone=always,
+    hands_over=True,
+    urgent=True,
+)

@@ -13,8 +13,18 @@ from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.verdicts import Credit
 from lagrange_da.oracles.highs import Loaded
 from lagrange_da.problem.flat import FlatInstance
+from lagrange_da.search.choice import listed
+from lagrange_da.search.strategy import MANY_COPIES, Form
 
 SHARE = 0.4  # of the time, that the LP may take
+
+
+def starts_from_the_lp(problem: FlatInstance) -> bool:
+    """Whether the rounds that the LP's duals save are likely to cost more than the LP."""
+    form = Form(problem)
+    if form.copies > MANY_COPIES or form.slow:
+        return True
+    return any(each.aside for each in listed(form, problem.listed_searches()))
 
 
 def begin_at_the_lp(problem: FlatInstance, dual: Dual) -> None:
@@ -42,7 +52,7 @@ def _from_the_lp(problem: FlatInstance, seconds: float) -> tuple[Floats | None, 
         matrices.append(own.matrix)
         sides.append(copies * np.array([own.lower, own.upper]))
     matrix = sp.vstack([sp.block_diag(matrices), problem.matrix], format="csr")
-    rows = Rows(matrix, *np.hstack([*sides, summed.limits[:2]]))
+    rows = Rows(matrix, *np.hstack([*sides, summed.sides()]))
     times = np.repeat([part.copies for part in summed.parts], [p.oracle.size for p in summed.parts])
     domain = times * summed.lower, times * summed.upper, np.zeros(summed.size, bool)
     loaded = Loaded(rows, *domain).set_cost(summed.cost)

@@ -12,13 +12,16 @@ import pytest
 import random_models
 
 import lagrange_da as ld
-from lagrange_da.search.choice import BUILT_IN
+from lagrange_da.search.choice import STRATEGIES
 
 MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 320)), 7
 AWKWARD = (1980, 2914, 5330, 11054)
 AWKWARD_SEARCHES = (60696, 152258, 3003230)
 AWKWARD_SEARCHES += (2006110, 3000000, 3010760, 3011880, 3012800)  # lazy sections
 AWKWARD_SEARCHES += (3004110, 4013125, 5026080, 5027258)  # on the edge of what verify accepts
+NAMES = ["dives", "beliefs", "tree", "cores", "recombine", "repair", "propagation", "consensus"]
+NAMES += ["highs", "sub_mips", "master", "scenarios"]  # The seeds above rest on this order.
+NAMES += [each.name for each in STRATEGIES if each.name not in NAMES]
 RULES = (None, None, None, None, "restarted", "volume", "polyak", "subgradient")
 ROUNDS, NODES = 70, 60  # for a problem on which no verdict is owed
 
@@ -35,7 +38,7 @@ def list_searches(problem, seed):
     if seed in AWKWARD or rng.random() < 0.5:
         return True
     names = [
-        *rng.choice([*BUILT_IN], rng.integers(1, 4)).tolist(),
+        *rng.choice(NAMES, rng.integers(1, 4)).tolist(),
         *["tree"] * (rng.random() < 0.7),
     ]
     problem.searches = lambda: names

@@ -12,14 +12,6 @@ from lagrange_da.search.columns.pool import Pool
 from lagrange_da.search.context import Search
 
 
-def copies_in(search: Search, x: Floats, block: int) -> Floats:
-    """A view of a block's part of the model's vector, with a row for each copy."""
-    problem = search.instance
-    first, copies = problem.first_copies[problem.spans[block]], problem.copies[block]
-    start = first[0] if len(first) else 0
-    return x[start : start + copies * len(first)].reshape(copies, len(first))
-
-
 class AggregatedMaster(RestrictedMaster):
     """Separable blocks stand in it as written.
 
@@ -47,7 +39,7 @@ class AggregatedMaster(RestrictedMaster):
 
     def add_solution(self, x: Floats) -> None:
         """Add the blocks' parts of the model's vector."""
-        parts = enumerate(copies_in(self._search, x, k) for k in self.blocks)
+        parts = enumerate(self._search.instance.copies_in(x, k) for k in self.blocks)
         self._add_checked([(b, each, 0.0) for b, copies in parts for each in copies])
 
     def _add_checked(self, answers: list[tuple[int, Floats, float]]) -> None:
@@ -70,12 +62,12 @@ class AggregatedMaster(RestrictedMaster):
             span, count = problem.spans[k], problem.copies[k]
             shares = (np.rint(sums[span]) + np.arange(count)[:, None]) // count
             integer = problem.summed.integer[span]
-            copies_in(search, x, k)[:] = np.where(integer, shares, sums[span] / count)
+            search.instance.copies_in(x, k)[:] = np.where(integer, shares, sums[span] / count)
         times, used = np.rint(values[self.first :]).astype(int), [0] * pool.blocks
         vectors = pool.vectors
         for c in np.flatnonzero(times > 0):
             b, own = pool.owner[c], slice(*vectors.indptr[c : c + 2])
-            copies = copies_in(search, x, self.blocks[b])[used[b] : used[b] + times[c]]
+            copies = search.instance.copies_in(x, self.blocks[b])[used[b] : used[b] + times[c]]
             copies[:, vectors.indices[own] - problem.spans[self.blocks[b]].start] = vectors.data[
                 own
             ]

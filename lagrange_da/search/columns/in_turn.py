@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
-from lagrange_da.search.columns.copies import AggregatedMaster, copies_in
+from lagrange_da.search.columns.copies import AggregatedMaster
 from lagrange_da.search.context import Search
 from lagrange_da.search.work import Work
 
@@ -60,7 +60,7 @@ def _copies(search: Search, master: AggregatedMaster, prices: Floats) -> Work:
         x, used = np.zeros(search.program.size), np.zeros(len(prices))
         for k in master.blocks:
             matrix = problem.matrix[:, problem.spans[k]]
-            for own in copies_in(search, x, k):
+            for own in search.instance.copies_in(x, k):
                 yield problem.oracles[k].work + 1000
                 if not _answer(search, k, matrix, unmet(search, factor * prices, used), own):
                     return None
@@ -78,7 +78,7 @@ def _blocks(search: Search, master: AggregatedMaster, prices: Floats) -> Work:
     x, used, blocks = np.zeros(search.program.size), np.zeros(len(prices)), []
     for k in master.blocks:
         matrix = problem.matrix[:, problem.spans[k]]
-        (own,), (mean,) = copies_in(search, x, k), copies_in(search, average, k)
+        (own,), (mean,) = search.instance.copies_in(x, k), search.instance.copies_in(average, k)
         busy = np.abs(mean).max(initial=0) * (1 + SETTINGS.noise * search.rng.random())
         blocks.append((-busy, k, matrix, own))
     for turn in range(1, SETTINGS.passes + 1):

@@ -19,6 +19,7 @@ from lagrange_da.search.columns.master import RestrictedMaster, Solved
 from lagrange_da.search.columns.pool import Pool
 from lagrange_da.search.context import Search
 from lagrange_da.search.dive import dive
+from lagrange_da.search.strategy import Role, Strategy
 from lagrange_da.search.work import Work
 
 
@@ -40,6 +41,7 @@ class Settings:
     freed: tuple = (0.15, 0.7)  # the least and the most of the incumbent that a later dive redoes
     fresh: float = 0.15  # the share of dives that keep nothing of it
     answers: tuple = (4000, 15)  # after so many, and so many more for each block, the LP is renewed
+    heavy: float = 1e5  # the work of a round, from which these dives leave no time to others
 
 
 SETTINGS = Settings()
@@ -245,3 +247,14 @@ class _Rounding:
 def _attempts(count: int) -> list[tuple[int, bool]]:
     """How many roundings to try at once, and whether the other way."""
     return [(k, False) for k in dict.fromkeys((count, math.ceil(count / 4), 1))] + [(1, True)]
+
+
+MASTER = Strategy(
+    "master",
+    master_dives,
+    Role.IMPROVING,
+    weight=lambda form, _: not form.by_columns and suits(form.program),
+    alone=lambda form: form.program.work > SETTINGS.heavy,
+    hands_over=True,
+    patient=True,
+)

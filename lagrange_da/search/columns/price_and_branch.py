@@ -23,6 +23,7 @@ from lagrange_da.search.columns.in_turn import in_turn, unmet
 from lagrange_da.search.columns.master import Solved
 from lagrange_da.search.context import Search
 from lagrange_da.search.dive import dive
+from lagrange_da.search.strategy import Role, Strategy
 from lagrange_da.search.work import Work
 
 
@@ -37,6 +38,7 @@ class Settings:
     passes: tuple = (300, 30)  # of column generation at the top of a dive, and below
     patience: tuple = (30, 5)  # of those, without a better LP value
     least_work: float = 2e6  # that HiGHS gets to combine the columns
+    remembered: int = 200  # rounds whose answers are kept for the master
 
 
 SETTINGS = Settings()
@@ -232,3 +234,13 @@ def _ask_in_turn(search: Search, asked: Asked, prices: Floats, taken: Floats) ->
 
 def _costs(search: Search, prices: Floats, used: Floats) -> Floats:
     return search.instance.summed.cost + unmet(search, prices, used) @ search.instance.matrix
+
+
+RECOMBINE = Strategy(
+    "recombine",
+    price_and_branch,
+    Role.IMPROVING,
+    needs=lambda form: not all(oracle.separable for oracle in form.oracles),
+    weight=lambda form, _: form.by_columns,
+    remembers=SETTINGS.remembered,
+)

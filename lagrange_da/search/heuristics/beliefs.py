@@ -6,6 +6,7 @@ are in doubt (Braunstein and Zecchina), and the tree does those.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +18,9 @@ from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Search
 from lagrange_da.search.heuristics.belief_kernels import WINDOW, Graph, reinforce, sweep
 from lagrange_da.search.heuristics.large_neighbourhood import first_solution
-from lagrange_da.search.heuristics.node_dive import Pace, dive
+from lagrange_da.search.heuristics.node_dive import Pace, dive_from
 from lagrange_da.search.improve import Neighbourhood, Policy, Walk, improve
+from lagrange_da.search.strategy import Form, Role, Strategy
 from lagrange_da.search.tree.branching import backtrack
 from lagrange_da.search.work import Work
 
@@ -48,6 +50,7 @@ class Settings:
     pace: Pace = Pace(0.2, 40, 40)
     leap: float = 0.5  # the loyalty of a kick
     newton: int = 20  # steps toward the capacities' prices
+    tiny: int = 200  # variables, up to which the tree ends before these kernels would be compiled
 
 
 SETTINGS = Settings()
@@ -158,7 +161,7 @@ class _Core:
             node = search.child(self.node, rest)
             yield node.work
             if node.bound <= search.bounds.cutoff:
-                yield from dive(search, node, s.pace, backtrack)
+                yield from dive_from(search, node, s.pace, backtrack)
 
     def _with(self, sure: Ints) -> Program | None:
         """The program in which these are chosen, but for those of overfull knapsacks."""
@@ -235,3 +238,13 @@ def beliefs(search: Search) -> Work:
     yield from improve(
         search, _Ladder(search, _Choices(search.program, knapsacks)), _attempt, POLICY
     )
+
+
+def _suits(form: Form, _: Sequence[Strategy]) -> bool:
+    large = form.problem.size > SETTINGS.tiny
+    return large and not form.by_columns and knapsacks_of(form.program) is not None
+
+
+BELIEFS = Strategy(
+    "beliefs", beliefs, Role.IMPROVING, lambda form: form.branchable, _suits, strong=True
+)

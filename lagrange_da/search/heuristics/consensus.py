@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from lagrange_da.core.arrays import Ints
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Search
+from lagrange_da.search.strategy import Role, Strategy
 from lagrange_da.search.tree.branching import backtrack
 from lagrange_da.search.work import WAIT, Work
 
@@ -59,3 +60,11 @@ def consensus(search: Search) -> Work:
                 if len(rest.rows):
                     yield from backtrack(search, node, NODES)
         yield WAIT
+
+
+CONSENSUS = Strategy(
+    "consensus",
+    consensus,
+    Role.FIRST_SOLUTION,
+    weight=lambda form, _: form.copies == 1 and len(agreeing(form.program)[0]) > 0,
+)

@@ -11,8 +11,10 @@ from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Finisher, Search
 from lagrange_da.search.heuristics.neighbourhood import LinkedBlocks
-from lagrange_da.search.heuristics.node_dive import CAREFUL, QUICK, REPAIRING, core, dive
+from lagrange_da.search.heuristics.node_dive import CAREFUL, QUICK, REPAIRING, core, dive_from
 from lagrange_da.search.improve import Neighbourhood, Outcome, Policy, Walk, improve
+from lagrange_da.search.strategy import Role, Strategy
+from lagrange_da.search.tree.branching import backtrack
 from lagrange_da.search.work import Work
 
 
@@ -45,7 +47,7 @@ def first_solution(search: Search, finish: Finisher) -> Work:
         root = search.root()
         rise = root.rises(0.0)
         yield root.work
-        last = yield from dive(search, core(root, rise, breadth), QUICK, finish)
+        last = yield from dive_from(search, core(root, rise, breadth), QUICK, finish)
         if search.x is None:
             x = last.program.lift(last.x)
             base = core(root, rise, SETTINGS.wider * breadth, root.program.select(x))
@@ -68,7 +70,7 @@ def repair(search: Search, root: Node, x: Floats, finish: Finisher) -> Work:
             node = search.child(root, rest)
             yield node.work
             if node.bound <= search.bounds.cutoff:
-                yield from dive(search, node, REPAIRING, finish)
+                yield from dive_from(search, node, REPAIRING, finish)
         size *= SETTINGS.repair_growth
 
 
@@ -135,5 +137,16 @@ def large_neighbourhood_search(search: Search, finish: Finisher) -> Work:
     yield from first_solution(search, finish)
     assert search.bounds.incumbent is not None
     neighbourhood = _InCore(search)
-    yield from dive(search, neighbourhood.core_around(search.bounds.incumbent), CAREFUL, finish)
+    yield from dive_from(
+        search, neighbourhood.core_around(search.bounds.incumbent), CAREFUL, finish
+    )
     yield from improve(search, neighbourhood, partial(_branch, finish), POLICY)
+
+
+DIVES = Strategy(
+    "dives",
+    partial(large_neighbourhood_search, finish=backtrack),
+    Role.IMPROVING,
+    needs=lambda form: form.branchable,
+    weight=lambda form, before: form.by_nodes and len(before) < 2,  # A third would only slow them.
+)

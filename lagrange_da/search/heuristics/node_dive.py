@@ -11,8 +11,8 @@ from lagrange_da.core.columns import Columns
 from lagrange_da.core.jit import brief
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
-from lagrange_da.search import dive as diving
 from lagrange_da.search.context import Finisher, Search
+from lagrange_da.search.dive import dive
 from lagrange_da.search.work import Work
 
 
@@ -65,11 +65,11 @@ def core(root: Node, rise: Floats, breadth: float, keep: Floats | None = None) -
     return root if rest is None else root.within(rest)
 
 
-def dive(search: Search, node: Node, pace: Pace, finish: Finisher) -> Work:
+def dive_from(search: Search, node: Node, pace: Pace, finish: Finisher) -> Work:
     """Dive, and have a few nodes searched where it ends. Returns the last node that was alive."""
     rule = _Surest(search, pace)
     yield from rule.complete(node)
-    node, _ = yield from diving.dive(rule, node, 0)
+    node, _ = yield from dive(rule, node, 0)
     yield from finish(search, node, pace.nodes if _chosen(node)[1] < 4 * SETTINGS.bottom else 0)
     return node
 

@@ -13,6 +13,7 @@ from lagrange_da.core.columns import Columns, propagate
 from lagrange_da.core.tolerance import RowTolerance
 from lagrange_da.search.context import Search
 from lagrange_da.search.dive import dive
+from lagrange_da.search.strategy import Role, Strategy
 from lagrange_da.search.work import WAIT, Work
 
 
@@ -91,3 +92,11 @@ class _Rounding(NamedTuple):
         yield len(self.matrix.row) / 2 + len(box.lower) + 1000
         alive = propagate(self.matrix, self.limits, box.lower, box.upper, self.integer) >= 0
         return box if alive else None
+
+
+PROPAGATION = Strategy(
+    "propagation",
+    fix_and_propagate,
+    Role.FIRST_SOLUTION,
+    weight=lambda form, _: form.slow and form.written,
+)

@@ -3,7 +3,7 @@
 It needs nothing of an oracle but its answers, so it serves a `Relaxation` too.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,7 @@ from lagrange_da.dual.verdicts import ROUNDS
 from lagrange_da.problem.instance import Instance
 from lagrange_da.search.context import Search
 from lagrange_da.search.scheduler import Between
+from lagrange_da.search.strategy import Form, Role, Strategy
 from lagrange_da.search.work import WAIT, Work
 
 
@@ -145,3 +146,13 @@ class RelaxationRepair(Between):
             if seconds_left() <= 0:
                 break
         verdicts.credit["repair"].seconds += now() - began
+
+
+def _suits(form: Form, _: Sequence[Strategy]) -> bool:
+    """Prices alone seldom meet an equality, unless continuous variables take up the rest."""
+    problem = form.problem
+    room = (problem.lower < problem.upper) | form.program.mixed
+    return problem.lazy or bool(room.any())
+
+
+REPAIR = Strategy("repair", repair, Role.FIRST_SOLUTION, weight=_suits)

@@ -14,6 +14,7 @@ from lagrange_da.problem.program import Program
 from lagrange_da.search.columns.completion import load
 from lagrange_da.search.context import Search
 from lagrange_da.search.improve import Neighbourhood, Outcome, Policy, Walk, improve
+from lagrange_da.search.strategy import Role, Strategy
 from lagrange_da.search.work import Work
 
 
@@ -183,3 +184,11 @@ def _around(root: Node, centre: Floats, free: Ints) -> Program | None:
         fixed[unused[np.argsort(root.costs[unused])[spare:]]] = True
         centre = np.where(fixed & loose, program.lower, centre)
     return program.restrict(*(np.where(fixed, centre, s) for s in (program.lower, program.upper)))
+
+
+SUB_MIPS = Strategy(
+    "sub_mips",
+    sub_mips,
+    Role.IMPROVING,
+    weight=lambda form, _: form.program.mixed and not form.by_columns and form.written,
+)

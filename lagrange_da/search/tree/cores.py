@@ -1,11 +1,13 @@
 """Exact solves, by HiGHS, of what reduced-cost fixing leaves free for ever higher targets."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lagrange_da.search.context import Search
+from lagrange_da.search.strategy import FAVOURED, Form, Role, Strategy
 from lagrange_da.search.tree.highs import solve_exactly
 from lagrange_da.search.work import Work
 
@@ -52,3 +54,13 @@ def cores(search: Search) -> Work:
             return
         growth = 2 if count < SETTINGS.small else SETTINGS.growth
         count = int(growth * max(count, int((~fixed).sum())))
+
+
+def _weight(form: Form, before: Sequence[Strategy]) -> float:
+    """Where the tree's bounds are only an LP's, HiGHS does more with a core of integers."""
+    if form.symmetric or any(each.strong for each in before) or not form.written:
+        return 0
+    return FAVOURED if form.integral and (form.by_columns or not form.program.mixed) else 1
+
+
+CORES = Strategy("cores", cores, Role.PROVING, weight=_weight, hands_over=True)

@@ -1,7 +1,7 @@
 """HiGHS's branch and bound as a search: on a part of the model, or on the whole."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from lagrange_da.oracles.highs import Loaded
 from lagrange_da.problem.program import Program
 from lagrange_da.search.columns.completion import load
 from lagrange_da.search.context import Search
+from lagrange_da.search.strategy import Form, Role, Strategy
 from lagrange_da.search.work import Work
 
 
@@ -20,6 +21,7 @@ class Settings:
     moment: float = 0.2  # of the time, which HiGHS has on the whole model whatever it achieves,
     moment_work: float = 2 * WORK_PER_SECOND  # or this work, without a time limit
     behind: float = 8  # After that it gives up once its bound leaves so many times the gap.
+    small: int = 12_000  # variables of an imported model with quick blocks, up to which it is tried
 
 
 SETTINGS = Settings()
@@ -80,3 +82,13 @@ def _as_read(search: Search) -> tuple[Loaded, float, Callable[[Floats], Floats]]
     loaded = Loaded(mip.rows, mip.lower, mip.upper, mip.integer, presolve="on")
     loaded.set_cost(problem.sign * mip.cost)
     return loaded, problem.sign * mip.constant, lambda x: search.program.select(mip.vector(x))
+
+
+def _suits(form: Form, before: Sequence[Strategy]) -> bool:
+    problem = form.problem
+    imported = problem.imported and problem.length <= SETTINGS.small
+    worthwhile = imported or (form.slow and problem.trusted)
+    return worthwhile and not any(each.strong for each in before) and form.written
+
+
+HIGHS = Strategy("highs", whole_model, Role.PROVING, weight=_suits, aside=True)

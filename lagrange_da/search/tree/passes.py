@@ -1,10 +1,12 @@
 """The tree that proves bounds: ask for a solution just above the bound, then raise the target."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from lagrange_da.search.context import Search
+from lagrange_da.search.strategy import FAVOURED, Form, Role, Start, Strategy
 from lagrange_da.search.tree.branching import explore
 from lagrange_da.search.tree.pseudocosts import Pseudocosts
 from lagrange_da.search.tree.workers import WorkerPool
@@ -73,3 +75,17 @@ def _growth(nodes: int, last: int, integer: bool) -> float:
     if nodes < SETTINGS.cheap * last + SETTINGS.few:
         return 2.0
     return SETTINGS.shrink if nodes > SETTINGS.costly * last else 1.0
+
+
+def _team(threads: int) -> tuple[Start, Start]:
+    pool = WorkerPool(threads)
+    return partial(tree, pool=pool), pool.assist
+
+
+def _weight(form: Form, before: Sequence[Strategy]) -> float:
+    return FAVOURED if any(each.strong for each in before) else form.by_nodes
+
+
+TREE = Strategy(
+    "tree", tree, Role.PROVING, lambda form: form.branchable, _weight, complete=True, team=_team
+)
