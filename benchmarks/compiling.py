@@ -4,15 +4,13 @@
 
 Each case runs in a process of its own, with an empty cache of kernels. "In all" counts from the
 start of that process to its end, and "compiling" is the time in which the solve's clock stood
-still. The CPU seconds are those of the solving process; with one thread, it compiles everything.
+still. The CPU seconds are those for which Numba's compiler was locked, by outermost function.
 """
 
 import argparse
-import contextlib
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
@@ -31,28 +29,33 @@ CASES = ["readme", *families.CLASSES]
 
 
 class Meter(event.Listener):
-    """CPU seconds by kernel, with its callees. A further signature has a prime after its name."""
+    """CPU seconds by kernel, with its callees. A further signature has a prime after its name, and
+    an oracle's entry goes by the first function that it calls."""
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
-        self.starts: list[float] = []
+        self.depth, self.began, self.name = 0, 0.0, ""
 
-    def on_start(self, _: Any) -> None:
-        self.starts.append(time.thread_time())
+    def on_start(self, started: Any) -> None:
+        if started.kind == "numba:compile" and not self.name:
+            function = started.data["dispatcher"].py_func
+            self.name = f"{function.__module__}.{function.__name__}".removeprefix("lagrange_da.")
+        if not self.depth:
+            self.began = time.thread_time()
+        self.depth += 1
 
-    def on_end(self, ended: Any) -> None:
-        spent = time.thread_time() - self.starts.pop()
-        if not self.starts:
-            function = ended.data["dispatcher"].py_func
-            name = f"{function.__module__.removeprefix('lagrange_da.')}.{function.__name__}"
-            while name in self.seconds:
-                name += "'"
-            self.seconds[name] = spent
+    def on_end(self, _: Any) -> None:
+        self.depth -= 1
+        if not self.depth and self.name:
+            while self.name in self.seconds:
+                self.name += "'"
+            self.seconds[self.name], self.name = time.thread_time() - self.began, ""
 
 
 def solve(case: str, threads: int | None) -> None:
     meter = Meter()
     event.register("numba:compile", meter)
+    event.register("numba:compiler_lock", meter)
     if case == "readme":
         code = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[0]
         exec(code.replace("solve(model,", f"solve(model, threads={threads},"), {})
@@ -65,17 +68,12 @@ def solve(case: str, threads: int | None) -> None:
 def measure(case: str, options: list[str]) -> tuple[float, float, dict[str, float]]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         began = time.perf_counter()
-        with subprocess.Popen(
+        output = subprocess.check_output(
             [sys.executable, __file__, case, "--here", *options],
             env={**os.environ, "NUMBA_CACHE_DIR": cache},
-            stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            process_group=0,
-        ) as process:
-            output = process.communicate()[0]
+        )
         wall = time.perf_counter() - began
-        with contextlib.suppress(ProcessLookupError):  # Its helper would slow the next case.
-            os.killpg(process.pid, signal.SIGKILL)
         stopped, kernels = json.loads(output.splitlines()[-1])
         return wall, stopped, kernels
 

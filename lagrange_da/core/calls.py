@@ -1,35 +1,52 @@
 """Calls from a kernel through a function pointer: to another kernel, or back into Python.
 
-A `Call` is a row of machine words: a small forwarding function, a kernel's address, and the
-kernel's data as Numba lays it out. So one compiled loop serves kernels that it has never seen, at
-a few nanoseconds a call, and no cached code holds an address.
+A `Call` is a row of words: the address of a `cfunc`, and then the address and the shape of each
+array of its data, from which the `cfunc` makes arrays again with `carray`. So one compiled loop
+serves kernels that it has never seen, and no cached code holds an address.
+
+No exception passes through a `cfunc`. It returns `FAILED` instead, and its caller raises again.
 """
 
+import contextlib
 import ctypes
+import hashlib
+import threading
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import carray, types
+from numba.extending import overload
 
-from lagrange_da.core.arrays import Floats, Ints
+from lagrange_da.core.addresses import (
+    call,
+    caller,
+    pointer,
+    python_api,
+    release_gil,
+    release_object,
+    symbol,
+    take_gil,
+)
+from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import overdue
-from lagrange_da.core.jit import brief, helper, kernel
+from lagrange_da.core.jit import Kernel, despite_the_cache, helper, kernel
+from lagrange_da.core.kernel_folder import in_kernel_folder
 
 VECTOR, OUTCOME, WORD = types.float64[::1], types.UniTuple(types.float64, 2), types.int64
-ANSWER = OUTCOME(VECTOR, VECTOR)  # of `kernel(data, costs, x)`, with the data first
 FUNCTION = types.float64(*[VECTOR] * 4)  # of `function(costs, lower, upper, x, *data)`
+FAILED = (-np.inf, np.nan)
 
-_addresses: dict[tuple[Any, int], int] = {}  # of kernels, by function and forwarding function
+Layout = tuple[tuple[np.dtype, int], ...]  # of data: each member's type, and its number of axes
 
 
 class Call:
     """A kernel bound to a tuple of arrays and numbers, for as long as this object lives.
 
-    own: it is a user's `FUNCTION`, compiled for this data already, and not an `ANSWER`.
+    own: it is the `function_entry` of a user's function, and not a `solve(data, costs, x)`.
     """
 
     def __init__(self, compiled: Any, data: tuple, own: bool = False) -> None:
@@ -37,156 +54,184 @@ class Call:
         if numba.config.DISABLE_JIT:
             self.address = id(self)
             return
-        # An array takes five words and two for each axis. Ours have at most three axes.
-        room = sum(5 + 2 * getattr(each, "ndim", 0) for each in data) if own else 11 * len(data)
-        self._words = words = np.empty(2 + room, np.int64)
-        self.address, forward = (_stow_function if own else _stow_answer)(data, words)
-        if (compiled, forward) not in _addresses:
-            if own:
-                (result,) = compiled.overloads.values()
-            else:
-                arguments = (numba.typeof(data), *ANSWER.args)
-                compiled.compile(arguments)
-                result = compiled.overloads[arguments]
-                assert result.signature.return_type == OUTCOME
-            pointer = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-            _addresses[compiled, forward] = pointer
-        words[0], words[1] = forward, _addresses[compiled, forward]
+        self._arrays = arrays = [np.asarray(each, order="C") for each in data]
+        entry = compiled if own else _answer_entry(compiled, type(data), layout_of(arrays))
+        words = [entry.address]
+        for each in arrays:
+            words += each.ctypes.data, *each.shape
+        self._words = (ctypes.c_int64 * len(words))(*words)
+        self.address = ctypes.addressof(self._words)
 
 
-def _forwarder(signature: Any) -> Any:
-    """An intrinsic that copies data into the words, and gives a function to call a kernel on it."""
-
-    def stow(typing: Any, data: Any, words: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            word = context.get_value_type(WORD)
-            kind = context.call_conv.get_function_type(
-                signature.return_type, (WORD, *signature.args)
-            )
-            forward = ir.Function(builder.module, kind, builder.module.get_unique_name("forward"))
-            forward.linkage = "internal"
-            inner = ir.IRBuilder(forward.append_basic_block())
-            returned, raised, address, *vectors = forward.args
-            row = inner.inttoptr(address, word.as_pointer())
-            held = inner.bitcast(inner.gep(row, [word(2)]), values[0].type.as_pointer())
-            flat = context.get_arg_packer([data]).as_arguments(inner, [inner.load(held)])
-            given = [
-                returned,
-                raised,
-                *([*flat, *vectors] if signature is ANSWER else [*vectors, *flat]),
-            ]
-            callee = ir.FunctionType(kind.return_type, [each.type for each in given]).as_pointer()
-            inner.ret(
-                inner.call(inner.inttoptr(inner.load(inner.gep(row, [word(1)])), callee), given)
-            )
-
-            start = context.make_array(words)(context, builder, values[1]).data
-            builder.store(values[0], builder.bitcast(builder.gep(start, [word(2)]), held.type))
-            pair = [builder.ptrtoint(each, word) for each in (start, forward)]
-            return context.make_tuple(builder, types.UniTuple(WORD, 2), pair)
-
-        return types.UniTuple(WORD, 2)(data, words), generate
-
-    return intrinsic(stow)
+def layout_of(arrays: list[np.ndarray]) -> Layout:
+    return tuple([(each.dtype, each.ndim) for each in arrays])
 
 
-_answer_into, _function_into = _forwarder(ANSWER), _forwarder(FUNCTION)
+def _digest(*things: Any) -> str:
+    """For a function's name, by which Numba tells it from others in the cache and when linking."""
+    return hashlib.sha256(repr(things).encode()).hexdigest()[:12]
 
 
-@brief
-def _stow_answer(data: Any, words: Ints) -> tuple[int, int]:
-    return _answer_into(data, words)
+@cache
+def _reader(kind: type, layout: Layout) -> Callable[[int], tuple]:
+    """For kernels: a function from the address of a `Call` to its data. It is written out, since
+    Numba cannot make a tuple in a loop."""
+    scope, members, at = globals() | {"kind": kind}, "", 1
+    for k, (dtype, axes) in enumerate(layout):
+        shape = "".join(f"_word(row, {at + 1 + axis}), " for axis in range(axes)) or "1,"
+        members += f"carray(pointer(_word(row, {at})), ({shape}), type{k}){'[0]' * (not axes)}, "
+        scope[f"type{k}"], at = dtype, at + 1 + axes
+    read = eval(f"lambda row: {'kind' * (kind is not tuple)}({members})", scope)
+    read.__qualname__ = f"read_{_digest(kind, layout)}"
+    return helper(read)
 
 
-@brief
-def _stow_function(data: Any, words: Ints) -> tuple[int, int]:
-    return _function_into(data, words)
+@helper
+def _word(row: int, at: int) -> int:
+    return carray(pointer(row), (at + 1,), np.int64)[at]
 
 
-def _jump(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    arguments = (WORD, *signature.args)
-    kind = context.call_conv.get_function_type(signature.return_type, arguments)
-    forward = builder.load(builder.inttoptr(values[0], kind.as_pointer().as_pointer()))
-    return context.call_conv.call_function(
-        builder, forward, signature.return_type, arguments, values
+@helper
+def _vector(address: int, size: int) -> Floats:
+    return carray(pointer(address), (size,), np.float64)
+
+
+_solve: Any = None  # Each copy of `_answer` has its own kernel,
+_read: Any = None  # and its own reader.
+
+
+def _answer(row: int, costs: int, x: int, size: int) -> tuple[float, float]:
+    try:
+        return _solve(_read(row), _vector(costs, size), _vector(x, size))
+    except Exception:
+        return FAILED
+
+
+@cache
+def _answer_entry(solve: Any, kind: type, layout: Layout) -> Any:
+    # No closure, which Numba's cache would not know again in another process.
+    entry = FunctionType(
+        _answer.__code__, globals() | {"_solve": solve, "_read": _reader(kind, layout)}
     )
+    entry.__qualname__ = f"{solve.__name__}_{_digest(solve.__module__, kind, layout)}"
+
+    def build() -> Any:
+        with in_kernel_folder() if (cached := Kernel.caching) else contextlib.nullcontext():
+            return numba.cfunc(OUTCOME(*[WORD] * 4), cache=cached, error_model="numpy")(entry)
+
+    return despite_the_cache(build)
 
 
-@intrinsic
-def _answer(typing: Any, address: Any, costs: Any, x: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        status, outcome = _jump(context, builder, ANSWER, values)
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-        return outcome
+def function_entry(compiled: Any, layout: Layout) -> Any:
+    """The `cfunc` of a user's function, for `call_function`."""
+    read = _reader(tuple, layout)
 
-    return OUTCOME(WORD, *ANSWER.args), generate
+    def entry(row: int, at: int, n: int) -> float:
+        costs, lower = _vector(at, n), _vector(at + 8 * n, n)
+        upper, x, data = _vector(at + 16 * n, n), _vector(at + 24 * n, n), read(row)
+        try:
+            return compiled(costs, lower, upper, x, *data)
+        except Exception:
+            return np.nan
 
-
-@intrinsic
-def _function(typing: Any, address: Any, costs: Any, lower: Any, upper: Any, x: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        status, value = _jump(context, builder, FUNCTION, values)
-        return builder.select(status.is_error, value.type(np.nan), value)
-
-    return types.float64(WORD, *FUNCTION.args), generate
+    entry.__module__ = compiled.__module__  # It is none of the kernels that are compiled once.
+    return numba.cfunc(types.float64(WORD, WORD, WORD), error_model="numpy")(entry)
 
 
 def _object_at(address: int) -> Any:
     return ctypes.cast(int(address), ctypes.py_object).value
 
 
-def _enter(oracle: Any, costs: int, x: int, size: int) -> complex:
+def call_answer(address: int, costs: Floats, x: Floats) -> tuple[float, float]:
+    """For kernels: the `Call` at this address; see `Native.solve`."""
+    bound = _object_at(address)
+    return bound.function(bound.data, costs, x)
+
+
+def call_function(address: int, room: Floats, n: int) -> float:
+    """For kernels: the `Call` of a user's function, whose four vectors of length `n` lie end to
+    end in `room`. NaN for an exception."""
+    bound = _object_at(address)
+    return bound.function(*room[: 4 * n].reshape(4, n), *bound.data)
+
+
+def call_python(address: int, costs: Floats, x: Floats) -> tuple[float, float]:
+    """For kernels: `solve` of the Python object with this `id`."""
+    return (np.nan, 0.0) if overdue() else _object_at(address).solve(costs, x)
+
+
+_call_outcome, _call_value = caller(OUTCOME), caller(types.float64)
+
+
+@overload(call_answer)
+def _call_answer(address, costs, x):  # type: ignore[no-untyped-def]
+    def compiled(address, costs, x):  # type: ignore[no-untyped-def]
+        words = address, np.int64(costs.ctypes.data), np.int64(x.ctypes.data), len(x)
+        shortfall, extra = _call_outcome(_word(address, 0), words)
+        if shortfall == -np.inf and extra != extra:
+            raise _RaisedError
+        return shortfall, extra
+
+    return compiled if costs == x == VECTOR else None
+
+
+@overload(call_function)
+def _call_function(address, room, n):  # type: ignore[no-untyped-def]
+    return lambda address, room, n: _call_value(
+        _word(address, 0), (address, np.int64(room.ctypes.data), n)
+    )
+
+
+_kept = threading.local()  # the exception that is on its way out through this thread's kernels
+
+
+class _RaisedError(Exception):
+    """Kernels can raise only new exceptions. Making this one raises the kept one in its place."""
+
+    def __init__(self) -> None:
+        raise vars(_kept).pop("error", MemoryError())  # Kernels have no other fault of their own.
+
+
+def _enter(message: int) -> None:
+    oracle, costs, x, size = (ctypes.c_int64 * 4).from_address(message)
     vector: Any = ctypes.c_double * size
-    views = (np.frombuffer(vector.from_address(each)) for each in (costs, x))
-    return complex(*((np.nan, 0.0) if overdue() else oracle.solve(*views)))
+    views = np.frombuffer(vector.from_address(costs)), np.frombuffer(vector.from_address(x))
+    (ctypes.c_double * 2).from_address(message)[:] = call_python(oracle, *views)
 
 
-binding.add_symbol("lagrange_da_enter", id(_enter))
+def _keep(message: int) -> None:
+    error, trace = (ctypes.c_int64 * 3).from_address(message)[1:]
+    _kept.error = _object_at(error).with_traceback(_object_at(trace) if trace else None)
 
 
-@intrinsic
-def _python(typing: Any, address: Any, costs: Any, x: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        python, word = context.get_python_api(builder), context.get_value_type(WORD)
-        enter = ir.GlobalVariable(builder.module, python.pyobj.pointee, "lagrange_da_enter")
-        arrays = [context.make_array(VECTOR)(context, builder, each) for each in values[1:]]
-        lock = python.gil_ensure()
-        numbers = [*(builder.ptrtoint(each.data, word) for each in arrays), arrays[0].nitems]
-        boxed = [python.long_from_longlong(each) for each in numbers]
-        oracle = builder.inttoptr(values[0], python.pyobj)
-        reply = python.call_function_objargs(enter, [oracle, *boxed])
-        for each in boxed:
-            python.decref(each)
-        with cgutils.if_unlikely(builder, cgutils.is_null(builder, reply)):
-            python.gil_release(lock)
-            context.call_conv.return_exc(builder)  # The exception passes through every kernel.
-        outcome = [python.complex_real_as_double(reply), python.complex_imag_as_double(reply)]
-        python.decref(reply)
-        python.gil_release(lock)
-        return context.make_tuple(builder, OUTCOME, outcome)
-
-    return OUTCOME(WORD, *ANSWER.args), generate
+_enter_at, _keep_at = symbol("enter", id(_enter)), symbol("keep", id(_keep))
+_number, _apply = python_api("PyLong_FromLongLong"), python_api("PyObject_CallOneArg")
+_fetch, _normalize = python_api("PyErr_Fetch"), python_api("PyErr_NormalizeException")
 
 
-def _answer_in_python(address: int, costs: Floats, x: Floats) -> tuple[float, float]:
-    call = _object_at(address)
-    return call.function(call.data, costs, x)
+@overload(call_python)
+def _call_python(address, costs, x):  # type: ignore[no-untyped-def]
+    def compiled(address, costs, x):  # type: ignore[no-untyped-def]
+        words = np.empty(4, np.int64)  # the question, and then the outcome or the exception
+        words[0], words[1], words[2], words[3] = address, costs.ctypes.data, x.ctypes.data, len(x)
+        at, lock = np.int64(words.ctypes.data), call(take_gil(), ())
+        message = call(_number(), (at,))
+        reply = call(_apply(), (_enter_at(), message))
+        if not reply:
+            call(_fetch(), (at, at + 8, at + 16))
+            call(_normalize(), (at, at + 8, at + 16))
+            call(release_object(), (call(_apply(), (_keep_at(), message)),))
+            for k in range(3):
+                call(release_object(), (words[k],))
+        call(release_object(), (reply,))
+        call(release_object(), (message,))
+        call(release_gil(), (lock,))
+        if not reply:
+            raise _RaisedError
+        outcome = words.view(np.float64)
+        return outcome[0], outcome[1]
 
-
-def _function_in_python(address: int, *vectors: Floats) -> float:
-    call = _object_at(address)
-    return call.function(*vectors, *call.data)
-
-
-# What kernels call, each on an address: a `Call` of an answer, see `Native.solve`; a `Call` of a
-# user's function, with NaN for an exception; and `solve` of the Python object with that `id`.
-call_answer, call_function, call_python = _answer, _function, _python
-if numba.config.DISABLE_JIT:
-    call_answer, call_function = _answer_in_python, _function_in_python
-
-    def call_python(address: int, costs: Floats, x: Floats) -> tuple[float, float]:
-        return (np.nan, 0.0) if overdue() else _object_at(address).solve(costs, x)
+    return compiled
 
 
 @helper

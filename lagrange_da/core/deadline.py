@@ -8,11 +8,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
+from lagrange_da.core.addresses import (
+    call,
+    python_api,
+    release_gil,
+    release_object,
+    symbol,
+    take_gil,
+)
 from lagrange_da.core.clock import now, own_clock
 
 GRACE = 0.15  # seconds past the deadline, in which a round that is under way may still finish
@@ -56,43 +61,27 @@ def seconds_left() -> float:
 
 def overdue() -> bool:
     """Whether work that is under way must be given up. Kernels may ask too, every `POLL` steps."""
-    return seconds_left() < -GRACE
+    return bool(seconds_left() < -GRACE)
 
 
-# A kernel finds the function by a symbol's name, so its cached code holds no address. Running
-# Python for a moment also lets the handler of Ctrl-C run.
-binding.add_symbol("lagrange_da_overdue", id(overdue))
+_overdue, _false = symbol("overdue", id(overdue)), symbol("false", id(False))
+_apply, _clear = python_api("PyObject_CallNoArgs"), python_api("PyErr_Clear")
+_press_again = python_api("PyErr_SetInterrupt")
 
 
-@intrinsic
-def _ask_python(typing: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        python, name = context.get_python_api(builder), "lagrange_da_overdue"
-        function = builder.module.globals.get(name) or ir.GlobalVariable(
-            builder.module, python.pyobj.pointee, name
-        )
-        lock = python.gil_ensure()
-        reply = python.call_function_objargs(function, ())
-        stop = cgutils.alloca_once_value(builder, cgutils.true_bit)
-        with builder.if_else(cgutils.is_null(builder, reply)) as (raised, returned):
-            with raised:  # KeyboardInterrupt, which is raised again once the kernel has ended
-                python.err_clear()
-                again = ir.FunctionType(ir.VoidType(), [])
-                builder.call(
-                    cgutils.get_or_insert_function(builder.module, again, "PyErr_SetInterrupt"), []
-                )
-            with returned:
-                builder.store(cgutils.is_not_null(builder, python.object_istrue(reply)), stop)
-                python.decref(reply)
-        python.gil_release(lock)
-        return builder.load(stop)
-
-    return types.boolean(), generate
-
-
-@overload(overdue, inline="always")
+@overload(overdue)
 def _overdue_in_a_kernel() -> Any:
-    return lambda: _ask_python()
+    def ask():  # type: ignore[no-untyped-def]
+        lock = call(take_gil(), ())
+        reply = call(_apply(), (_overdue(),))  # This also lets the handler of Ctrl-C run.
+        if not reply:  # KeyboardInterrupt, which is raised again once the kernel has ended
+            call(_clear(), ())
+            call(_press_again(), ())
+        call(release_object(), (reply,))
+        call(release_gil(), (lock,))
+        return reply != _false()
+
+    return ask
 
 
 @contextmanager

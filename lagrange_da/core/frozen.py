@@ -5,6 +5,7 @@ those and with the functions that it calls, and is compiled from that pickle alo
 equal can only give the same machine code.
 """
 
+import contextlib
 import dis
 import enum
 import importlib
@@ -14,11 +15,14 @@ import pickle
 from functools import lru_cache
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
-from numba.core.registry import cpu_target
+from numba.core import event
 from numba.extending import is_jitted
+
+from lagrange_da.core.clock import stopped
 
 LIBRARIES = {"numpy", "numba", "math", "cmath", "heapq", "random", "operator", "lagrange_da"}
 # Numba's options for a plain function, and those that one of Numba's has unless it names others.
@@ -99,7 +103,7 @@ class _Pickler(pickle.Pickler):
         # Threads of its own would abort the process when two of ours call it.
         options = options | {"nogil": True, "parallel": False}
         options["boundscheck"] = self._check or options.get("boundscheck")
-        source, fixed = plain(value), not getattr(value, "_can_compile", True)
+        source, fixed = plain(value), is_jitted(value) and _has_fixed_signatures(value)
         (read, names), known = _names(source.__code__), source.__globals__
         scope = {name: _seen(known[name], names) for name in read if name in known}
         cells = [_seen(_content(cell), names) for cell in source.__closure__ or ()]
@@ -165,13 +169,37 @@ def _names(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(sorted(read.union(*(each[0] for each in inner)))), tuple(sorted(names))
 
 
-@lru_cache(1024)
+def _has_fixed_signatures(jitted: Any) -> bool:
+    """Such a function refuses to compile, even for types that it has."""
+    try:
+        for signature in jitted.signatures[:1]:
+            jitted.compile(signature)
+    except RuntimeError:
+        return True
+    return False
+
+
+_registrations = WeakKeyDictionary[FunctionType, dict | None]()
+
+
 def _registered(function: FunctionType) -> dict | None:
     """The options of a Python function; None if Numba has been given other code for it."""
-    cpu_target.target_context.refresh()
+    if function not in _registrations:
+        _registrations[function] = _try_out(function)
+    return _registrations[function]
+
+
+@stopped()
+def _try_out(function: FunctionType) -> dict | None:
+    """Numba can name only a function that is registered, and for a call of one that is
+    `register_jitable` it compiles the function itself."""
+    scope, arguments = {"function": function}, "None, " * function.__code__.co_argcount
     try:
-        template = cpu_target.typing_context.resolve_value_type(function).templates[0]
-    except ValueError:
+        numba.njit("()")(eval("lambda: (function, 0)[1]", scope))
+    except numba.TypingError:
         return PLAIN
-    given = getattr(template, "_overload_func", template)
-    return template._jit_options if given.__qualname__.startswith("register_jitable") else None
+    with event.install_recorder("numba:compile") as recorder, contextlib.suppress(Exception):
+        # With options that nobody else has, no earlier compile of it is used again.
+        numba.njit("()", fastmath={"afn"})(eval(f"lambda: function({arguments})", scope))
+    compiled = (each.data["dispatcher"] for _, each in recorder.buffer)
+    return next((each.targetoptions for each in compiled if each.py_func is function), None)

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -34,6 +34,12 @@ def in_kernel_folder() -> Iterator[None]:
             yield
         finally:
             numba.config.CACHE_DIR = usual
+
+
+def empty_kernel_folder() -> None:
+    """Delete all cached kernels, as far as that is allowed."""
+    with _switching, suppress(RuntimeError, OSError):
+        shutil.rmtree(_folder(numba.config.CACHE_DIR))
 
 
 @cache

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from lagrange_da.core.arrays import Ints
-from lagrange_da.core.calls import FUNCTION
+from lagrange_da.core.calls import FUNCTION, Layout, function_entry, layout_of
 from lagrange_da.core.clock import stopped
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.frozen import Frozen, plain
@@ -19,7 +19,7 @@ FIRST_STRIDE = 4  # calls between two looks at the clock, until one has been tim
 class Built(NamedTuple):
     """A function, compiled for one kind of data.
 
-    entry: what kernels call. That is `compiled`, unless this has signatures of its own.
+    entry: the `cfunc` through which kernels call it.
     writes: it may write into its data, so only one thread may call it.
     pace: the calls that are left until the next look at the clock, and those between two looks.
     """
@@ -37,33 +37,28 @@ def build(function: Any, frozen: Frozen, data: tuple) -> Built:
         return Built(frozen, function, function, True, np.full(2, FIRST_STRIDE))
     given = tuple(map(numba.typeof, data))
     try:
-        return _compile(frozen, given)
+        return _compile(frozen, given, layout_of([np.asarray(each) for each in data]))
     except Exception as error:
         raise InputError(_refusal(plain(function), given, error)) from None
 
 
 @lru_cache(256)
 @stopped()
-def _compile(frozen: Frozen, given: tuple) -> Built:
-    compiled, pace = frozen.thawed(), np.full(2, FIRST_STRIDE)
-    sealed = tuple(t.copy(readonly=True) if isinstance(t, numba.types.Array) else t for t in given)
-    try:
-        return Built(frozen, compiled, _entry(compiled, sealed), False, pace)
-    except Exception:
-        if sealed == given:
-            raise
-    return Built(frozen, compiled, _entry(compiled, given), True, pace)
-
-
-def _entry(compiled: Any, kinds: tuple) -> Any:
-    def converting(costs: Any, lower: Any, upper: Any, x: Any, data: tuple) -> Any:
-        return compiled(costs, lower, upper, x, *data)
-
-    entry = compiled
-    if compiled.signatures:  # A tuple is passed as its members are, so kernels see no difference.
-        entry, kinds = numba.njit(converting), (numba.types.Tuple(kinds),)
-    entry.compile(FUNCTION.return_type(*FUNCTION.args, *kinds))
-    return entry
+def _compile(frozen: Frozen, given: tuple, layout: Layout) -> Built:
+    compiled = frozen.thawed()
+    if not compiled.signatures:
+        sealed = [t.copy(readonly=True) if isinstance(t, numba.types.Array) else t for t in given]
+        try:
+            compiled.compile(FUNCTION.return_type(*FUNCTION.args, *sealed))
+        except Exception:
+            if tuple(sealed) == given:
+                raise
+            compiled.compile(FUNCTION.return_type(*FUNCTION.args, *given))
+        compiled.disable_compile()  # Or the entry's arrays, which can be written, would get theirs.
+    taken = (kind for signature in compiled.signatures for kind in signature[4:])
+    writes = any(isinstance(kind, numba.types.Array) and kind.mutable for kind in taken)
+    entry = function_entry(compiled, layout)
+    return Built(frozen, compiled, entry, writes, np.full(2, FIRST_STRIDE))
 
 
 def _refusal(function: Any, kinds: tuple, error: Exception) -> str:
@@ -77,7 +72,9 @@ def _refusal(function: Any, kinds: tuple, error: Exception) -> str:
         gist = f"it must return one number, the value of x ({gist.split(' for ')[0]})"
     code = function.__code__
     places = re.findall(r'File "([^"]+)", line (\d+)', text)
-    ours = [each for each in places if not re.search(r"[\\/](numba|numpy)[\\/]", each[0])]
+    ours = [
+        each for each in places if not re.search(r"[\\/](numba|numpy|lagrange_da)[\\/]", each[0])
+    ]
     place = getattr(error, "loc", None)
     usual = code.co_filename, getattr(place, "line", None) or code.co_firstlineno
     file, line = ours[0] if ours else usual

@@ -8,7 +8,7 @@ from lagrange_da.averaging.restarted import RADIUS, State, advance, warm
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns, price
 from lagrange_da.core.deadline import POLL, overdue
-from lagrange_da.core.jit import kernel
+from lagrange_da.core.jit import helper, kernel
 from lagrange_da.core.tolerance import ROUNDING
 from lagrange_da.dual.rises import rises
 from lagrange_da.problem.parts import answer_all
@@ -141,7 +141,7 @@ def _ascend(
     return bound, least, used, own
 
 
-@kernel
+@helper
 def _account(
     matrix: Columns,
     cost: Floats,
@@ -183,20 +183,20 @@ def _account(
     return objective, charge, terms, feasible
 
 
-@kernel
+@helper
 def _signs(limits: Floats, floor: Floats, roof: Floats) -> None:
     for i in range(len(floor)):
         floor[i] = -np.inf if limits[0, i] > -np.inf else 0.0
         roof[i] = np.inf if limits[1, i] < np.inf else 0.0
 
 
-@kernel
+@helper
 def _copy(source: Floats, target: Floats) -> None:
     for j in range(len(source)):
         target[j] = source[j]
 
 
-@kernel
+@helper
 def _mix(average: Floats, x: Floats, share: float) -> None:
     for j in range(len(x)):
         average[j] += share * (x[j] - average[j])

@@ -66,7 +66,7 @@ def _ask(
     first, n = f.table[k, FIRST], f.table[k, END] - f.table[k, FIRST]
     _lay_out(f, k, costs, low, high, room)
     y = room[3 * n : 4 * n]
-    value = call_function(f.table[k, ADDRESS], room[:n], room[n : 2 * n], room[2 * n : 3 * n], y)
+    value = call_function(f.table[k, ADDRESS], room, n)
     if value == np.inf:
         return value, 0.0, 0.0
     wrong, spent, terms, endless = 0, 0.0, 0.0, False

@@ -14,12 +14,12 @@ import numba
 import numpy as np
 import pytest
 from helpers import ROOT
+from lagrange_da.search.warm_up import rehearsals
 from numba.core.caching import IndexDataCacheFile
 
 from lagrange_da import families
 from lagrange_da.core import kernel_cache, kernel_folder, quick_numba
 from lagrange_da.core.jit import awaits_compiling, helper, kernel
-from lagrange_da.search.warm_up import rehearsals
 
 SOURCE = "def scale(x):\n    return {} * x\n"
 

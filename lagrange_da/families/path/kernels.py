@@ -152,6 +152,3 @@ def complete(net: Network, links: Any, label: int, via: Any) -> Ints:
         arcs[count] = leaving[v] - 1
         v, count = after[v], count + 1
     return arcs[:count]
-
-
-REHEARSALS: dict = {}  # Its search needs none of the general kernels; see `search/warm_up.py`.
