@@ -9,6 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: benchmarks demo lint pytest reference test test-floors
 
 demo: $(VENV)/.installed
+	@echo "Solving for 5 s. A first run compiles its kernels before that, for about 20 s."
 	$(BIN)/lagrange-da solve gap problems/gap-d-10x200.txt --time-limit 5
 
 # make benchmarks DATA=folder [NAMES="gap cover"]
@@ -38,6 +39,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
+	@echo "Installing lagrange-da and its dependencies into $(VENV), once."
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 

@@ -4,13 +4,15 @@
 
 Each case runs in a process of its own, with an empty cache of kernels. "In all" counts from the
 start of that process to its end, and "compiling" is the time in which the solve's clock stood
-still. The CPU seconds are those for which Numba's compiler was locked, by outermost function.
+still. The CPU seconds are those of the solving process; with one thread, it compiles everything.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -68,12 +70,17 @@ def solve(case: str, threads: int | None) -> None:
 def measure(case: str, options: list[str]) -> tuple[float, float, dict[str, float]]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         began = time.perf_counter()
-        output = subprocess.check_output(
+        with subprocess.Popen(
             [sys.executable, __file__, case, "--here", *options],
             env={**os.environ, "NUMBA_CACHE_DIR": cache},
+            stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-        )
+            process_group=0,
+        ) as process:
+            output = process.communicate()[0]
         wall = time.perf_counter() - began
+        with contextlib.suppress(ProcessLookupError):  # Its helper would slow the next case.
+            os.killpg(process.pid, signal.SIGKILL)
         stopped, kernels = json.loads(output.splitlines()[-1])
         return wall, stopped, kernels
 

@@ -37,6 +37,7 @@ from lagrange_da.search.lazy import LazyScheduler
 from lagrange_da.search.plan import plan
 from lagrange_da.search.scheduler import Between, Scheduler
 from lagrange_da.search.start import from_the_lp
+from lagrange_da.warm_up import start_warm_up
 
 DEFAULT_ROUNDS = 2000  # when no limit is given
 LP_SHARE = 0.4  # of the time, that starting prices from the LP may take
@@ -80,6 +81,8 @@ class Solver:
                 raise InputError(f"{name} must be a function of the state, not {function!r}")
         self._heuristic, self._callback, rule = heuristic, callback, as_rule(rule)
         self._autosave = None if save is None else Autosave(save)
+        if not bound_only and threads > 1:
+            start_warm_up(problem)
         with ending_at(self._deadline):
             self._problem = priced = prepare(problem, threads, executor, lazily=True)
         blocks = priced.model.blocks if isinstance(priced, ModelInstance) else None

@@ -20,6 +20,7 @@ LAYERS = [
     "model mip",
     "dual",
     "search report",
+    "warm_up",
     "solver",
     "families learn",
     "experiments bridges",

@@ -13,6 +13,7 @@ from typer import Option
 
 from lagrange_da.cli import generate
 from lagrange_da.cli.compare import compare
+from lagrange_da.cli.compile import compile_
 from lagrange_da.cli.experiment import experiment
 from lagrange_da.cli.inputs import Instance, image, reads_instance, spare
 from lagrange_da.cli.inspect import inspect
@@ -137,6 +138,7 @@ app.command()(experiment)
 app.command()(verify)
 app.command()(respond)
 app.command()(frontier)
+app.command("compile")(compile_)
 
 
 def main() -> None:

@@ -37,9 +37,14 @@ def helper(function: F) -> F:
     return cast(F, register_jitable(error_model="numpy")(function))
 
 
+def inlined(function: F) -> F:
+    """A helper for an inner loop that takes many arrays. A call of it counts no references."""
+    return cast(F, register_jitable(error_model="numpy", forceinline=True)(function))
+
+
 def vector_helper(function: F) -> F:
-    """A helper whose sums and maxima may be reordered. It must see no infinity and no NaN."""
-    return cast(F, register_jitable(error_model="numpy", fastmath=True)(function))
+    """An inlined helper whose sums and maxima may be reordered. It must see no infinity or NaN."""
+    return cast(F, register_jitable(error_model="numpy", forceinline=True, fastmath=True)(function))
 
 
 shared = helper  # where Python calls it too

@@ -21,7 +21,7 @@ _switching = threading.Lock()
 
 
 @contextmanager
-def in_kernel_folder() -> Iterator[None]:
+def in_kernel_folder() -> Iterator[Path]:
     """Functions that get their cache in here keep it in that folder; the user's stay where they
     are. A RuntimeError or an OSError if it cannot be written."""
     with _switching:
@@ -31,7 +31,7 @@ def in_kernel_folder() -> Iterator[None]:
             folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()  # Or Numba would go on to its usual place.
             numba.config.CACHE_DIR = str(folder)
-            yield
+            yield folder
         finally:
             numba.config.CACHE_DIR = usual
 

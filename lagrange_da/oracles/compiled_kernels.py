@@ -7,7 +7,7 @@ import numpy as np
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.calls import call_function, call_python
 from lagrange_da.core.deadline import overdue
-from lagrange_da.core.jit import brief, helper, kernel
+from lagrange_da.core.jit import brief, helper, inlined, kernel
 from lagrange_da.core.tolerance import FIT, MEET, NEAR, RESIDUE
 
 U = np.uint64  # Unsigned indices are the faster ones.
@@ -41,7 +41,7 @@ class Functions(NamedTuple):
     faults: int
 
 
-@helper
+@inlined
 def _lay_out(f: Functions, k: int, costs: Floats, low: Floats, high: Floats, room: Floats) -> None:
     """Write the function's four vectors afresh, since it may have used them as scratch."""
     first, n = f.table[k, FIRST], f.table[k, END] - f.table[k, FIRST]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_da.averaging.restarted import State, advance
+from lagrange_da.averaging.restarted import State, advance, warm
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import Int, helper, kernel
@@ -292,3 +292,20 @@ def level(lists: Lists, pull: float, prices: Floats) -> None:
                 break
             total, count = total + lists.cost[e], count + 1
         prices[j] = total / max(count, 1)
+
+
+def _step() -> None:
+    """What `ascend` needs beside `respond`, which the first process is compiling meanwhile."""
+    advance(warm(1, 1.0), np.zeros(1), np.ones(1), 0.0, np.zeros(1), np.ones(1))
+
+
+def _tree() -> None:
+    """One node, for one customer and one site."""
+    ones, zero, state = np.ones(1), np.zeros(1, np.int64), np.zeros(1, np.int8)
+    sites = Sites(UNCAPACITATED, ones, ones, ones, -1, ones, 0.0, np.ones(2, np.int64))
+    lists = Lists(zero, zero + 1, zero.astype(np.int32), ones, ones * np.inf, zero)
+    answer, rule = Answer.blank(1, 1), warm(1, 1.0)
+    ascend(sites, lists, state, 0 * ones, rule, 1, np.inf, answer, 0 * ones, 0 * ones)
+
+
+REHEARSALS = [_step, _tree]  # see `warm_up.py`

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
-from lagrange_da.core.jit import Int, helper, kernel
+from lagrange_da.core.jit import Int, helper, inlined, kernel
 
 TOTAL, WORK, LEAST = range(3)  # the `numbers`: LEAST is the gain that counts
 OPENED, CHEAPEST, HEAD, WAITING, NOTED = range(5)  # the `counters`
@@ -50,7 +50,7 @@ class Swaps(NamedTuple):
     counters: Ints
 
 
-@helper
+@inlined
 def _look_up(s: Swaps, j: int) -> None:
     """Find a customer's two nearest open sites, and count it in."""
     found = 0
@@ -66,7 +66,7 @@ def _look_up(s: Swaps, j: int) -> None:
     s.numbers[TOTAL] += s.paid[j, 0]
 
 
-@helper
+@inlined
 def _flip(s: Swaps, i: int) -> None:
     near, paid, counters = s.near, s.paid, s.counters
     opens = s.is_open[i] = not s.is_open[i]
@@ -96,7 +96,7 @@ def _flip(s: Swaps, i: int) -> None:
             s.numbers[TOTAL] += paid[j, 0]
 
 
-@helper
+@inlined
 def _cheapest(s: Swaps) -> int:
     """The open site that is missed least, or -1."""
     if s.counters[CHEAPEST] < 0:
@@ -108,7 +108,7 @@ def _cheapest(s: Swaps) -> int:
     return s.counters[CHEAPEST]
 
 
-@helper
+@inlined
 def _judge(s: Swaps, i: int) -> tuple[float, int]:
     """The change from opening a site, with the best one to close for it, or -1."""
     change, count = s.fixed[i], 0
@@ -131,7 +131,7 @@ def _judge(s: Swaps, i: int) -> tuple[float, int]:
     return change + least, partner
 
 
-@helper
+@inlined
 def _push(s: Swaps, i: int) -> None:
     if not s.queued[i]:
         s.queue[(s.counters[HEAD] + s.counters[WAITING]) % len(s.queue)], s.queued[i] = i, True

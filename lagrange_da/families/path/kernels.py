@@ -152,3 +152,6 @@ def complete(net: Network, links: Any, label: int, via: Any) -> Ints:
         arcs[count] = leaving[v] - 1
         v, count = after[v], count + 1
     return arcs[:count]
+
+
+REHEARSALS: list = []  # Its search needs none of the general kernels; see `warm_up.py`.

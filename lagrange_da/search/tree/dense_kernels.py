@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
-from lagrange_da.core.jit import helper, kernel, vector_helper
+from lagrange_da.core.jit import inlined, kernel, vector_helper
 from lagrange_da.core.tolerance import FIT
 
 DEPTH, NODES, OFFERED, TOP = range(4)  # the entries of `Trail.counts`; it ends at the depth TOP
@@ -75,20 +75,20 @@ def _add(rows: Floats, k: int, factor: float, vector: Floats) -> None:
         vector[i] += factor * rows[k, i]
 
 
-@helper
+@inlined
 def _take_out(trail: Trail, depth: int, j: int) -> None:
     last = trail.free[depth] = trail.free[depth] - 1
     other, at = trail.order[last], trail.place[j]
     trail.order[at], trail.place[other], trail.order[last], trail.place[j] = other, at, j, last
 
 
-@helper
+@inlined
 def _pay(data: Dense, load: Floats, j: int) -> None:
     _add(data.column, j, 1.0, load)
     load[len(load) - 1] += data.cost[j]
 
 
-@helper
+@inlined
 def _price(data: Dense, trail: Trail, work: Scratch, depth: int, cutoff: float) -> bool:
     """Answer the basis's prices and fix what they allow. False if they pass the cutoff."""
     inverse, load, prices, x = trail.inverse[depth], trail.load[depth], work.prices, trail.x
@@ -121,7 +121,7 @@ def _price(data: Dense, trail: Trail, work: Scratch, depth: int, cutoff: float) 
     return True
 
 
-@helper
+@inlined
 def _leaving(data: Dense, trail: Trail, work: Scratch, depth: int) -> tuple[int, float]:
     """The basic variable that is furthest beyond its bounds, or -1, and by how much."""
     inverse, choice, beyond, best = trail.inverse[depth], -1, 0.0, 0.0
@@ -137,7 +137,7 @@ def _leaving(data: Dense, trail: Trail, work: Scratch, depth: int) -> tuple[int,
     return choice, beyond
 
 
-@helper
+@inlined
 def _entering(data: Dense, trail: Trail, work: Scratch, depth: int, r: int, beyond: float) -> int:
     """The variable at which the dual stops rising; -1 if that proves no solution, -2 if unsure."""
     ray, load, x = trail.inverse[depth, r], trail.load[depth], trail.x
@@ -168,7 +168,7 @@ def _entering(data: Dense, trail: Trail, work: Scratch, depth: int, r: int, beyo
     return j
 
 
-@helper
+@inlined
 def _relax(data: Dense, trail: Trail, work: Scratch, depth: int, cutoff: float) -> bool:
     """Raise a node's bound as far as prices can. False if it holds no solution under the cutoff."""
     inverse, basis = trail.inverse[depth], trail.basis[depth]
@@ -191,7 +191,7 @@ def _relax(data: Dense, trail: Trail, work: Scratch, depth: int, cutoff: float) 
     return True
 
 
-@helper
+@inlined
 def _fractional(data: Dense, trail: Trail, work: Scratch, depth: int) -> int:
     """Round the basic variables into `x`, and return the one to split on, or -1."""
     choice, best, rows = -1, 0.0, len(work.value)
