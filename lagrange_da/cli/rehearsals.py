@@ -15,6 +15,7 @@ from lagrange_da import families, warm_up
 from lagrange_da.learn import KernelSVM
 
 RING = np.array([0, 0, 1, 1, 2, 2, 3]), np.array([1, 2, 2, 3, 1, 3, 0])  # tails and heads
+ACYCLIC = RING[0][:4], RING[1][:4]
 MPS = """NAME
 ROWS
  N cost
@@ -48,7 +49,7 @@ def _oracle(oracle: Any) -> None:
     costs = np.cos(np.arange(oracle.size))
     oracle.rises(costs, oracle.minimize(np.abs(costs)))
     lower, upper, _ = oracle.domain()
-    upper[1] = lower[1]
+    lower[0], upper[1] = upper[0], lower[1]
     oracle.restrict(lower, upper).minimize(costs)
     model = ld.Model()
     x, y = model.add_block(oracle, costs), model.add_block(oracle, costs, copies=2)
@@ -99,9 +100,9 @@ def _facilities() -> None:
         rng.random((40, 15)) * 50,
         rng.integers(1, 9, 40),
     )
-    _solve(family(fixed, cost))
+    _solve(family(fixed, cost), max_rounds=500)
     for single in (False, True):
-        _solve(family(fixed, cost, demand, np.full(15, 30), single=single))
+        _solve(family(fixed, cost, demand, np.full(15, 30), single=single), max_rounds=500)
     _solve(family.from_points(rng.random((150, 2)), 20))
     for rehearsal in warm_up.rehearsals(family(fixed, cost)):
         warm_up.claim(rehearsal)
@@ -129,7 +130,7 @@ STEPS: dict[str, Callable[[], Any]] = {
     "knapsacks": _oracles(*(partial(ld.Knapsack, [2, 3, 4], 5, whole) for whole in (True, False))),
     "gates": _oracles(lambda: ld.Gated(ld.Knapsack([2, 3, 4], 5))),
     "assignments": _oracles(partial(ld.Assignment, 3)),
-    "paths": _oracles(partial(ld.ShortestPath, RING, 0, 3)),
+    "paths": _oracles(*(partial(ld.ShortestPath, arcs, 0, 3) for arcs in (RING, ACYCLIC))),
     "spanning trees": _oracles(partial(ld.SpanningTree, RING)),
     "lot sizing": _oracles(partial(ld.LotSizing, [1, 2, 3])),
     "your own oracles": _own_oracles,

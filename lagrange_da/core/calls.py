@@ -128,9 +128,9 @@ def function_entry(compiled: Any, layout: Layout) -> Any:
 
     def entry(row: int, at: int, n: int) -> float:
         costs, lower = _vector(at, n), _vector(at + 8 * n, n)
-        upper, x, data = _vector(at + 16 * n, n), _vector(at + 24 * n, n), read(row)
+        given = (costs, lower, _vector(at + 16 * n, n), _vector(at + 24 * n, n)) + read(row)
         try:
-            return compiled(costs, lower, upper, x, *data)
+            return compiled(*given)
         except Exception:
             return np.nan
 
