@@ -120,9 +120,10 @@ class _Listener(event.Listener):
 
     def on_start(self, started: Any) -> None:
         self._stops.append(stop := contextlib.ExitStack())
-        if str(started.data["dispatcher"].py_func.__module__).startswith("lagrange_da."):
+        module = str(started.data["dispatcher"].py_func.__module__)
+        if module.startswith("lagrange_da."):
             stop.enter_context(compiling())
-            if not self._said:
+            if not self._said and module != "lagrange_da.core.calls":  # as each `Compiled` does
                 self._said = True
                 logging.getLogger("lagrange_da").warning(
                     "Compiling kernels, once for each kind of problem; the clock is stopped "

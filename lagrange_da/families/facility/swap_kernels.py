@@ -68,32 +68,36 @@ def _look_up(s: Swaps, j: int) -> None:
 
 @inlined
 def _flip(s: Swaps, i: int) -> None:
-    near, paid, counters = s.near, s.paid, s.counters
     opens = s.is_open[i] = not s.is_open[i]
     s.numbers[TOTAL] += s.fixed[i] if opens else -s.fixed[i]
     s.numbers[WORK] += 4 * (s.start[i + 1] - s.start[i])
-    counters[CHEAPEST] = -1
+    s.counters[CHEAPEST] = -1
     if opens:
-        s.opened[counters[OPENED]], s.place[i], s.loss[i] = i, counters[OPENED], 0.0
-        counters[OPENED] += 1
+        s.opened[s.counters[OPENED]], s.place[i], s.loss[i] = i, s.counters[OPENED], 0.0
+        s.counters[OPENED] += 1
     else:
-        counters[OPENED] -= 1
-        last = s.opened[counters[OPENED]]
+        s.counters[OPENED] -= 1
+        last = s.opened[s.counters[OPENED]]
         s.opened[s.place[i]], s.place[last] = last, s.place[i]
         s.place[i] = -1
     for e in range(s.start[i], s.start[i + 1]):
         j, cost = s.customer[e], s.price[e]
-        if cost < paid[j, 1] if opens else near[j, 0] == i or near[j, 1] == i:
-            s.loss[near[j, 0]] -= paid[j, 1] - paid[j, 0]
-            s.numbers[TOTAL] -= paid[j, 0]
+        if cost < s.paid[j, 1] if opens else s.near[j, 0] == i or s.near[j, 1] == i:
+            s.loss[s.near[j, 0]] -= s.paid[j, 1] - s.paid[j, 0]
+            s.numbers[TOTAL] -= s.paid[j, 0]
             if not opens:
                 _look_up(s, j)
                 continue
-            near[j, 1], paid[j, 1] = i, cost
-            if cost < paid[j, 0]:
-                near[j, 1], paid[j, 1], near[j, 0], paid[j, 0] = near[j, 0], paid[j, 0], i, cost
-            s.loss[near[j, 0]] += paid[j, 1] - paid[j, 0]
-            s.numbers[TOTAL] += paid[j, 0]
+            s.near[j, 1], s.paid[j, 1] = i, cost
+            if cost < s.paid[j, 0]:
+                s.near[j, 1], s.paid[j, 1], s.near[j, 0], s.paid[j, 0] = (
+                    s.near[j, 0],
+                    s.paid[j, 0],
+                    i,
+                    cost,
+                )
+            s.loss[s.near[j, 0]] += s.paid[j, 1] - s.paid[j, 0]
+            s.numbers[TOTAL] += s.paid[j, 0]
 
 
 @inlined
@@ -102,7 +106,8 @@ def _cheapest(s: Swaps) -> int:
     if s.counters[CHEAPEST] < 0:
         least = np.inf
         s.numbers[WORK] += s.counters[OPENED]
-        for i in s.opened[: s.counters[OPENED]]:
+        for k in range(s.counters[OPENED]):
+            i = s.opened[k]
             if s.loss[i] - s.fixed[i] < least:
                 least, s.counters[CHEAPEST] = s.loss[i] - s.fixed[i], i
     return s.counters[CHEAPEST]
@@ -123,11 +128,12 @@ def _judge(s: Swaps, i: int) -> tuple[float, int]:
         change += min(cost - s.paid[j, 0], 0.0)
     s.touched[count] = _cheapest(s)
     least, partner = np.inf if s.counted else 0.0, -1
-    for own in s.touched[: count + 1]:
+    for k in range(count + 1):
+        own = s.touched[k]
         if own >= 0 and s.place[own] >= 0 and s.loss[own] - s.relief[own] - s.fixed[own] < least:
             least, partner = s.loss[own] - s.relief[own] - s.fixed[own], own
-    for own in s.touched[:count]:
-        s.relief[own] = 0.0
+    for k in range(count):
+        s.relief[s.touched[k]] = 0.0
     return change + least, partner
 
 
@@ -144,18 +150,17 @@ def _make(s: Swaps, i: int) -> None:
     _flip(s, i)
     s.journal[s.counters[NOTED]] = i
     s.counters[NOTED] += 1
-    for other in s.site[s.home[i]]:
-        _push(s, other)
+    for k in range(s.site.shape[1]):
+        _push(s, s.site[s.home[i], k])
 
 
 @helper
 def _descend(s: Swaps, banned: int) -> None:
-    counters = s.counters
-    while counters[WAITING] and counters[NOTED] + 8 < len(s.journal):
-        i = s.queue[counters[HEAD]]
-        counters[HEAD], counters[WAITING] = (
-            (counters[HEAD] + 1) % len(s.queue),
-            counters[WAITING] - 1,
+    while s.counters[WAITING] and s.counters[NOTED] + 8 < len(s.journal):
+        i = s.queue[s.counters[HEAD]]
+        s.counters[HEAD], s.counters[WAITING] = (
+            (s.counters[HEAD] + 1) % len(s.queue),
+            s.counters[WAITING] - 1,
         )
         s.queued[i] = False
         if s.is_open[i]:
