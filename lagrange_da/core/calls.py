@@ -7,6 +7,7 @@ serves kernels that it has never seen, and no cached code holds an address.
 No exception passes through a `cfunc`. It returns `FAILED` instead, and its caller raises again.
 """
 
+import array
 import contextlib
 import ctypes
 import hashlib
@@ -59,8 +60,8 @@ class Call:
         words = [entry.address]
         for each in arrays:
             words += each.ctypes.data, *each.shape
-        self._words = (ctypes.c_int64 * len(words))(*words)
-        self.address = ctypes.addressof(self._words)
+        self._words = array.array("q", words)
+        self.address = self._words.buffer_info()[0]
 
 
 def layout_of(arrays: list[np.ndarray]) -> Layout:

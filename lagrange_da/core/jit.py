@@ -66,6 +66,9 @@ class Kernel:
     def dispatcher(self) -> Any:
         return self._cached if self._cached and Kernel.caching else self._uncached()
 
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
     def __call__(self, *arguments: Any) -> Any:
         if self._loaded:
             try:

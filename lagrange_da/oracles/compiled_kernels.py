@@ -59,33 +59,37 @@ def _lay_out(f: Functions, k: int, costs: Floats, low: Floats, high: Floats, roo
 
 
 @helper
+def _report(faults: int, room: Floats, size: int) -> None:
+    call_python(faults, room[:size], room[:size])
+
+
+@helper
 def _ask(
     f: Functions, k: int, costs: Floats, low: Floats, high: Floats, x: Floats, room: Floats
 ) -> tuple[float, float, float]:
     """Block k's least value within these bounds, its extra cost, and the size of its terms."""
     first, n = f.table[k, FIRST], f.table[k, END] - f.table[k, FIRST]
     _lay_out(f, k, costs, low, high, room)
-    y = room[3 * n : 4 * n]
     value = call_function(f.table[k, ADDRESS], room, n)
     if value == np.inf:
         return value, 0.0, 0.0
     wrong, spent, terms, endless = 0, 0.0, 0.0, False
     for i in range(f.table[k, FIRST_FREE], f.table[k, END_FREE]):
         j, cost = f.place[U(i)], costs[U(i)]
-        given = y[U(j)]
+        given = room[U(3 * n + j)]
         clean = min(max(np.rint(given) if f.integer[U(i)] else given, low[U(i)]), high[U(i)])
         wrong += not abs(clean - given) <= NEAR
         endless |= high[U(i)] - low[U(i)] == np.inf
         spent, terms = spent + cost * given, terms + abs(cost) * max(abs(given), 1.0)
-        x[U(i)], y[U(j)] = clean + 0.0, f.fixed[U(first + j)]
+        x[U(i)], room[U(3 * n + j)] = clean + 0.0, f.fixed[U(first + j)]
     if value == -np.inf and endless:
         return value, 0.0, 0.0
     for j in range(n):
-        wrong += not abs(y[U(j)] - f.fixed[U(first + j)]) <= NEAR
+        wrong += not abs(room[U(3 * n + j)] - f.fixed[U(first + j)]) <= NEAR
     if wrong or not value - spent >= -MEET * terms - RESIDUE:
         _lay_out(f, k, costs, low, high, room)
         room[4 * n] = f.table[k, NUMBER]
-        call_python(f.faults, room[: 4 * n + 1], room[: 4 * n + 1])
+        _report(f.faults, room, 4 * n + 1)
         return np.nan, 0.0, 0.0
     return value, value - spent, terms
 
