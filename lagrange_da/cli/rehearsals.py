@@ -34,8 +34,8 @@ ENDATA
 """
 
 
-def _solve(problem: Any, **options: Any) -> None:
-    ld.solve(problem, **{"max_rounds": 60, "threads": 1} | options)
+def _solve(problem: Any, max_rounds: int = 60) -> None:
+    ld.solve(problem, max_rounds=max_rounds, threads=1)
 
 
 def _searches() -> None:
@@ -58,7 +58,7 @@ def _oracle(oracle: Any) -> None:
 
 
 def _oracles(*makers: Callable[[], Any]) -> Callable[[], Any]:
-    return lambda: [_oracle(make()) for make in makers]
+    return lambda: [*map(_oracle, (make() for make in makers))]
 
 
 def _cheapest(costs: Any, lower: Any, upper: Any, x: Any) -> float:

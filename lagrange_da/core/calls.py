@@ -197,7 +197,7 @@ def _enter(message: int) -> None:
     oracle, costs, x, size = (ctypes.c_int64 * 4).from_address(message)
     vector: Any = ctypes.c_double * size
     views = np.frombuffer(vector.from_address(costs)), np.frombuffer(vector.from_address(x))
-    (ctypes.c_double * 2).from_address(message)[:] = call_python(oracle, *views)
+    (ctypes.c_double * 2).from_address(message)[:] = [*call_python(oracle, *views)]
 
 
 def _keep(message: int) -> None:
