@@ -16,6 +16,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -30,12 +31,13 @@ README = Path(__file__).parents[1] / "README.md"
 CASES = ["readme", *families.CLASSES]
 
 
-class Meter(event.Listener):
+class Meter(event.Listener, threading.local):
     """CPU seconds by kernel, with its callees. A further signature has a prime after its name, and
-    an oracle's entry goes by the first function that it calls."""
+    an oracle's entry goes by `core.calls.<lambda>`."""
+
+    seconds: dict[str, float] = {}  # of all threads
 
     def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
         self.depth, self.began, self.name = 0, 0.0, ""
 
     def on_start(self, started: Any) -> None:
