@@ -16,6 +16,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -30,29 +31,35 @@ README = Path(__file__).parents[1] / "README.md"
 CASES = ["readme", *families.CLASSES]
 
 
-class Meter(event.Listener):
-    """CPU seconds by kernel, with its callees. A further signature has a prime after its name."""
+class Meter(event.Listener, threading.local):
+    """CPU seconds by kernel, with its callees. A further signature has a prime after its name, and
+    an oracle's entry goes by `core.calls.<lambda>`."""
+
+    seconds: dict[str, float] = {}  # of all threads
 
     def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
-        self.starts: list[float] = []
+        self.depth, self.began, self.name = 0, 0.0, ""
 
-    def on_start(self, _: Any) -> None:
-        self.starts.append(time.thread_time())
+    def on_start(self, started: Any) -> None:
+        if started.kind == "numba:compile" and not self.name:
+            function = started.data["dispatcher"].py_func
+            self.name = f"{function.__module__}.{function.__name__}".removeprefix("lagrange_da.")
+        if not self.depth:
+            self.began = time.thread_time()
+        self.depth += 1
 
-    def on_end(self, ended: Any) -> None:
-        spent = time.thread_time() - self.starts.pop()
-        if not self.starts:
-            function = ended.data["dispatcher"].py_func
-            name = f"{function.__module__.removeprefix('lagrange_da.')}.{function.__name__}"
-            while name in self.seconds:
-                name += "'"
-            self.seconds[name] = spent
+    def on_end(self, _: Any) -> None:
+        self.depth -= 1
+        if not self.depth and self.name:
+            while self.name in self.seconds:
+                self.name += "'"
+            self.seconds[self.name], self.name = time.thread_time() - self.began, ""
 
 
 def solve(case: str, threads: int | None) -> None:
     meter = Meter()
     event.register("numba:compile", meter)
+    event.register("numba:compiler_lock", meter)
     if case == "readme":
         code = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[0]
         exec(code.replace("solve(model,", f"solve(model, threads={threads},"), {})

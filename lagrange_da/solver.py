@@ -36,7 +36,7 @@ from lagrange_da.search.lazy import LazyScheduler
 from lagrange_da.search.plan import plan
 from lagrange_da.search.scheduler import Between, Scheduler
 from lagrange_da.search.start import begin_at_the_lp, starts_from_the_lp
-from lagrange_da.search.warm_up import start_warm_up
+from lagrange_da.warm_up import start_warm_up
 
 
 class Solver:

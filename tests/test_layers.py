@@ -22,6 +22,7 @@ LAYERS = [
     "mip",
     "dual",
     "search report",
+    "warm_up",
     "solver",
     "families learn",
     "experiments bridges",

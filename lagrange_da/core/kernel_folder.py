@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _switching = threading.Lock()
 
 
 @contextmanager
-def in_kernel_folder() -> Iterator[None]:
+def in_kernel_folder() -> Iterator[Path]:
     """Functions that get their cache in here keep it in that folder; the user's stay where they
     are. A RuntimeError or an OSError if it cannot be written."""
     with _switching:
@@ -31,9 +31,15 @@ def in_kernel_folder() -> Iterator[None]:
             folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()  # Or Numba would go on to its usual place.
             numba.config.CACHE_DIR = str(folder)
-            yield
+            yield folder
         finally:
             numba.config.CACHE_DIR = usual
+
+
+def empty_kernel_folder() -> None:
+    """Delete all cached kernels, as far as that is allowed."""
+    with _switching, suppress(RuntimeError, OSError):
+        shutil.rmtree(_folder(numba.config.CACHE_DIR))
 
 
 @cache

@@ -294,6 +294,11 @@ def level(lists: Lists, pull: float, prices: Floats) -> None:
         prices[j] = total / max(count, 1)
 
 
+def _step() -> None:
+    """What `ascend` needs beside `respond`, which the first process is compiling meanwhile."""
+    advance(warm(1, 1.0), np.zeros(1), np.ones(1), 0.0, np.zeros(1), np.ones(1))
+
+
 def _tree() -> None:
     """One node, for one customer and one site."""
     ones, zero, state = np.ones(1), np.zeros(1, np.int64), np.zeros(1, np.int8)
@@ -303,4 +308,4 @@ def _tree() -> None:
     ascend(sites, lists, state, 0 * ones, rule, 1, np.inf, answer, 0 * ones, 0 * ones)
 
 
-REHEARSALS = {_tree: ascend}  # see `search/warm_up.py`
+REHEARSALS = [_step, _tree]  # see `warm_up.py`

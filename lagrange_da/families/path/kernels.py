@@ -154,4 +154,4 @@ def complete(net: Network, links: Any, label: int, via: Any) -> Ints:
     return arcs[:count]
 
 
-REHEARSALS: dict = {}  # Its search needs none of the general kernels; see `search/warm_up.py`.
+REHEARSALS: list = []  # Its search needs none of the general kernels; see `warm_up.py`.

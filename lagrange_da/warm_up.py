@@ -15,55 +15,56 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numba import config
 
 from lagrange_da.averaging.bundle import Bundle
-from lagrange_da.averaging.bundle_kernels import weigh
-from lagrange_da.core.columns import propagate
-from lagrange_da.core.jit import awaits_compiling
+from lagrange_da.core.kernel_folder import in_kernel_folder
 from lagrange_da.dual.node import ascend
 from lagrange_da.mip.model import Model
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.knapsack import Knapsack
-from lagrange_da.oracles.knapsack_rises import knapsack_rises
 from lagrange_da.search.heuristics.belief_kernels import Graph, reinforce, sweep
 from lagrange_da.search.heuristics.node_dive import raise_while_room
 from lagrange_da.search.tree.branching import children
 
-Rehearsals = dict[Callable[[], Any], Any]  # each with a kernel that only it leaves in the cache
-
-_started: set[Callable[[], Any]] = set()
+Rehearsal = Callable[[], None]
 
 
 def start_warm_up(problem: Any) -> None:
-    """Start that process, if this problem's kernels are not in the cache yet."""
-    due = [
-        rehearsal
-        for rehearsal, compiled in rehearsals(problem).items()
-        if rehearsal not in _started and awaits_compiling(compiled)
-    ]
-    if due and Path(sys.executable or "").name.startswith("python"):
-        _started.update(due)
+    """Start that process, if this problem's rehearsals have not been held for this cache yet."""
+    python = Path(sys.executable or "").name.startswith("python")
+    if python and not config.DISABLE_JIT and (due := [*filter(claim, rehearsals(problem))]):
         names = [f"{each.__module__}:{each.__name__}" for each in due]
-        command, home = [sys.executable, "-m", __name__, *names], Path(__file__).parents[2]
+        command, home = [sys.executable, "-m", __name__, *names], Path(__file__).parents[1]
         quiet = subprocess.DEVNULL
         with contextlib.suppress(OSError):
             child = subprocess.Popen(command, cwd=home, stdin=quiet, stdout=quiet, stderr=quiet)
             threading.Thread(target=child.wait, daemon=True).start()
 
 
-def rehearsals(problem: Any) -> Rehearsals:
+def claim(rehearsal: Rehearsal) -> bool:
+    """True only the first time that any process asks, and if there is a cache."""
+    try:
+        with in_kernel_folder() as folder:
+            (folder / f"{rehearsal.__module__}.{rehearsal.__name__}").touch(exist_ok=False)
+    except (RuntimeError, OSError):
+        return False
+    return True
+
+
+def rehearsals(problem: Any) -> list[Rehearsal]:
     """What the second process does for this problem, in order."""
     if not isinstance(problem, Model):
-        return {}
+        return []
     package = type(problem).__module__.rpartition(".")[0]
     own = getattr(sys.modules.get(f"{package}.kernels"), "REHEARSALS", None)
     if own is not None and package.startswith("lagrange_da."):
-        return own | {_bundle: weigh}
+        return [_bundle, *own]
     # A family that writes its blocks out on demand is not made to.
     blocks = vars(problem).get("blocks", ())
     packs = any(isinstance(block.oracle, Knapsack) for block in blocks)
-    return {_nodes: propagate} | ({_knapsacks: knapsack_rises, _beliefs: sweep} if packs else {})
+    return [_nodes, _knapsacks, _beliefs] if packs else [_nodes]
 
 
 def _bundle() -> None:
@@ -97,6 +98,8 @@ def _beliefs() -> None:
     reinforce(graph, odds, odds, 0.0, np.ones(1))
     sweep(graph, 0 * one, odds, np.ones(1), odds, np.full(3, 0.5), table)
 
+
+GENERAL = _bundle, _nodes, _knapsacks, _beliefs
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
