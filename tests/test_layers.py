@@ -31,7 +31,7 @@ LAYERS = [
 ]
 UNSEEN = dict.fromkeys(["search", "dual"], ("model", "mip"))  # They see the flat problem only.
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
-MOST_PRIVATE_USES = 20  # of other libraries, most of them Numba
+MOST_PRIVATE_USES = 20
 PUBLIC = {"lagrange_da": ld, "lagrange_da.families": ld.families, "lagrange_da.learn": ld.learn}
 
 

@@ -9,7 +9,7 @@ from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns, price
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import helper, kernel
-from lagrange_da.core.tolerance import ROUNDING
+from lagrange_da.core.tolerance import LAST_DIGITS, ROUNDING
 from lagrange_da.dual.rises import rises
 from lagrange_da.problem.parts import answer_all
 from lagrange_da.problem.program import ADDED, Program
@@ -108,6 +108,9 @@ def _ascend(
     prices, violation, index = np.empty(rows), np.empty(rows), np.empty(len(x) + 1, np.int64)
     floor, roof = np.empty(rows), np.empty(rows)
     _signs(limits, floor, roof)
+    unseen = np.zeros(rows)  # Each priced cost is rounded, also of what an answer leaves at zero.
+    for e in range(len(matrix.row)):
+        unseen[matrix.row[e]] += LAST_DIGITS * abs(matrix.coefficient[e])
     for i in range(rows):
         prices[i] = min(max(best_prices[i], floor[i]), roof[i])
     bound, record, least, used, own = -np.inf, -np.inf, np.inf, 0, np.nan
@@ -130,6 +133,8 @@ def _ascend(
             least = objective
             _copy(x, found)
         proof = value - shortfall - ROUNDING * (terms + abs(extra))
+        for i in range(rows):
+            proof -= unseen[i] * abs(prices[i])
         if proof > bound or (bound == -np.inf and value > record):
             bound, record, own = proof, value, objective
             _copy(prices, best_prices)

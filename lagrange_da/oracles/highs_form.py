@@ -49,7 +49,9 @@ def shifted(rows: Rows, offset: Floats, integer: Flags) -> tuple[Floats, Floats]
     matrix, (discrete, whole) = rows.matrix, _kinds(rows.matrix, integer)
     moved, terms = matrix @ offset, abs(matrix) @ np.abs(offset)
     error = EPSILON * (np.diff(matrix.indptr) + 1) * terms
-    error[whole | (~discrete & (error < UNFELT))] = 0
+    unit = np.ones(len(terms))  # HiGHS is given a row of small coefficients scaled up.
+    np.minimum.at(unit, np.repeat(np.arange(len(unit)), np.diff(matrix.indptr)), abs(matrix.data))
+    error[whole | (~discrete & (error < UNFELT * unit))] = 0
     low, high = rows.lower - moved - error, rows.upper - moved + error
     for side, given, outward in ((low, rows.lower, -math.inf), (high, rows.upper, math.inf)):
         for i in np.flatnonzero(whole & (terms >= 2**53) & np.isfinite(side)):

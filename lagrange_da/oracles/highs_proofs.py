@@ -8,7 +8,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import limit_in_force, price_limits
-from lagrange_da.core.tolerance import FIT
+from lagrange_da.core.tolerance import FIT, LAST_DIGITS, size_of
 
 EPSILON = 2.0**-52
 DUAL_TOLERANCE = 1e-8  # on a scaled cost, inside its branch and bound
@@ -65,5 +65,7 @@ def lagrangian_bound(
         return -math.inf
     side = np.where(endless, np.clip(0, lower, upper), side)
     limit = limit_in_force(prices, rows.lower, rows.upper)
-    error = 1e-15 * (terms @ np.abs(side)) + FIT * (np.abs(prices) @ np.abs(limit))
+    # Where rounding may have turned a reduced cost's sign, the other bound may be the right one.
+    far = np.where(np.abs(reduced) <= LAST_DIGITS * terms, size_of(lower, upper), np.abs(side))
+    error = LAST_DIGITS * (terms @ far) + FIT * (np.abs(prices) @ np.abs(limit))
     return float(math.fsum(reduced * side) - math.fsum(prices * limit) - error)

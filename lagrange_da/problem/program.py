@@ -16,7 +16,7 @@ from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Answers, Point, Reply
-from lagrange_da.core.tolerance import EXACT, RowTolerance, rounding
+from lagrange_da.core.tolerance import EXACT, FIT, LAST_DIGITS, RowTolerance, rounding
 from lagrange_da.oracles.native import Native
 from lagrange_da.problem.parts import Part, answer_all, batched, laid_out, table_of
 
@@ -140,12 +140,21 @@ class Program:
         unbounded = shortfall == math.inf and bool(np.isinf(amount).any())
         if unbounded:
             amount = self._far_point(index, amount)
-        usage, sizes = np.zeros((2, len(self.rows)))
+        usage, sizes = np.empty(len(self.rows)), self._unseen.copy()
         objective = self.constant + use(self.matrix, self.cost, index, amount, usage) + extra
         weigh(self.matrix, index, amount, sizes)
         terms = abs(self.constant) + dot(np.abs(self.cost[index]), np.abs(amount)) + abs(extra)
         point = Point(objective, usage, index, amount)
         return Reply(point, shortfall, unbounded, None, terms, sizes)
+
+    @cached_property
+    def _unseen(self) -> Floats:
+        """Per row, terms that stand for the rounding of the costs that an answer leaves unused."""
+        sizes, share = np.zeros(len(self.rows)), LAST_DIGITS / FIT
+        for oracle, span, copies in self.parts:
+            columns = np.arange(span.start, span.stop)
+            weigh(self.matrix, columns, np.full(oracle.size, share * copies), sizes)
+        return sizes
 
     def _far_point(self, index: Ints, amount: Floats) -> Floats:
         """Cut an unbounded answer off well beyond every limit: it still tells where to go."""
