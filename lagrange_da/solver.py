@@ -213,7 +213,7 @@ class Solver:
             sense=self._sense,
             objective=finite(sign * verdicts.objective),
             bound=finite(sign * verdicts.bound),
-            root_bound=finite(sign * verdicts.root_bound),
+            root_bound=finite(sign * verdicts.stated_root_bound),
             rounds=dual.rounds,
             nodes=sum(each.nodes for each in verdicts.credit.values()),
             seconds=self._seconds,

@@ -59,7 +59,7 @@ class Standing:
     def bound(self) -> float:
         """The best proven bound, rounded where objectives are whole."""
         bound = self._proven
-        if self.incumbent is None and bound > self._ceiling:
+        if self.incumbent is None and bound >= self._ceiling:
             return math.inf
         if self._problem.ray is not None:
             return -math.inf
@@ -153,6 +153,13 @@ class Verdicts(Standing):
         self._exhausted = False  # a search has proved the last of the bound
 
     @property
+    def stated_root_bound(self) -> float:
+        """`root_bound`, less its float error where that could show."""
+        error = self.root_bound - self.root_proof
+        shows = error > GAIN * (abs(self.root_bound) + self._problem.finest)
+        return self.root_proof if shows else self.root_bound
+
+    @property
     def gap(self) -> float:
         return relative_gap(self.objective, self.bound)
 
@@ -201,7 +208,7 @@ class Verdicts(Standing):
         """Take in a dual value that may be too high by `error`."""
         before = self.bound
         slight = not self.whole and error <= GAIN * (abs(value) / 10 + self._problem.finest)
-        proof = value if slight else value - error
+        proof = float(value if slight else value - error)
         # With a ray the rounds see no costs, so all that they can prove is infeasibility.
         if proof > self.root_proof and (self._problem.ray is None or proof > self._ceiling):
             self.root_proof, self.root_bound, self.multipliers = proof, value, prices

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from lagrange_da.core.arrays import Flags, Floats, Ints, floats, is_whole
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.oracle import Rows
-from lagrange_da.core.tolerance import LAST_DIGITS, NEAR, allowance, exact_sum
+from lagrange_da.core.tolerance import LAST_DIGITS, NEAR, RESIDUE, allowance, exact_sum
 from lagrange_da.formats.mip import MipArrays
 from lagrange_da.mip.bounds import single_rows, with_rows_as_bounds
 from lagrange_da.mip.detection import components, detect, lazy_rows
@@ -154,8 +154,8 @@ class Decomposed(BaseModel):
         if not self.as_read or not self.mip.integer.any():
             return None
         mip = self._fit.tightened()
-        lower = np.where(mip.integer, np.ceil(mip.lower - 1e-9), mip.lower)
-        upper = np.where(mip.integer, np.floor(mip.upper + 1e-9), mip.upper)
+        lower = np.where(mip.integer, np.ceil(mip.lower - RESIDUE), mip.lower)
+        upper = np.where(mip.integer, np.floor(mip.upper + RESIDUE), mip.upper)
 
         def vector(x: Floats) -> Floats:
             x = np.where(mip.integer, np.rint(x), x).clip(lower, upper)

@@ -13,6 +13,7 @@ from lagrange_da.core.deadline import overdue, seconds_left
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, Answer, NoSolution, Oracle
+from lagrange_da.core.tolerance import LAST_DIGITS
 
 OBJECTIVE_BITS = 40  # of the scaled objective, which a float then holds exactly
 CALL = 1e5  # the work of the simplest call
@@ -104,7 +105,7 @@ class CpSat(Oracle):
         best, lost = values[self._index].astype(float), costs - whole / scale
         least = whole @ best if status == cp_model.OPTIMAL else solver.best_objective_bound
         bound = least / scale + np.minimum(lost * self.lower, lost * self.upper).sum()
-        return Answer(best, bound=float(bound - 1e-15 * reach * self.size), data=values)
+        return Answer(best, bound=float(bound - LAST_DIGITS * reach * self.size), data=values)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_model": str(self._model.proto)}

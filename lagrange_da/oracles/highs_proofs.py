@@ -47,7 +47,7 @@ def search_error(cost: Floats, scale: float, ranges: Floats) -> float:
     if not size.any():
         return 0.0
     unseen = np.where(size < 1e3 * blur, np.minimum(size, 10 * blur), 0) @ ranges
-    return float(blur * ranges.max() + unseen + 1e-12 * size.max() + 1e-15 * (size @ ranges))
+    return float(blur * ranges.max() + unseen + FIT * size.max() + LAST_DIGITS * (size @ ranges))
 
 
 def lagrangian_bound(

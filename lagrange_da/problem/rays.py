@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from lagrange_da.core.arrays import Flags, Floats
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.oracle import Rows
-from lagrange_da.core.tolerance import FIT
+from lagrange_da.core.tolerance import FIT, ROUNDING
 from lagrange_da.oracles.highs import Loaded
 from lagrange_da.problem.parts import Part
 
@@ -58,7 +58,7 @@ def improving_ray(
 
 def _in_whole_steps(step: Floats, integer: Flags) -> Floats:
     """The least multiple that keeps integers whole. Some multiple does, as floats are fractions."""
-    step = np.where(np.abs(step) < 1e-13, 0.0, step)
+    step = np.where(np.abs(step) < ROUNDING, 0.0, step)
     moving = np.unique(np.abs(step[integer & (step != 0)]))
     if not moving.size:
         return step

@@ -21,6 +21,7 @@ from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.deadline import ending_at, seconds_left
 from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
+from lagrange_da.core.tolerance import FIT, rounding
 from lagrange_da.oracles.highs import Loaded, Outcome
 from lagrange_da.oracles.mip import CALL, OPTIONS
 from lagrange_da.problem.program import Program
@@ -157,6 +158,7 @@ class _Decomposition:
                 np.array([*self._tried] if self._binary else []),
                 min(self._open, default=math.inf),
             )
+            terms = 0.0
             for wave in self._waves:
                 own = [
                     self._scenarios[k]._replace(cost=cost[self._scenarios[k].columns]) for k in wave
@@ -167,10 +169,10 @@ class _Decomposition:
                     if least == math.inf:
                         search.bounds.prove(left if self._binary else math.inf)
                         return
-                    bound += least
+                    bound, terms = bound + least, terms + abs(least)
                     answers += [] if x is None else [x[each.shared[np.argsort(each.label)]]]
                 yield CALL * len(wave)
-            bound -= 1e-12 * np.abs(prices).sum()
+            bound -= FIT * np.abs(prices).sum() + rounding(abs(program.constant) + terms)
             search.bounds.prove(min(bound, left) if self._binary else bound)
             if self._binary and bound > search.bounds.cutoff:
                 return

@@ -111,3 +111,27 @@ def test_a_relaxation_holds_whole_usages_to_their_limit():
         return ld.Relaxed(x, -x, [10**15 * x + x])
 
     assert ld.solve(ld.Relaxation(oracle, upper=[10**15]), max_rounds=50).objective in (0, None)
+
+
+@pytest.mark.parametrize("search", ["highs", "cores", "tree"])
+@pytest.mark.parametrize("unit", [0.1, 1e-9])
+def test_a_tie_far_from_zero_is_not_cut_off(search, unit):
+    """The row holds at one point only, and in floats only just."""
+    model, far = ld.Model("max"), -999_999_999_994
+    x = model.add_block(ld.Box(2, [1005, far], [1007, far + 1]), cost=[1, 0])
+    model.relax(np.array([-8, -6]) * unit @ x <= (-8 * 1007 - 6 * (far + 1)) * unit)
+    model.searches = lambda: [search]
+    result = ld.solve(model, threads=1, max_rounds=100)
+    assert result.status != "infeasible" and result.bound >= 1007
+
+
+def test_a_big_m_that_no_answer_uses_does_not_lift_the_bound(rng):
+    """Its priced cost is rounded in the sixth digit, so a tie can look like a loss."""
+    for _ in range(40):
+        cost, big = rng.integers(1, 99, 2) / 100, 10.0 ** rng.integers(9, 13)
+        model = ld.Model()
+        x = model.add_block(ld.Box(2), cost=[cost[0] * big, -cost[0] * big - cost[1]])
+        model.relax(big * x[0] - big * x[1] == 0)
+        optimum = float(Fraction(x.cost[0]) + Fraction(x.cost[1]))
+        result = ld.solve(model, bound_only=True, max_rounds=3, start=[-cost[0] - cost[1] / big])
+        assert max(result.bound, result.root_bound) <= optimum

@@ -22,7 +22,6 @@ AWKWARD_SEARCHES += (3004110, 4013125, 5026080, 5027258)  # on the edge of what 
 NAMES = ["dives", "beliefs", "tree", "cores", "recombine", "repair", "propagation", "consensus"]
 NAMES += ["highs", "sub_mips", "master", "scenarios"]  # The seeds above rest on this order.
 NAMES += [each.name for each in STRATEGIES if each.name not in NAMES]
-AWKWARD_SEARCHES += (-157, -648, -10931, -14167, -20782, -23189)  # ties among far or huge numbers
 RULES = (None, None, None, None, "restarted", "volume", "polyak", "subgradient")
 ROUNDS, NODES = 70, 60  # for a problem on which no verdict is owed
 
