@@ -98,7 +98,7 @@ class Solver:
         )
         self._separation = Separation(lazy, self.dual) if lazy else None
         self.dual.verdicts.offer(solution, "start")
-        self._scrutiny = Scrutiny(self.dual, self.began, run.deadline)
+        self.scrutiny = Scrutiny(self.dual, self.began, run.deadline)
         self._root_exact = True
         self._notes: list[str] = [*getattr(problem, "notes", ()), *notes]
         self._scheduler = Between() if bound_only else self._searches()
@@ -134,7 +134,7 @@ class Solver:
                 verdicts.credit["heuristic"].seconds += now() - began
             if not self._proved():
                 self._scheduler.step()
-            self._scrutiny.after_round(self._proved() is not None)
+            self.scrutiny.after_round(self._proved() is not None)
             state = self._state()
             self._history.append(state.record())
             if self._autosave is not None:
@@ -143,7 +143,7 @@ class Solver:
             problem.confirm(thorough=False)
             reason = self._proved() or ("callback" if halt else self._spent())
             if reason:
-                self._scrutiny.before_stop(reason)
+                self.scrutiny.before_stop(reason)
         except BaseException as error:
             self.close()
             error.result = self.result()  # type: ignore[attr-defined]
@@ -228,7 +228,7 @@ class Solver:
             _x=best and best.x,
             _average=problem.spread(dual.average()) if dual.answered else None,
             _data=best and best.data,
-            root_exact=self._root_exact,
+            root_exact=self._root_exact and verdicts.stated_root_bound == verdicts.root_bound,
             credit=[{"search": name, **vars(each)} for name, each in verdicts.credit.items()],
             rule=name_of(dual.rule),
             repeatable=self._run.deadline == math.inf,

@@ -62,6 +62,12 @@ class _Attributes(NamedTuple):
     names: tuple[str, ...]
 
 
+class _InPython(NamedTuple):
+    """What a function with an `objmode` block reads. It may be Python's to run, so it stays."""
+
+    value: Any
+
+
 class _Pickler(pickle.Pickler):
     def __init__(self, file: Any, function: Any, check_bounds: bool) -> None:
         super().__init__(file, 4)
@@ -79,6 +85,9 @@ class _Pickler(pickle.Pickler):
         return JITTED | value.targetoptions | {"locals": value.locals} if jitted else PLAIN
 
     def persistent_id(self, value: Any) -> int | None:
+        if type(value) is _InPython:
+            self.kept += [object(), value.value]
+            return len(self.kept) - 1
         data = type(value) in BUILT_IN or isinstance(value, tuple | np.ndarray | np.generic)
         if data or self._options(value) is not None:
             return None
@@ -150,6 +159,8 @@ def _in_library(module: str | None) -> bool:
 
 
 def _seen(value: Any, names: tuple[str, ...]) -> Any:
+    if "objmode" in names and not is_jitted(value):
+        return _InPython(value)
     return _Attributes(value, names) if isinstance(value, ModuleType) else value
 
 

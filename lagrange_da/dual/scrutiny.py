@@ -9,6 +9,8 @@ FEW_ROUNDS = 30  # a run that the user ends sooner has no share to spare for tha
 
 
 class Scrutiny:
+    thorough = True  # Claims are tried also where only a bound rests on them, and no verdict.
+
     def __init__(self, dual: Dual, began: float, deadline: float) -> None:
         self._dual, self._began, self._deadline = dual, began, deadline
         self._probed = self._tried = False
@@ -36,7 +38,6 @@ class Scrutiny:
                 self._try_claims()
 
     def _try_claims(self) -> None:
-        """The one function of a `Relaxation` is compared with itself in every round anyway."""
-        self._tried, verdicts = True, self._dual.verdicts
-        if verdicts.final or (self._dual.problem.model is not None and seconds_left() > 0):
+        self._tried = True
+        if self._dual.verdicts.final or (self.thorough and seconds_left() > 0):
             self._dual.try_claims(now() - self._began)

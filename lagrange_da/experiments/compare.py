@@ -100,6 +100,7 @@ def compare(
             start = np.asarray(first.result().multipliers)
     for method, rule in rules.items():
         solver = Solver(problem, rule=rule, start=start, **settled)
+        solver.scrutiny.thorough = False  # The table counts every call of the oracles.
         while solver.stop is None:
             solver.step()
         began = now()

@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike
 
 from lagrange_da.core.arrays import Flags, Floats, Ints, as_shape, floats, whole_number
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Aligner, padded
 from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.box_kernels import Boxes, counted_rises, fill, tighten_counts
-from lagrange_da.oracles.native import Native
+from lagrange_da.oracles.native import Native, aligned_domain
 
 NO_COUNTS = np.empty((0, 4), np.int64)
 
@@ -50,11 +49,9 @@ class Box(Native):
             whole.fill(integer)
             self._hold(Boxes(low, high, NO_COUNTS), whole)
             return
-        aligned, axes = Aligner(), "rows, columns" if len(self.shape) > 1 else "rows"
-        lower, upper = aligned(lower, "lower", axes), aligned(upper, "upper", axes)
-        integer = aligned(integer, "integer", axes)
-        if aligned.labels:
-            self._axes = padded(tuple(map(aligned.labels.get, axes.split(", "))), len(self.shape))
+        lower, upper, integer, axes = aligned_domain(self.shape, lower, upper, integer)
+        if axes:
+            self._axes = axes
         whole = floats(integer, "integer", self.shape).ravel() != 0
         low = floats(lower, "lower", self.shape, infinite=True).ravel()
         high = floats(upper, "upper", self.shape, infinite=True).ravel()

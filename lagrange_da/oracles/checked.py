@@ -98,6 +98,10 @@ class Checked(Native):
         return self._parent or self
 
     @property
+    def author(self) -> Any:
+        return getattr(self.oracle.minimize, "__code__", type(self.oracle))
+
+    @property
     def work(self) -> float:
         return self.effort * self.size + OVERHEAD
 
@@ -126,11 +130,12 @@ class Checked(Native):
                 return as_domain(self._full, -np.inf, np.inf, False, "a block")
             if not hasattr(oracle, "lower"):
                 return as_domain(self._full, 0, 1, True, "a block")
-        lower, upper, integer = (
-            flat(getattr(oracle, a, usual), f"{a} of {self.name}", self._full, infinite=True)
-            for a, usual in (("lower", 0), ("upper", 1), ("integer", 1))
-        )
-        return lower, upper, integer != 0
+
+        def declared(attribute: str, usual: int) -> Floats:
+            name, given = f"{attribute} of {self.name}", getattr(oracle, attribute, usual)
+            return flat(in_order(oracle, self._full, given, name), name, self._full, infinite=True)
+
+        return declared("lower", 0), declared("upper", 1), declared("integer", 1) != 0
 
     @classmethod
     def batch(cls, oracles: Sequence["Checked"]) -> Native | None:

@@ -15,6 +15,7 @@ from lagrange_da.core.calls import Call
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.frozen import Frozen, plain
 from lagrange_da.core.jit import now
+from lagrange_da.core.labels import is_labelled, split
 from lagrange_da.core.oracle import Answer
 from lagrange_da.core.tolerance import NEAR, disagreement
 from lagrange_da.core.users_code import FIRST_STRIDE, Built, build
@@ -26,7 +27,7 @@ from lagrange_da.oracles.compiled_kernels import (
     rises_each,
     tighten_each,
 )
-from lagrange_da.oracles.native import Native, as_domain
+from lagrange_da.oracles.native import Native, aligned_domain, as_domain
 from lagrange_da.oracles.probing import Claim
 
 EFFORT = 3.0  # We cannot know it, and a run without a time limit must not depend on the clock.
@@ -67,6 +68,14 @@ class Compiled(Native):
         self.shape = as_shape(size)
         self.function, self.size, self.check_bounds = function, math.prod(self.shape), check_bounds
         self.data = _as_data(plain(function), data)
+        self._views = [
+            (kept, each)
+            for kept, each in zip(self.data, _as_tuple(data), strict=False)
+            if isinstance(each, np.ndarray) and not each.flags.c_contiguous
+        ]
+        lower, upper, integer, axes = aligned_domain(self.shape, lower, upper, integer)
+        if axes:
+            self._axes = axes
         self._domain = as_domain(self.size, lower, upper, integer, "a Compiled")
         self.thread_safe = not self.built.writes
         self.built.pace[:] = FIRST_STRIDE  # Calls on this data may be far slower than on earlier.
@@ -74,6 +83,13 @@ class Compiled(Native):
     @cached_property
     def built(self) -> Built:
         return build(self.function, self._earlier or self._present(), self.data)
+
+    def for_run(self) -> "Compiled":
+        """The function is given strided arrays as copies, which follow their originals."""
+        for kept, each in self._views:
+            if not np.array_equal(kept, each):
+                np.copyto(kept, each)
+        return self
 
     def _present(self) -> Frozen:
         return Frozen(self.function, bool(self.check_bounds))
@@ -97,6 +113,10 @@ class Compiled(Native):
     @property
     def kind(self) -> Any:
         return Compiled, self.function
+
+    @property
+    def author(self) -> Any:
+        return plain(self.function).__code__
 
     @classmethod
     def batch(cls, oracles: Sequence[Any]) -> Native:
@@ -124,8 +144,12 @@ class Compiled(Native):
         self._alone.probe(costs, last)
 
 
+def _as_tuple(data: Any) -> tuple:
+    return tuple(data) if isinstance(data, tuple | list) else (data,)
+
+
 def _as_data(function: Any, data: Any) -> tuple:
-    given = tuple(data) if isinstance(data, tuple | list) else (data,)
+    given = _as_tuple(data)
     code, defaults = function.__code__, function.__defaults__ or ()
     missing = code.co_argcount - 4 - len(given)
     if not 0 <= missing <= len(defaults) or code.co_kwonlyargcount:
@@ -135,6 +159,11 @@ def _as_data(function: Any, data: Any) -> tuple:
         )
     entries = []
     for k, each in enumerate(given + defaults[len(defaults) - missing :]):
+        if is_labelled(each) and not all(a is None or a.counting for a in split(each, "data")[1]):
+            raise InputError(
+                f"data[{k}] of {function.__name__} has labels, which the function cannot see. Put "
+                "it into the order of the block's variables, and pass `.to_numpy()`."
+            )
         if type(each) is not float and not (type(each) is int and abs(each) < 2**63):
             try:
                 each = np.asarray(each, order="C")

@@ -2,7 +2,8 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,14 +88,19 @@ def try_claims(
 ) -> None:
     """The tests of `check_oracle` at costs near a run's, block by block until `end`.
 
+    One block of each kind of oracle comes first.
     narrowed: the run may rest on answers within bounds too.
     """
-    share = (end - now()) / max(min(len(claimants), BLOCKS), 1)
+    seen, turns = Counter[Hashable](), []
     for k in rng.permutation(len(claimants)):
-        if now() > end or overdue():
+        turns.append((seen[author := claimants[k].oracle.author], k))
+        seen[author] += 1
+    share = (end - now()) / max(min(len(claimants), BLOCKS), len(seen), 1)
+    for earlier, k in sorted(turns, key=lambda turn: turn[0]):
+        if (earlier and now() > end) or overdue():
             return
         try:
-            _try_near(claimants[k], narrowed, min(now() + share, end), rng)
+            _try_near(claimants[k], narrowed, now() + share, rng)
         except OracleError as error:
             name = claimants[k].name
             raise OracleError(f"the oracle of {name} is not exact: {error} {CAUSES}") from None

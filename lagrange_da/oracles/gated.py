@@ -79,6 +79,10 @@ class Gated(Native):
         opened = tuple(map(np.concatenate, zip(*(each._opened for each in oracles), strict=True)))
         return _of(inner, place, gates, opened, True)
 
+    @property
+    def author(self) -> Any:
+        return self._inner.author
+
     def for_run(self) -> "Gated":
         if (inner := self._inner.for_run()) is self._inner:
             return self

@@ -13,7 +13,16 @@ from lagrange_da.core.cached import cached_property
 from lagrange_da.core.calls import Call, call_answer, run, through_python
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import helper
-from lagrange_da.core.labels import Axes, Labels, arranged, as_keys, flattened, is_labelled
+from lagrange_da.core.labels import (
+    Aligner,
+    Axes,
+    Labels,
+    arranged,
+    as_keys,
+    flattened,
+    is_labelled,
+    padded,
+)
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, UNBOUNDED, Answer, NoSolution, Oracle, Rows
 from lagrange_da.core.tolerance import NEAR
 from lagrange_da.oracles.penalised import Penalised, is_binary
@@ -91,6 +100,11 @@ class Native(Oracle):
     def kind(self) -> Hashable:
         """Equal for the oracles that `batch` can join, wherever they stand; otherwise None."""
         return None
+
+    @property
+    def author(self) -> Any:
+        """Equal for the oracles whose answers the same code decides."""
+        return type(self)
 
     @property
     def work(self) -> float:
@@ -174,6 +188,14 @@ def in_order(oracle: Any, size: int, values: Any, name: str) -> Any:
     if not is_labelled(values):
         return values
     return arranged(values, getattr(oracle, "_axes", None) or (labels_of(oracle, size),), name)
+
+
+def aligned_domain(shape: tuple[int, ...], lower: Any, upper: Any, integer: Any) -> tuple:
+    """The three in one order, and then the labels of that order if any has them."""
+    aligned, axes = Aligner(), ["rows", "columns"][: 1 + (len(shape) > 1)]
+    given = {"lower": lower, "upper": upper, "integer": integer}
+    domain = [aligned(values, name, ", ".join(axes)) for name, values in given.items()]
+    return *domain, aligned.labels and padded(tuple(map(aligned.labels.get, axes)), len(shape))
 
 
 def is_native(oracle: Any) -> bool:
@@ -263,6 +285,10 @@ class Restricted(Native):
     @property
     def kind(self) -> Hashable:
         return None if self._rest is None else self.whole.kind
+
+    @property
+    def author(self) -> Hashable:
+        return self.whole.author
 
     def openings(self) -> Flags | bool:
         return self._rest is not None and self.whole.openings()

@@ -1,5 +1,7 @@
 """A verdict rests on an oracle's word only once that word has been tried."""
 
+import contextlib
+import functools
 import itertools
 
 import numpy as np
@@ -115,3 +117,35 @@ def test_a_slow_oracle_is_tried_only_briefly(ticks):
     ticks["now"] = lambda: next(seconds)
     result = ld.solve(model, threads=1)
     assert result.objective == best and oracles[0].calls <= result.rounds + 8
+
+
+def test_one_block_of_each_kind_is_tried_however_many_there_are(ticks):
+    class Pick:
+        size = 3
+
+        def minimize(self, costs):
+            return np.arange(3) == costs.argmin()
+
+    weight, seconds = np.array([51.0, 50, 50, *[99] * 9]), itertools.count(step=1e-4)
+    ticks["now"] = lambda: next(seconds)
+    model = ld.Model("max")
+    others = [model.add_block(Pick(), cost=[1, 2, 3]) for _ in range(60)]
+    x = model.add_block(Greedy(weight), cost=[52, 50, 50, *[0] * 9])
+    model.relax(x.sum() + sum(others)[0] <= 99)
+    with pytest.raises(ld.OracleError, match="block 60"):
+        ld.solve(model, threads=1)
+
+
+def test_a_greedy_relaxation_gives_an_error_or_a_true_bound():
+    def function(weight, profit, use, prices):
+        x = Greedy(weight).minimize(prices[0] * use - profit)
+        return ld.Relaxed(x, profit @ x, [use @ x])
+
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        weight = rng.integers(5, 40, 12) * 1.0
+        profit, use = weight + rng.integers(0, 10, 12), rng.integers(1, 9, 12)
+        points, oracle = packings(weight, 100), functools.partial(function, weight, profit, use)
+        with contextlib.suppress(ld.OracleError):
+            result = ld.solve(ld.Relaxation(oracle, upper=[25], sense="max"))
+            assert result.bound >= (points @ profit)[points @ use <= 25].max() - 1e-6

@@ -7,6 +7,7 @@ import types
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import Listed, RestrictableListed, Tiny, compiled_listed, packings, subsets
 from numba.extending import overload, register_jitable
@@ -350,3 +351,60 @@ def test_a_callee_may_call_itself_or_be_an_overload():
 
     overload(stub)(lambda: lambda: 7)
     assert extra_cost(ld.Compiled(lambda costs, lower, upper, x: _factorial(4) + stub(), 1)) == 31
+
+
+def _up_to(costs, lower, upper, x, fee):
+    value = 0.0
+    for j in range(len(x)):
+        x[j] = upper[j] if costs[j] + fee[j] < 0 else lower[j]
+        value += (costs[j] + fee[j]) * x[j]
+    return value
+
+
+def _best_of(oracle, profit):
+    model = ld.Model("max")
+    model.relax(model.add_block(oracle, cost=profit).sum() <= 9)
+    return ld.solve(model, threads=1).objective
+
+
+def test_a_labelled_domain_meets_the_cost_by_label_and_labelled_data_is_refused():
+    upper, profit = pd.Series({"a": 3, "b": 1}), pd.Series({"b": 5, "a": 1})
+    assert _best_of(ld.Compiled(_up_to, 2, (np.zeros(2),), upper=upper), profit) == 8
+    with pytest.raises(ld.InputError, match="has labels"):
+        ld.Compiled(_up_to, 2, (upper,))
+
+    class Own:
+        size, keys, upper = 2, ["b", "a"], pd.Series({"a": 3, "b": 1})
+
+        def minimize(self, costs):
+            return [1, 3] * (costs < 0)
+
+    assert _best_of(Own(), profit) == 8
+
+
+def test_a_strided_array_follows_its_original():
+    fees = np.ones((2, 2))
+    oracle = ld.Compiled(_up_to, 2, (fees[:, 0],))
+    assert _best_of(oracle, [3, 5]) == 6
+    fees[0] = 9
+    assert _best_of(oracle, [3, 5]) == 4
+
+
+@pytest.mark.filterwarnings("ignore:Code running in object mode")
+def test_a_helper_may_go_back_to_python():
+    settings = {"fee": 1.0}
+
+    def read():
+        return settings["fee"]
+
+    @numba.njit
+    def fee():
+        with numba.objmode(value="float64"):
+            value = read()
+        return 1.0 * value
+
+    def site(costs, lower, upper, x):
+        x[0] = upper[0] if costs[0] < 0 else lower[0]
+        return costs[0] * x[0] + fee()
+
+    assert _best_of(ld.Compiled(site, 1), [3]) == 2
