@@ -19,7 +19,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.core.oracle import Rows
-from lagrange_da.oracles.highs import Loaded
+from lagrange_da.oracles.highs import HighsModel
 from lagrange_da.oracles.mip import OPTIONS
 
 KINDS = "offsets", "coefficients", "big-M", "wide", "far", "loose", "tiny", "costs", "chained"
@@ -149,7 +149,7 @@ def is_false(bound: float, mip: Tiny) -> bool:
 
 def trial(kind: str, power: int, seed: int) -> tuple[bool, bool, bool]:
     mip, options = tiny_mip(kind, power, seed), OPTIONS if seed % 2 else {}
-    loaded = Loaded(*mip[:4], **options).set_cost(mip.cost)
+    loaded = HighsModel(*mip[:4], **options).set_cost(mip.cost)
     ours = loaded.run(SECONDS).bound
     return is_false(raw_bound(mip, options), mip), is_false(ours, mip), not loaded.sound
 

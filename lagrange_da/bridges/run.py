@@ -20,7 +20,7 @@ from lagrange_da.formats.in_memory import Read
 from lagrange_da.formats.mip_arrays import MipArrays
 from lagrange_da.mip.in_memory import from_library
 from lagrange_da.mip.model import ImportedModel
-from lagrange_da.oracles.highs import Loaded
+from lagrange_da.oracles.highs import HighsModel
 from lagrange_da.report.progress import Progress
 from lagrange_da.report.result import Result
 from lagrange_da.report.state import State
@@ -132,7 +132,7 @@ def _lp_duals(mip: MipArrays, seconds: float) -> Floats | None:
     """Those of all rows, if HiGHS finds them in time. A run has only near ones, of relaxed rows."""
     rows, sign = Rows(mip.matrix, mip.row_lower, mip.row_upper), sign_of(mip.sense)
     with interruptible(), ending_at(now() + seconds):
-        loaded = Loaded(rows, mip.lower, mip.upper, mip.integer).set_cost(sign * mip.cost)
+        loaded = HighsModel(rows, mip.lower, mip.upper, mip.integer).set_cost(sign * mip.cost)
         loaded.run(seconds_left())
     prices = loaded.prices() if loaded.highs.getModelStatus().name == "kOptimal" else None
     return None if prices is None else -sign * prices + 0.0

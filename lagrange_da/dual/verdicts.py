@@ -34,7 +34,7 @@ def relative_gap(objective: float, bound: float) -> float:
     return abs(objective - bound) / (abs(objective) or 1e-9)
 
 
-class Standing:
+class PrimalDualBounds:
     """The incumbent and the proven bound, as a run or one of its searches knows them.
 
     Here, as in programs and nodes, the objective is minimised: a model's profits are negated.
@@ -124,7 +124,7 @@ class Standing:
             self.incumbent = solution
         return better
 
-    def learn(self, other: "Standing") -> None:
+    def learn(self, other: "PrimalDualBounds") -> None:
         """Take in what another knows of the same problem."""
         self.keep(other.incumbent)
         self.prove(other._proven)
@@ -140,7 +140,7 @@ class Credit:
     nodes: int = 0
 
 
-class Verdicts(Standing):
+class Verdicts(PrimalDualBounds):
     """A run's bounds, what follows from them, and who found them."""
 
     def __init__(self, problem: Instance, prices: Floats) -> None:
@@ -193,7 +193,7 @@ class Verdicts(Standing):
             self.credit[finder].solutions += 1
             self._enclose()
 
-    def collect(self, found: Sequence[tuple[str, Standing]]) -> None:
+    def collect(self, found: Sequence[tuple[str, PrimalDualBounds]]) -> None:
         """Take in what searches have found, by their names."""
         for name, other in found:
             self.offer(other.incumbent, name)

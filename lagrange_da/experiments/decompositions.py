@@ -16,7 +16,7 @@ from lagrange_da.formats.mip import MipArrays
 from lagrange_da.mip.detection import candidates, stems
 from lagrange_da.mip.imported import matching
 from lagrange_da.mip.model import ImportedModel, Model
-from lagrange_da.oracles.highs import Loaded
+from lagrange_da.oracles.highs import HighsModel
 from lagrange_da.solver import solve
 
 COLUMNS = "relax rows linking_variables blocks oracles seconds_a_round rounds bound lp_bound"
@@ -57,7 +57,7 @@ def decompositions(
 
 def _lp_bound(mip: MipArrays, seconds: float) -> float:
     sign, rows = sign_of(mip.sense), Rows(mip.matrix, mip.row_lower, mip.row_upper)
-    loaded = Loaded(rows, mip.lower, mip.upper, np.zeros(len(mip.cost), bool))
+    loaded = HighsModel(rows, mip.lower, mip.upper, np.zeros(len(mip.cost), bool))
     with ending_at(now() + seconds):
         return sign * loaded.set_cost(sign * mip.cost).run(seconds).bound + mip.constant
 

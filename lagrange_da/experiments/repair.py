@@ -11,7 +11,7 @@ from lagrange_da.dual.node import Node
 from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.problem.program import Program
-from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.context import PriceSnapshot, Search
 from lagrange_da.search.dive import dive
 from lagrange_da.search.heuristics.node_dive import Pace, dive_from
 from lagrange_da.search.lazy import LazySearch, for_the_pool
@@ -25,14 +25,14 @@ def repair(dual: Dual, seed: int, end: float) -> None:
     problem, verdicts = dual.problem, dual.verdicts
     if not dual.answered or verdicts.final:
         return
-    if not isinstance(problem, FlatInstance) or not problem.summed.branchable.any():
+    if not isinstance(problem, FlatInstance) or not problem.aggregated.branchable.any():
         with ending_at(end):
             problem.finish(dual)
         return
-    guide = Guide(dual.rounds, dual.best_prices, dual.average())
-    search = Search(problem, guide, seed)
+    snapshot = PriceSnapshot(dual.rounds, dual.best_prices, dual.average())
+    search = Search(problem, snapshot, seed)
     if isinstance(problem, LazyInstance):
-        search = LazySearch(problem.snapshot(), for_the_pool(guide, problem), seed)
+        search = LazySearch(problem.frozen(), for_the_pool(snapshot, problem), seed)
     search.bounds.learn(verdicts)
     with ending_at(end):
         for _ in dive_from(search, search.root(), PACE, _one_by_one):

@@ -84,11 +84,11 @@ class LazyModelInstance(LazyInstance, ModelInstance):
         self._eager_places, (matrices, *sides) = np.concatenate(places), zip(*eager, strict=True)
         return groups, Rows(sp.csc_array(sp.vstack(matrices)), *map(np.concatenate, sides))
 
-    def find_ray(self, summed: Program) -> Floats | None:
-        ray = super().find_ray(summed)
+    def find_ray(self, aggregated: Program) -> Floats | None:
+        ray = super().find_ray(aggregated)
         if ray is not None and self._written:
             every = self.stacked([rows for _, rows in self.model.relaxed_rows.values()])
-            ray = improving_ray(summed.parts, summed.cost, *every)
+            ray = improving_ray(aggregated.parts, aggregated.cost, *every)
         if ray is not None and any(map(callable, self.model.separators.values())):
             raise InputError(
                 "without the rows of `relax_lazily` the model is unbounded, and nothing tells "

@@ -301,7 +301,7 @@ class Checked(Native):
         )
         return Rows(matrix[:, self._free], *sides)
 
-    def vouch(self, x: Floats, extra: float) -> None:
+    def accept_mix(self, x: Floats, extra: float) -> None:
         full = self._spread(x, self._lower) + 0.0
         if self._origin.contains(full) is None:
             self._origin._mixes[full.tobytes()] = Answer(full, extra_cost=extra)

@@ -177,9 +177,9 @@ class Gated(Native):
         answer = self._inner.contains(np.where(shut, 0.0, x)[self._place])
         return answer and Answer(x, extra_cost=answer.extra_cost, data=answer.data)
 
-    def vouch(self, x: Floats, extra: float) -> None:
+    def accept_mix(self, x: Floats, extra: float) -> None:
         if not self._shut(x).any():
-            self._inner.vouch(x[self._place], extra)
+            self._inner.accept_mix(x[self._place], extra)
 
     def formulation(self) -> Rows | None:
         """The inner rows and the bounds, each with its limits multiplied by its gate."""

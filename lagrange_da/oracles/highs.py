@@ -49,7 +49,7 @@ def checked(call: Any, *arguments: Any) -> None:
 
 
 def run_alone(highs: Any) -> None:
-    """Solve a `Loaded.highs` that its owner changes directly. What it finds proves nothing."""
+    """Solve a `HighsModel.highs` that its owner changes directly. What it finds proves nothing."""
     run_apart(highs, highs.run)
 
 
@@ -57,7 +57,7 @@ def _give_up_if_overdue(event: Any) -> None:
     event.interrupt(overdue())
 
 
-class Loaded:
+class HighsModel:
     """Minimise `cost @ x` within the rows and bounds. One thread may use it at a time.
 
     scaled: False leaves the numbers as they are, for an owner that changes `highs` directly.
@@ -96,7 +96,7 @@ class Loaded:
         self._mixed, self._every = bool(integer.any()), np.arange(len(lower), dtype=np.int32)
         self._given_cost = self._cost = np.zeros(len(lower))
         self._scale, self._error, self._constant = 1.0, 0.0, 0.0
-        self._relaxed: Loaded | None = None
+        self._relaxed: HighsModel | None = None
         limits, width = (
             np.abs(np.append(*form.rows[1:]) / np.tile(form.unit, 2)),
             form.upper - form.lower,
@@ -118,7 +118,7 @@ class Loaded:
     def set_option(self, name: str, value: Any) -> None:
         checked(self.highs.setOptionValue, name, value)
 
-    def set_cost(self, cost: Floats) -> "Loaded":
+    def set_cost(self, cost: Floats) -> "HighsModel":
         if self.busy:
             return self
         if self._form.offset.any():
@@ -190,10 +190,10 @@ class Loaded:
             return -math.inf
         return self._priced(np.array(solution.row_dual) / self._scale, self._cost) + self._constant
 
-    def relaxation(self) -> "Loaded":
+    def relaxation(self) -> "HighsModel":
         """The LP without integrality, at the present costs."""
         whole = np.zeros(len(self._cost), bool)
-        return Loaded(*self._given, whole, presolve="off").set_cost(self._given_cost)
+        return HighsModel(*self._given, whole, presolve="off").set_cost(self._given_cost)
 
     def _without_integrality(self, end: float) -> Outcome:
         self._relaxed = (

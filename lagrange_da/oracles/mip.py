@@ -27,7 +27,7 @@ from lagrange_da.core.labels import Aligner
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import check_limits
 from lagrange_da.core.tolerance import RowTolerance
-from lagrange_da.oracles.highs import Loaded
+from lagrange_da.oracles.highs import HighsModel
 from lagrange_da.oracles.highs_form import canonical, shifted
 from lagrange_da.oracles.native import IS_EMPTY, IS_SILENT, IS_UNBOUNDED, Native, as_domain
 
@@ -100,7 +100,7 @@ class Mip(Native):
     def _hold(self, rows: Rows, lower: Floats, upper: Floats, integer: Flags) -> "Mip":
         self._rows, self._domain, self.size = rows, (lower, upper, integer), len(lower)
         self.effort = 100 + CALL / max(self.size, 1)
-        self._loaded: Loaded | None = None
+        self._loaded: HighsModel | None = None
         self._last: Floats | None = None
         self._lock = threading.Lock()
         return self
@@ -122,7 +122,7 @@ class Mip(Native):
             return (0.0, 0.0) if self.holds(x) else IS_EMPTY
         with self._lock:
             if self._loaded is None or self._loaded.busy:
-                self._loaded = Loaded(self._rows, *self._domain, **OPTIONS)
+                self._loaded = HighsModel(self._rows, *self._domain, **OPTIONS)
             loaded, last = self._loaded.set_cost(costs), self._last
             loaded.set_option("mip_rel_gap", roughness.get())
             mixed, seconds = self._domain[2].any(), seconds_left() / 10
@@ -154,7 +154,7 @@ class Mip(Native):
         return x if self.holds(x) else None
 
     def _branch(
-        self, loaded: Loaded, costs: Floats, near: Floats | None, end: float
+        self, loaded: HighsModel, costs: Floats, near: Floats | None, end: float
     ) -> tuple[Floats | None, float]:
         """A solution and a bound from a short tree of LPs, where HiGHS's own has given none.
 

@@ -77,7 +77,7 @@ class Native(Oracle):
         shortfall, extras[0] = self.solve(costs, x)
         return extras if shortfall >= 0 else None
 
-    def vouch(self, x: Floats, extra: float) -> None:
+    def accept_mix(self, x: Floats, extra: float) -> None:
         """Accept from now on this mix of answers, as a `convex` oracle has promised."""
 
     def compact(self, lower: Floats, upper: Floats) -> "Native":

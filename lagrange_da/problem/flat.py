@@ -69,7 +69,7 @@ class FlatInstance(Instance):
 
     cost, rows: over a point's entries. The cost and the constant are minimised.
     promised: the user says that every solution's objective is whole.
-    summed: the program of the rounds and their points.
+    aggregated: the program of the rounds and their points.
     program: that of the searches, in which each copy is a block of its own.
     """
 
@@ -97,12 +97,14 @@ class FlatInstance(Instance):
         self.matrix, self.lower, self.upper = rows
         self._build()
         self._judge_objective(promised)
-        self.work = self.summed.work
+        self.work = self.aggregated.work
         self._asking, self._threads, self._executor = threading.Lock(), threads, executor
-        numbers, summed = range(len(self.oracles)), self.summed
-        every = Blocks(numbers, self.oracles, self.copies, self._starts, summed.cost, self.matrix)
+        numbers, aggregated = range(len(self.oracles)), self.aggregated
+        every = Blocks(
+            numbers, self.oracles, self.copies, self._starts, aggregated.cost, self.matrix
+        )
         self._shards = (
-            LocalShards(every, summed, threads)
+            LocalShards(every, aggregated, threads)
             if executor is None
             else RemoteShards(every, executor)
         )
@@ -115,36 +117,36 @@ class FlatInstance(Instance):
         """The same problem as the MIP that it was imported from."""
         return None
 
-    def find_ray(self, summed: Program) -> Floats | None:
-        return improving_ray(summed.parts, summed.cost, self.matrix, self.lower, self.upper)
+    def find_ray(self, aggregated: Program) -> Floats | None:
+        return improving_ray(aggregated.parts, aggregated.cost, self.matrix, self.lower, self.upper)
 
     def _build(self) -> None:
-        summed = Program.of(self.oracles, self.copies, self._true_cost, self.matrix)
-        self._rows = RowTolerance(self.matrix, self.lower, self.upper, summed.integer)
-        self.tolerance, self.ray = self._rows.most, self.find_ray(summed)
+        aggregated = Program.of(self.oracles, self.copies, self._true_cost, self.matrix)
+        self._rows = RowTolerance(self.matrix, self.lower, self.upper, aggregated.integer)
+        self.tolerance, self.ray = self._rows.most, self.find_ray(aggregated)
         kept = self.ray is None  # With a ray, all that is left to find is any solution.
         limits = np.array([self.lower, self.upper, self.tolerance])
-        self.summed = replace(
-            summed, limits=limits, cost=kept * summed.cost, constant=kept * self._constant
+        self.aggregated = replace(
+            aggregated, limits=limits, cost=kept * aggregated.cost, constant=kept * self._constant
         )
 
     def _judge_objective(self, promised: bool) -> None:
         """Whether objectives are whole, and how large one can be."""
-        summed, counted = self.summed, self.summed.cost != 0
-        self.trusted = all(part.oracle.trusted for part in summed.parts)
-        self.linear = all(part.oracle.linear for part in summed.parts)
-        whole = float(summed.constant).is_integer() and is_whole(summed.cost)
-        self.whole = self.linear and whole and bool(summed.integer[counted].all())
+        aggregated, counted = self.aggregated, self.aggregated.cost != 0
+        self.trusted = all(part.oracle.trusted for part in aggregated.parts)
+        self.linear = all(part.oracle.linear for part in aggregated.parts)
+        whole = float(aggregated.constant).is_integer() and is_whole(aggregated.cost)
+        self.whole = self.linear and whole and bool(aggregated.integer[counted].all())
         self.promised = promised and not self.whole
         self.whole |= self.promised
-        cost = summed.cost[counted]
-        lower, upper = summed.lower[counted], summed.upper[counted]
+        cost = aggregated.cost[counted]
+        lower, upper = aggregated.lower[counted], aggregated.upper[counted]
         steps = np.abs(cost) * np.minimum(upper - lower, 1)
         self.finest = float(steps[steps > 0].min(initial=1))
         worst = cost * np.where(cost > 0, upper, lower) * self.times[counted]
-        self.dearest = summed.constant + float(worst.sum())
-        if math.isfinite(self.dearest):
-            ceiling = self.dearest + rounding(abs(summed.constant) + float(np.abs(worst).sum()))
+        self.highest = aggregated.constant + float(worst.sum())
+        if math.isfinite(self.highest):
+            ceiling = self.highest + rounding(abs(aggregated.constant) + float(np.abs(worst).sum()))
             self.ceiling = ceiling if self.linear else max(2 * ceiling, BEYOND)
 
     def probe(self, prices: Floats, last: bool) -> bool:
@@ -152,7 +154,7 @@ class FlatInstance(Instance):
         programs = (
             [s.program for s in shards.shards]
             if isinstance(shards, LocalShards)
-            else [self.summed] * last
+            else [self.aggregated] * last
         )
         for program in programs:
             costs = program.cost + prices @ program.sparse()
@@ -163,7 +165,7 @@ class FlatInstance(Instance):
 
     def _priced(self, prices: Floats) -> tuple[Floats, Floats]:
         """Each variable's priced cost, and the size of its terms."""
-        cost, prices = self.summed.cost, prices[: self.matrix.shape[0]]
+        cost, prices = self.aggregated.cost, prices[: self.matrix.shape[0]]
         return cost + prices @ self.matrix, np.abs(cost) + np.abs(prices) @ abs(self.matrix)
 
     def claimants(self, prices: Floats) -> Iterator[Claimant]:
@@ -173,7 +175,7 @@ class FlatInstance(Instance):
             if not oracle.trusted:
                 yield Claimant(oracle, costs[span], sizes[span], name)
         own = set(map(id, self.oracles))
-        for oracle, span, _ in self.summed.parts:
+        for oracle, span, _ in self.aggregated.parts:
             if isinstance(oracle, Checked) and id(oracle) not in own:
                 yield Claimant(oracle, costs[span], sizes[span], oracle.name)
 
@@ -215,10 +217,15 @@ class FlatInstance(Instance):
 
     @cached_property
     def program(self) -> Program:
-        summed, (columns, layout) = self.summed, self._places
+        aggregated, (columns, layout) = self.aggregated, self._places
         if self.size == self.length:
-            return replace(summed, layout=layout)
-        flat = summed.cost[columns], self.matrix[:, columns], summed.limits, summed.constant
+            return replace(aggregated, layout=layout)
+        flat = (
+            aggregated.cost[columns],
+            self.matrix[:, columns],
+            aggregated.limits,
+            aggregated.constant,
+        )
         return Program.of(self.oracles, self.copies, *flat, layout)
 
     @cached_property
@@ -252,7 +259,7 @@ class FlatInstance(Instance):
 
     def ask(self, prices: Floats) -> Reply:
         """Call every oracle once, on all threads or workers. Searches may do so too."""
-        return self.summed.reply(self.answers(prices))
+        return self.aggregated.reply(self.answers(prices))
 
     def answers(self, prices: Floats, shift: Floats | None = None) -> list[Answers]:
         """shift: what further rows add to the priced costs."""
@@ -278,14 +285,14 @@ class FlatInstance(Instance):
 
     def meets_rows(self, vector: Floats) -> bool:
         """Whether the model's vector is within the relaxed rows' limits."""
-        summed: Any = np.bincount(self.source, vector, self.size)
-        return self._rows.met(summed)
+        aggregated: Any = np.bincount(self.source, vector, self.size)
+        return self._rows.met(aggregated)
 
     @cached_property
     def _domain(self) -> tuple[Floats, Floats, Any]:
         """Of the model's vector."""
-        summed, source = self.summed, self.source
-        return summed.lower[source], summed.upper[source], summed.integer[source]
+        aggregated, source = self.aggregated, self.source
+        return aggregated.lower[source], aggregated.upper[source], aggregated.integer[source]
 
     def inspect(self, vector: Floats) -> Solution | None:
         """Check the model's vector against every row, every block and the model's own check."""

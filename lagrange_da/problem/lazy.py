@@ -23,14 +23,14 @@ class LazyInstance(FlatInstance):
     """Its rows are the eager ones, and then those of the pool that are `priced`.
 
     The rounds' instance changes its rows in place, and its programs hold the eager ones alone.
-    Searches get a `snapshot`, which is whole and stays as it is.
+    Searches get it `frozen`, which is complete and stays as it is.
     """
 
     lazy = True
 
     def take_rows_from(self, finder: RowFinder, places: Ints) -> None:
         """End the constructor with this. places: of the eager rows, among the declared ones."""
-        self._eager, self._eager_groups = self.summed, list(self.groups)
+        self._eager, self._eager_groups = self.aggregated, list(self.groups)
         self.finder, self.pool, self._places_of_eager = finder, finder.pool, places
         self.price(NO_ROWS)
 
@@ -134,19 +134,19 @@ class LazyInstance(FlatInstance):
         numbers = np.union1d(self.priced, self.finder.refuting())
         return numbers[np.argsort(self.pool.rows.source[numbers], kind="stable")]
 
-    def snapshot(self) -> "LazyInstance":
+    def frozen(self) -> "LazyInstance":
         """The same problem for a search, with the `wanted` rows in its programs."""
         twin = copy.copy(self)
         twin.price(self.wanted())
         twin.matrix = sp.csc_array(sp.vstack([self.matrix, twin._rows_priced.matrix]))
         limits = np.array([twin.lower, twin.upper, twin.tolerance])
         matrix, rows = Columns.of(twin.matrix), np.arange(len(twin.lower))
-        twin.summed = replace(self._eager, matrix=matrix, limits=limits, rows=rows)
+        twin.aggregated = replace(self._eager, matrix=matrix, limits=limits, rows=rows)
         vars(twin).pop("program", None)
         return twin
 
     def with_broken_rows(self, program: Program, vectors: Sequence[Floats]) -> Program | None:
-        """One of a snapshot's programs with the pool's rows that it lacks and that any of these
+        """One of a frozen twin's programs with the pool's rows that it lacks and that any of these
         vectors of the model break; None if there are none."""
         rows, numbers = self.pool.rows, NO_ROWS
         if len(rows.lower) > len(self.priced):

@@ -10,7 +10,7 @@ from lagrange_da.core.arrays import Flags, Floats
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.tolerance import FIT, ROUNDING
-from lagrange_da.oracles.highs import Loaded
+from lagrange_da.oracles.highs import HighsModel
 from lagrange_da.problem.parts import Part
 
 LONGEST = 10_000  # the largest multiple that is tried, to make a ray's integers whole
@@ -41,7 +41,7 @@ def improving_ray(
     whole = sp.vstack([sp.block_diag(own), matrix[:, columns]], format="csc")[:, free]
     limits = np.concatenate([*floors, lower]), np.concatenate([*roofs, upper])
     cone = Rows(whole, *(np.where(np.isinf(side), side, 0.0) for side in limits))
-    lp = Loaded(cone, low[free], high[free], np.zeros(free.sum(), bool)).set_cost(cost[free])
+    lp = HighsModel(cone, low[free], high[free], np.zeros(free.sum(), bool)).set_cost(cost[free])
     found = lp.run(seconds_left() / 4).x
     if found is None:
         return None

@@ -43,10 +43,10 @@ class RowFinder:
         written: Sequence[Written],
         separators: Mapping[str, str | Callable[[Floats], Rows]],
     ) -> None:
-        summed, declared = problem.summed, problem.declared
-        self._sign, self._integer = problem.sign, summed.integer
+        aggregated, declared = problem.aggregated, problem.declared
+        self._sign, self._integer = problem.sign, aggregated.integer
         self.names, self.written = [*(group.name for group in declared), *separators], written
-        self.pool, self._lock = RowPool(summed.integer), threading.RLock()
+        self.pool, self._lock = RowPool(aggregated.integer), threading.RLock()
         self.scan_work = sum(rows.matrix.nnz / 8 + len(rows.lower) for rows, _ in written)
         self._starts = np.array([group.start for group in declared], int)
         self._refuting: dict[int, None] = {}  # rows that candidates broke, in order
@@ -54,8 +54,8 @@ class RowFinder:
         self._functions, self._cuts = {}, {}
         for source, separate in enumerate(separators.values(), len(declared)):
             if isinstance(separate, str):
-                bounds = problem.times * summed.lower, problem.times * summed.upper
-                self._cuts[source] = CUTS[separate](summed, *bounds)
+                bounds = problem.times * aggregated.lower, problem.times * aggregated.upper
+                self._cuts[source] = CUTS[separate](aggregated, *bounds)
             else:
                 self._functions[source] = separate
 

@@ -201,13 +201,13 @@ def _by_rounding(problem: Instance, prices: Floats) -> bool:
     are summed in another order here than in the run, which can change such a cost's sign."""
     if not isinstance(problem, FlatInstance):
         return False
-    summed, matrix = problem.summed, problem.matrix
+    aggregated, matrix = problem.aggregated, problem.matrix
     if isinstance(problem, LazyInstance):
         matrix = sp.vstack([matrix, problem.pool.rows.take(problem.priced).matrix])
-    costs = summed.cost + prices @ matrix
-    terms = np.abs(summed.cost) + np.abs(prices) @ abs(matrix)
+    costs = aggregated.cost + prices @ matrix
+    terms = np.abs(aggregated.cost) + np.abs(prices) @ abs(matrix)
     tiny = np.abs(costs) <= rounding(terms)
-    down, up = summed.lower == -np.inf, summed.upper == np.inf
+    down, up = aggregated.lower == -np.inf, aggregated.upper == np.inf
     away = np.where(costs > 0, down, up) & ~tiny
     return bool((tiny & (down | up)).any() and not away.any())
 

@@ -13,7 +13,7 @@ from lagrange_da.core.deadline import WORK_PER_SECOND, seconds_left
 from lagrange_da.core.points import Point, Solution
 from lagrange_da.core.tolerance import rounding
 from lagrange_da.dual.node import Node, ascend
-from lagrange_da.dual.verdicts import Credit, Standing
+from lagrange_da.dual.verdicts import Credit, PrimalDualBounds
 from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.program import Program
 from lagrange_da.search.columns.completion import Completer
@@ -32,7 +32,7 @@ class Settings:
 SETTINGS = Settings()
 
 
-class Guide(NamedTuple):
+class PriceSnapshot(NamedTuple):
     """The best prices and the averaged answer at some round."""
 
     round: int
@@ -57,9 +57,9 @@ class Search:
         `prove(bound, cutoff)` for a proof that has looked only at solutions up to that cutoff.
     """
 
-    def __init__(self, instance: FlatInstance, guide: Guide, seed: Any) -> None:
-        self.rng, self.bounds = np.random.default_rng(seed), Standing(instance)
-        self.instance, self.guide = instance, guide
+    def __init__(self, instance: FlatInstance, snapshot: PriceSnapshot, seed: Any) -> None:
+        self.rng, self.bounds = np.random.default_rng(seed), PrimalDualBounds(instance)
+        self.instance, self.snapshot = instance, snapshot
         self.credit, self.cancelled = Credit(), False
         self.claim = 1.0  # a factor on its share of the time
         self._least_radius, self._completer = 0.0, Completer()
@@ -68,17 +68,17 @@ class Search:
     @property
     def round(self) -> int:
         """The round that `prices` and `average` are from."""
-        return self.guide.round
+        return self.snapshot.round
 
     @property
     def prices(self) -> Floats:
         """Recent best prices, one per relaxed row."""
-        return self.guide.prices
+        return self.snapshot.prices
 
     @property
     def average(self) -> Floats:
         """A recent averaged answer, as the model's vector."""
-        return self.instance.spread(self.guide.average)
+        return self.instance.spread(self.snapshot.average)
 
     @property
     def x(self) -> Floats | None:

@@ -11,7 +11,7 @@ from lagrange_da.core.arrays import Floats
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.problem.program import Program
-from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.context import PriceSnapshot, Search
 from lagrange_da.search.scheduler import Scheduler, Task
 
 
@@ -27,14 +27,14 @@ SETTINGS = Settings()
 
 
 class LazySearch(Search):
-    """Its guide has a price for each eager row, and then one for each row of the pool."""
+    """Its snapshot has a price for each eager row, and then one for each row of the pool."""
 
     instance: LazyInstance
     _refused: Floats | None = None  # the model's vector, last
 
     @property
     def prices(self) -> Floats:
-        eager, known = self.instance.eager_count, self.guide.prices
+        eager, known = self.instance.eager_count, self.snapshot.prices
         pooled = np.minimum(eager + self.instance.priced, len(known))
         return np.append(known, 0.0)[np.append(np.arange(eager), pooled)]
 
@@ -70,12 +70,12 @@ class LazySearch(Search):
         return bound
 
 
-def for_the_pool(guide: Guide, problem: LazyInstance) -> Guide:
-    """A guide of the rounds, as a `LazySearch` takes it."""
+def for_the_pool(snapshot: PriceSnapshot, problem: LazyInstance) -> PriceSnapshot:
+    """A snapshot of the rounds, as a `LazySearch` takes it."""
     eager = problem.eager_count
     prices = np.zeros(eager + len(problem.pool))
-    prices[np.append(np.arange(eager), eager + problem.priced)] = guide.prices
-    return guide._replace(prices=prices)
+    prices[np.append(np.arange(eager), eager + problem.priced)] = snapshot.prices
+    return snapshot._replace(prices=prices)
 
 
 class LazyScheduler(Scheduler):
@@ -83,21 +83,21 @@ class LazyScheduler(Scheduler):
 
     def __init__(self, problem: LazyInstance, *rest: Any) -> None:
         super().__init__(problem, *rest)
-        self._live, self._guided = problem, problem.priced
-        self._snapshot: LazyInstance | None = None
+        self._live, self._priced = problem, problem.priced
+        self._frozen: LazyInstance | None = None
         self._started: dict[Task, float] = {}  # what a task had spent before its present run
 
     @property
     def idle(self) -> bool:
         return super().idle and not any(map(self._outdated, self.tasks))
 
-    def _new_guide(self) -> Guide:
-        self._guided = self._live.priced
-        return for_the_pool(super()._new_guide(), self._live)
+    def _new_snapshot(self) -> PriceSnapshot:
+        self._priced = self._live.priced
+        return for_the_pool(super()._new_snapshot(), self._live)
 
     def _slice(self, seconds: float) -> None:
-        if self._guided is not self._live.priced:
-            self._guide = None
+        if self._priced is not self._live.priced:
+            self._snapshot = None
         super()._slice(seconds)
 
     def _outdated(self, task: Task) -> bool:
@@ -118,12 +118,12 @@ class LazyScheduler(Scheduler):
                 task.steps.close()
             self.collect()
             earlier, task.ended, task.asleep = task.search, False, None
-            search = self.open(task, earlier.guide, place)
+            search = self.open(task, earlier.snapshot, place)
             search.credit, search.rng = earlier.credit, earlier.rng
         return super()._brief(task, place)
 
-    def _search(self, task: Task, guide: Guide, seed: Any) -> Search:
-        if self._snapshot is None or not np.array_equal(self._snapshot.priced, self._live.wanted()):
-            self._snapshot = self._live.snapshot()
+    def _search(self, task: Task, snapshot: PriceSnapshot, seed: Any) -> Search:
+        if self._frozen is None or not np.array_equal(self._frozen.priced, self._live.wanted()):
+            self._frozen = self._live.frozen()
         self._started[task] = task.spent
-        return LazySearch(self._snapshot, self._guide or guide, seed)
+        return LazySearch(self._frozen, self._snapshot or snapshot, seed)

@@ -15,7 +15,7 @@ from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Point, Solution
 from lagrange_da.problem.flat import FlatBlocks, FlatInstance
-from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.context import PriceSnapshot, Search
 from lagrange_da.search.scheduler import Task
 from lagrange_da.search.subproblem import Subproblem
 from lagrange_da.search.work import WAIT, Work
@@ -38,7 +38,7 @@ def independent(problem: FlatInstance) -> list[tuple[Ints, Ints]]:
 
     Blocks in no row, and rows without entries, go with the last part.
     """
-    group, matrix = problem.summed.group, problem.matrix
+    group, matrix = problem.aggregated.group, problem.matrix
     height, groups = matrix.shape[0], group[-1] + 1
     if height < 2 or groups < 2 or problem.ray is not None:
         return []
@@ -64,7 +64,7 @@ class _Part(Subproblem):
 
     def __init__(self, outer: Search, columns: Ints, rows: Ints, planner: Planner) -> None:
         problem, self.places = _cut_out(outer.instance, columns, rows)
-        self._search = Search(problem, outer.guide, outer.rng.integers(2**62))
+        self._search = Search(problem, outer.snapshot, outer.rng.integers(2**62))
         super().__init__(self._search.bounds, outer.credit, self._keep)
         self._rows, self._tasks = rows, planner(problem)
         self.x: Floats | None = None
@@ -74,12 +74,12 @@ class _Part(Subproblem):
     def _keep(self, solution: Solution) -> None:
         self.x = solution.x
 
-    def brief(self, guide: Guide, average: Floats, x: Floats | None) -> None:
+    def brief(self, snapshot: PriceSnapshot, average: Floats, x: Floats | None) -> None:
         """Take over this part of what the whole run knows."""
         search, problem = self._search, self._search.instance
         own = np.bincount(problem.source, average[self.places], problem.size)
         point = Point(0.0, np.zeros(0), np.arange(problem.size), own.astype(float))
-        search.guide = Guide(guide.round, guide.prices[self._rows], point)
+        search.snapshot = PriceSnapshot(snapshot.round, snapshot.prices[self._rows], point)
         if search.bounds.bound == -math.inf:
             search.bounds.prove(search.root().bound)
         if x is not None and (search.x is None or (search.x != x[self.places]).any()):
@@ -126,7 +126,7 @@ def _cut_out(problem: FlatInstance, columns: Ints, rows: Ints) -> tuple[FlatInst
     columns = np.concatenate([owned[k] for k in blocks.order])
     matrix = problem.matrix[:, columns][rows].sorted_indices()
     own_rows = Rows(matrix, problem.lower[rows], problem.upper[rows])
-    part = FlatInstance(blocks, problem.summed.cost[columns], own_rows)
+    part = FlatInstance(blocks, problem.aggregated.cost[columns], own_rows)
     return part, np.concatenate(places)
 
 
@@ -135,13 +135,13 @@ def parts(search: Search, pieces: list[tuple[Ints, Ints]], planner: Planner) -> 
     made, work = list[_Part](), SETTINGS.first_work
     try:
         while len(made) < len(pieces) or any(part.open for part in made):
-            guide, average, spent = search.guide, search.average, 0.0
+            snapshot, average, spent = search.snapshot, search.average, 0.0
             for k, piece in enumerate(pieces):
                 if k == len(made):
                     made.append(_Part(search, *piece, planner))
                     yield SETTINGS.set_up
                 if made[k].open:
-                    made[k].brief(guide, average, search.x)
+                    made[k].brief(snapshot, average, search.x)
                     for done in made[k].advance(work):
                         spent += done
                         yield done
@@ -160,7 +160,7 @@ def _add_up(search: Search, made: list[_Part], complete: bool) -> None:
     if math.inf in bounds:
         search.bounds.prove(math.inf)
     elif complete:
-        search.bounds.prove(math.fsum([problem.summed.constant, *bounds]))
+        search.bounds.prove(math.fsum([problem.aggregated.constant, *bounds]))
     solved = [part for part in made if part.x is not None]
     if search.x is not None or (complete and len(solved) == len(made)):
         x = np.zeros(problem.length) if search.x is None else search.x.copy()

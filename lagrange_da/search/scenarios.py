@@ -22,7 +22,7 @@ from lagrange_da.core.deadline import ending_at, seconds_left
 from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.tolerance import FIT, rounding
-from lagrange_da.oracles.highs import Loaded, Outcome
+from lagrange_da.oracles.highs import HighsModel, Outcome
 from lagrange_da.oracles.mip import CALL, OPTIONS
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import Search
@@ -106,7 +106,9 @@ def _solved(
         )
         rows = Rows(matrix, *sides)
     with ending_at(now() + seconds):
-        loaded = Loaded(rows, lower, upper, integer, **(OPTIONS if hasty else {})).set_cost(cost)
+        loaded = HighsModel(rows, lower, upper, integer, **(OPTIONS if hasty else {})).set_cost(
+            cost
+        )
         return loaded.run(SETTINGS.time_share * seconds)
 
 
@@ -114,7 +116,7 @@ def _relaxed(scenario: Scenario, seconds: float, candidates: Floats) -> Floats:
     """The LP's bound at each candidate."""
     _, rows, cost, lower, upper, integer, shared, label = scenario
     bounds, end = np.full(len(candidates), -np.inf), now() + seconds
-    loaded = Loaded(rows, lower, upper, np.zeros_like(integer), presolve="off")
+    loaded = HighsModel(rows, lower, upper, np.zeros_like(integer), presolve="off")
     loaded.set_cost(cost)
     with ending_at(end):
         for k, values in enumerate(candidates):

@@ -15,7 +15,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point
 from lagrange_da.dual.loop import Dual
-from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.context import PriceSnapshot, Search
 from lagrange_da.search.work import PAUSE, WAIT, Work
 
 
@@ -61,7 +61,7 @@ class Task:
     patient: bool = False  # begins only once the prices are nearly settled
     reserve: bool = False  # runs only once all others have ended
     aside: bool = False  # has a thread to itself from the start, in place of the last worker
-    asleep: Guide | None = None  # until the prices are no longer these
+    asleep: PriceSnapshot | None = None  # until the prices are no longer these
     spent: float = 0.0  # seconds, divided by its share
     search: Search | None = None
     steps: Work | None = None
@@ -112,7 +112,7 @@ class Scheduler(Between):
         self._began = self._mark = now()
         self._pool = ThreadPoolExecutor(len(workers))
         self._running: dict[int, Future] = {}
-        self._guide: Guide | None = None
+        self._snapshot: PriceSnapshot | None = None
         self._owed = 0.0  # seconds, to the searches
         self._settled = self._urgent = any(task.urgent for task in self.tasks)
         self._closed = False
@@ -124,7 +124,7 @@ class Scheduler(Between):
         """Set off the task that needs no prices, if there is one."""
         if (task := self._aside) is not None:
             nothing = Point(0.0, np.zeros(0), np.zeros(0, np.int64), np.zeros(0))
-            self.open(task, Guide(0, self.dual.prices, nothing), (len(self._workers), 0))
+            self.open(task, PriceSnapshot(0, self.dual.prices, nothing), (len(self._workers), 0))
             self._apart = self._pool.submit(copy_context().run, self._run_apart, task)
 
     def _run_apart(self, task: Task) -> None:
@@ -149,7 +149,7 @@ class Scheduler(Between):
     def idle(self) -> bool:
         """Whether every task has ended, or waits for prices that will be no better."""
         done = self.dual.converged or self.dual.stalled
-        return all(t.ended or (done and t.asleep is self._guide is not None) for t in self.tasks)
+        return all(t.ended or (done and t.asleep is self._snapshot is not None) for t in self.tasks)
 
     def step(self) -> None:
         """After a round, give the searches the time that they are owed."""
@@ -209,14 +209,16 @@ class Scheduler(Between):
         window = s.windows[self._problem.work >= s.heavy]
         return dual.rounds >= s.rounds or dual.gain(window) <= s.gain * level
 
-    def _new_guide(self) -> Guide:
+    def _new_snapshot(self) -> PriceSnapshot:
         dual = self.dual
-        return Guide(dual.rounds, dual.best_prices, dual.average(), dual.verdicts.root_proof)
+        return PriceSnapshot(
+            dual.rounds, dual.best_prices, dual.average(), dual.verdicts.root_proof
+        )
 
     def _slice(self, seconds: float) -> None:
         dual = self.dual
-        if self._guide is None or dual.rounds > SETTINGS.renewal * self._guide.round:
-            self._guide = self._new_guide()
+        if self._snapshot is None or dual.rounds > SETTINGS.renewal * self._snapshot.round:
+            self._snapshot = self._new_snapshot()
         end = min(now() + seconds, self._deadline)
         apart = [self._apart] if self._apart and not self._apart.done() else []
         workers = [[(t, (n, k)) for k, t in enumerate(w)] for n, w in enumerate(self._workers)]
@@ -243,10 +245,10 @@ class Scheduler(Between):
 
     def _brief(self, task: Task, place: tuple[int, int]) -> bool:
         """Bring a task up to date; False if it is not to run now."""
-        verdicts, guide = self.dual.verdicts, self._guide
-        assert guide is not None
+        verdicts, snapshot = self.dual.verdicts, self._snapshot
+        assert snapshot is not None
         stuck = verdicts.incumbent is None and self.dual.rounds > self._warm + SETTINGS.burst // 2
-        if task.ended or task.asleep is guide or not (self._settled or task.early or stuck):
+        if task.ended or task.asleep is snapshot or not (self._settled or task.early or stuck):
             return False
         window, gain = SETTINGS.nearly
         waits = task.patient and task.search is None and not self._settled
@@ -256,17 +258,17 @@ class Scheduler(Between):
             other.ended or other.reserve or other.asleep for other in self.tasks
         ):
             return False
-        search = task.search or self.open(task, guide, place)
-        search.guide, task.asleep = guide, None
+        search = task.search or self.open(task, snapshot, place)
+        search.snapshot, task.asleep = snapshot, None
         search.bounds.learn(verdicts)
         return True
 
-    def _search(self, task: Task, guide: Guide, seed: Any) -> Search:
-        return Search(self._problem, guide, seed)
+    def _search(self, task: Task, snapshot: PriceSnapshot, seed: Any) -> Search:
+        return Search(self._problem, snapshot, seed)
 
-    def open(self, task: Task, guide: Guide, place: tuple[int, int]) -> Search:
+    def open(self, task: Task, snapshot: PriceSnapshot, place: tuple[int, int]) -> Search:
         self._problem.relied_on = True
-        search = self._search(task, guide, (self._seed, *place))
+        search = self._search(task, snapshot, (self._seed, *place))
         search.bounds.learn(self.dual.verdicts)
         task.search, task.steps = search, task.start(search)
         if not isinstance(task.steps, Iterator):
@@ -282,7 +284,7 @@ class Scheduler(Between):
             began, work = now(), 0.0
             for done in steps:
                 if done == WAIT:
-                    task.asleep = search.guide
+                    task.asleep = search.snapshot
                     tasks.remove(task)
                     break
                 if done == PAUSE:

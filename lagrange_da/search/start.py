@@ -11,7 +11,7 @@ from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import Rows
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.verdicts import Credit
-from lagrange_da.oracles.highs import Loaded
+from lagrange_da.oracles.highs import HighsModel
 from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.search.choice import listed
 from lagrange_da.search.strategy import MANY_COPIES, Form
@@ -45,18 +45,20 @@ def _from_the_lp(problem: FlatInstance, seconds: float) -> tuple[Floats | None, 
 
     Identical blocks stand in it once, with their limits multiplied.
     """
-    summed, matrices, sides = problem.summed, [], []
-    for oracle, _, copies in summed.parts:
+    aggregated, matrices, sides = problem.aggregated, [], []
+    for oracle, _, copies in aggregated.parts:
         if (own := oracle.formulation()) is None:
             return None, -math.inf
         matrices.append(own.matrix)
         sides.append(copies * np.array([own.lower, own.upper]))
     matrix = sp.vstack([sp.block_diag(matrices), problem.matrix], format="csr")
-    rows = Rows(matrix, *np.hstack([*sides, summed.sides()]))
-    times = np.repeat([part.copies for part in summed.parts], [p.oracle.size for p in summed.parts])
-    domain = times * summed.lower, times * summed.upper, np.zeros(summed.size, bool)
-    loaded = Loaded(rows, *domain).set_cost(summed.cost)
+    rows = Rows(matrix, *np.hstack([*sides, aggregated.sides()]))
+    times = np.repeat(
+        [part.copies for part in aggregated.parts], [p.oracle.size for p in aggregated.parts]
+    )
+    domain = times * aggregated.lower, times * aggregated.upper, np.zeros(aggregated.size, bool)
+    loaded = HighsModel(rows, *domain).set_cost(aggregated.cost)
     bound, prices = loaded.run(seconds).bound, loaded.prices()
     if prices is None or bound == math.inf:
         return None, bound
-    return prices[len(prices) - len(problem.lower) :], bound + summed.constant
+    return prices[len(prices) - len(problem.lower) :], bound + aggregated.constant

@@ -23,8 +23,8 @@ class Form:
     """The facts about a problem that several searches go by."""
 
     def __init__(self, problem: FlatInstance) -> None:
-        self.problem, self.program, self.copies = problem, problem.summed, max(problem.copies)
-        self.oracles = oracles = [part.oracle for part in problem.summed.parts]
+        self.problem, self.program, self.copies = problem, problem.aggregated, max(problem.copies)
+        self.oracles = oracles = [part.oracle for part in problem.aggregated.parts]
         self.restrictable = all(oracle.restrictable for oracle in oracles)
         self.branchable = self.restrictable or bool(self.program.branchable.any())
         self.integral = all(oracle.integral for oracle in oracles)  # Its bound is only an LP's.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lagrange_da.core.points import Solution
-from lagrange_da.dual.verdicts import Credit, Standing
+from lagrange_da.dual.verdicts import Credit, PrimalDualBounds
 from lagrange_da.search.work import Work
 
 
@@ -20,7 +20,11 @@ class Subproblem(ABC):
     """
 
     def __init__(
-        self, bounds: Standing, credit: Credit, lift: Callable[[Solution], Any], constant: float = 0
+        self,
+        bounds: PrimalDualBounds,
+        credit: Credit,
+        lift: Callable[[Solution], Any],
+        constant: float = 0,
     ) -> None:
         self.bounds, self._credit, self._lift, self._constant = bounds, credit, lift, constant
         self._lifted: Solution | None = None
@@ -43,7 +47,7 @@ class Subproblem(ABC):
     def close(self) -> None:
         """Release what its searches hold."""
 
-    def advance(self, work: float = math.inf, outer: Standing | None = None) -> Work:
+    def advance(self, work: float = math.inf, outer: PrimalDualBounds | None = None) -> Work:
         """Run for about this much work, or until it can hold nothing better than `outer` knows."""
         slices = self.slices()
         while work > 0 and (outer is None or self.bound <= outer.cutoff):

@@ -228,7 +228,7 @@ def test_built_in_cuts_keep_every_solution_and_cut_off_the_average(kind):
         model, unit = ld.Model(), rng.choice([1, 1 / 3, 0.1, -1 / 7])
         sides = np.sort([unit * upper, np.full(len(upper), -unit * np.inf)], axis=0)
         model.relax((unit * matrix @ model.add_block(ld.Box(8))).between(*sides))
-        program, x = ModelInstance(model).summed, rng.uniform(0.1, 0.9, 8)
+        program, x = ModelInstance(model).aggregated, rng.uniform(0.1, 0.9, 8)
         cuts = CUTS[kind](program, program.lower, program.upper)(x)
         solutions = points[(points @ matrix.T <= upper).all(axis=1)]
         assert (solutions @ cuts.matrix.T <= cuts.upper).all()

@@ -188,7 +188,7 @@ def test_blocks_of_a_kind_become_one_oracle():
     for k in range(20):
         for name in ("split", "whole", "free"):
             model.add_block(ld.Gated(INNER[name]([1, 2, 3], 3 + k)), [1, -1, -1, np.inf])
-    assert len(ModelInstance(model).summed.parts) == 3
+    assert len(ModelInstance(model).aggregated.parts) == 3
 
 
 def test_keys_tell_them_apart():

@@ -16,7 +16,7 @@ from scipy.optimize import linprog
 import lagrange_da as ld
 from lagrange_da.core.deadline import until
 from lagrange_da.core.oracle import Rows
-from lagrange_da.oracles.highs import NOTHING, Loaded
+from lagrange_da.oracles.highs import NOTHING, HighsModel
 from lagrange_da.oracles.highs_proofs import lagrangian_bound
 
 RANGE = runpy.run_path(str(ROOT / "benchmarks" / "highs_range.py"))
@@ -77,7 +77,9 @@ def test_a_block_of_huge_or_tiny_numbers_has_true_bounds_and_answers(kind):
     for power, seed in itertools.product((3, 8, 11), range(8)):
         mip = RANGE["tiny_mip"](kind, power, seed)
         if kind == "chained" and power > 3:  # HiGHS can take very long over these.
-            assert not RANGE["is_false"](Loaded(*mip[:4]).set_cost(mip.cost).run(0.05).bound, mip)
+            assert not RANGE["is_false"](
+                HighsModel(*mip[:4]).set_cost(mip.cost).run(0.05).bound, mip
+            )
             continue
         block = ld.Mip(*mip.rows, lower=mip.lower, upper=mip.upper, integer=mip.integer)
         x = np.zeros(block.size)
@@ -131,7 +133,7 @@ def test_a_tiny_limit_on_dear_variables_gives_no_false_bound():
 def test_data_that_highs_refuses_is_an_error():
     rows = Rows(sp.csr_array([[1.0]]), np.zeros(1), np.ones(1))
     with pytest.raises(ld.OracleError, match="HiGHS refused"):
-        Loaded(rows, np.zeros(1), np.ones(1), np.ones(1, bool), presolve="perhaps")
+        HighsModel(rows, np.zeros(1), np.ones(1), np.ones(1, bool), presolve="perhaps")
 
 
 @pytest.mark.parametrize("form", [sp.csr_array, sp.csc_array, sp.coo_array, sp.csr_matrix])
@@ -169,7 +171,7 @@ def test_a_block_is_solved_inside_a_callback_of_the_users_own_highs(rng):
 def test_a_run_that_looks_at_no_clock_is_left_behind(monkeypatch):
     block, released, run = ld.Mip([[2, 3, 4]], None, 5), threading.Event(), highspy.Highs.run
     monkeypatch.setattr(highspy.Highs, "run", lambda highs: released.wait(60) and run(highs))
-    loaded = Loaded(block.formulation(), *block.domain())
+    loaded = HighsModel(block.formulation(), *block.domain())
     try:
         with until(lambda: True):
             assert loaded.run() is NOTHING and block.minimize([-5, -4, -3]) is ld.NO_ANSWER

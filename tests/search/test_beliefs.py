@@ -60,4 +60,4 @@ def test_they_are_chosen_by_the_models_form_alone():
     model.relax(sum(model.add_block(ld.Knapsack(np.ones(99), 40), 1) for _ in range(3)) == 1)
     assert "beliefs" in [task.name for task in plan(ModelInstance(model), 1)[0][0]]
     model.relax(model.blocks[0].sum() <= 9)
-    assert knapsacks_of(ModelInstance(model).summed) is None
+    assert knapsacks_of(ModelInstance(model).aggregated) is None

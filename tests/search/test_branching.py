@@ -101,7 +101,7 @@ def test_a_thread_that_assists_prices_a_node_as_the_leader_does():
     problem, guides = ld.families.GeneralizedAssignment.generate(5, 40, "D"), []
 
     def watch(search):
-        guides.append((search.instance, search.guide))
+        guides.append((search.instance, search.snapshot))
         yield
 
     problem.searches = lambda: [watch]

@@ -11,7 +11,7 @@ import lagrange_da as ld
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.search.columns.copies import AggregatedMaster
 from lagrange_da.search.columns.generation import BoxStep, Smoothing, generate
-from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.context import PriceSnapshot, Search
 
 ROLLS, PACKS = 3, 2
 
@@ -31,7 +31,7 @@ def cutting(seed):
 
 
 def master_of(model):
-    search = Search(ModelInstance(model), Guide(0, np.zeros(5), None), 0)
+    search = Search(ModelInstance(model), PriceSnapshot(0, np.zeros(5), None), 0)
     return search, AggregatedMaster(search)
 
 
@@ -54,7 +54,7 @@ def test_generation_reaches_the_lp_over_all_columns(seed, boxed):
     exact = linprog(cost, A_eq=rows, b_eq=limits, bounds=np.c_[0 * upper, upper])
     assert master.solved.fits and master.solved.value == pytest.approx(exact.fun)
     x, _ = master.combination(master.solved)
-    assert search.instance.summed.cost @ x == pytest.approx(exact.fun)
+    assert search.instance.aggregated.cost @ x == pytest.approx(exact.fun)
 
 
 @pytest.mark.parametrize("seed", range(3))

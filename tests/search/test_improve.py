@@ -9,14 +9,14 @@ from helpers import subsets
 
 import lagrange_da as ld
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.context import PriceSnapshot, Search
 from lagrange_da.search.improve import Neighbourhood, Outcome, Policy, improve
 
 COST = [9, 7, 7, 5, 8, 20]  # Each of these columns is a cover on its own.
 
 
 def started(model, solution):
-    search = Search(ModelInstance(model), Guide(1, np.zeros(1), None), seed=0)
+    search = Search(ModelInstance(model), PriceSnapshot(1, np.zeros(1), None), seed=0)
     assert search.offer(solution)
     search.bounds.prove(0)
     return search
@@ -97,7 +97,7 @@ def test_prices_are_renewed_ever_more_rarely():
     script = Script(*[None] * 10)
     script.renew()
     for _ in script.steps():
-        script.search.guide = script.search.guide._replace(round=script.search.round + 1)
+        script.search.snapshot = script.search.snapshot._replace(round=script.search.round + 1)
     assert script.renewals == [1, 3, 5, 9, 15]
 
 

@@ -11,7 +11,7 @@ from helpers import subsets
 import lagrange_da as ld
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.oracles.native import IS_EMPTY, Native
-from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.context import PriceSnapshot, Search
 from lagrange_da.search.tree import branching, stack
 from lagrange_da.search.tree.loop import BestFirst, branch_and_bound
 from lagrange_da.search.tree.passes import tree
@@ -78,8 +78,8 @@ def packing(seed, rule):
 def searches(model, count):
     solver = ld.Solver(model, bound_only=True)
     solver.step()
-    guide = Guide(1, solver.dual.best_prices, solver.dual.average())
-    return [Search(ModelInstance(model), guide, k) for k in range(count)]
+    snapshot = PriceSnapshot(1, solver.dual.best_prices, solver.dual.average())
+    return [Search(ModelInstance(model), snapshot, k) for k in range(count)]
 
 
 @pytest.fixture(params=[on_a_sum, on_a_pair])

@@ -6,7 +6,7 @@ from helpers import subsets
 
 import lagrange_da as ld
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.search.context import Guide, Search
+from lagrange_da.search.context import PriceSnapshot, Search
 from lagrange_da.search.tree import dense
 from lagrange_da.search.tree.passes import tree
 from lagrange_da.search.tree.workers import WorkerPool
@@ -30,8 +30,8 @@ def test_the_leaders_proof_covers_what_the_others_searched(plain, monkeypatch):
         (model, best), pool, rng = packing(seed, plain), WorkerPool(3), np.random.default_rng(seed)
         solver = ld.Solver(model, bound_only=True)
         solver.step()
-        guide = Guide(1, solver.dual.best_prices, solver.dual.average())
-        leader, *others = searches = [Search(ModelInstance(model), guide, k) for k in range(3)]
+        snapshot = PriceSnapshot(1, solver.dual.best_prices, solver.dual.average())
+        leader, *others = searches = [Search(ModelInstance(model), snapshot, k) for k in range(3)]
         turns = [tree(leader, pool), *map(pool.assist, others)]
         while not pool.ended:
             next(turns[rng.integers(3)], None)

@@ -15,7 +15,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.dual.node import Node, ascend
-from lagrange_da.oracles.highs import MAX_PRESOLVED, Loaded
+from lagrange_da.oracles.highs import MAX_PRESOLVED, HighsModel
 from lagrange_da.problem.instance import BEYOND
 from lagrange_da.problem.parts import Part
 from lagrange_da.problem.program import Program
@@ -48,12 +48,12 @@ SETTINGS = Settings()
 Offer = Callable[[Program, Floats], bool]
 
 
-def load(program: Program, **options: Any) -> Loaded | None:
+def load(program: Program, **options: Any) -> HighsModel | None:
     """The program inside HiGHS, if its blocks can be written as rows."""
     rows = program.formulation()
     if rows is None:
         return None
-    loaded = Loaded(rows, program.lower, program.upper, program.integer, **options)
+    loaded = HighsModel(rows, program.lower, program.upper, program.integer, **options)
     return loaded.set_cost(program.cost)
 
 
@@ -308,7 +308,7 @@ class Completer:
             master.solve()
         for oracle, span, _ in program.parts:
             if oracle.convex and oracle.size and block[span.start] >= 0:
-                oracle.vouch(x[span], float(extra[np.unique(block[span])].sum()))
+                oracle.accept_mix(x[span], float(extra[np.unique(block[span])].sum()))
         inner = (block >= 0) & ~program.integer & (program.lower < x) & (x < program.upper)
         return any(
             offer(

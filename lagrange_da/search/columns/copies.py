@@ -24,10 +24,10 @@ class AggregatedMaster(RestrictedMaster):
         block = np.full(problem.size, -1)
         for b, k in enumerate(self.blocks):
             block[problem.spans[k]] = b
-        pool = Pool(problem.summed, block, np.array(problem.copies)[self.blocks])
+        pool = Pool(problem.aggregated, block, np.array(problem.copies)[self.blocks])
         super().__init__(pool, search.prices)
         # Early prices can be far too small.
-        self.set_penalty(np.maximum(self.penalty, 2 * np.abs(problem.summed.cost).max()))
+        self.set_penalty(np.maximum(self.penalty, 2 * np.abs(problem.aggregated.cost).max()))
 
     def add_rounds(self, points: list[Point]) -> None:
         """Add the blocks' answers in some rounds."""
@@ -61,7 +61,7 @@ class AggregatedMaster(RestrictedMaster):
         for k in set(range(len(problem.oracles))).difference(self.blocks):
             span, count = problem.spans[k], problem.copies[k]
             shares = (np.rint(sums[span]) + np.arange(count)[:, None]) // count
-            integer = problem.summed.integer[span]
+            integer = problem.aggregated.integer[span]
             search.instance.copies_in(x, k)[:] = np.where(integer, shares, sums[span] / count)
         times, used = np.rint(values[self.first :]).astype(int), [0] * pool.blocks
         vectors = pool.vectors

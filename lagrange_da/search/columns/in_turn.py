@@ -49,7 +49,7 @@ def in_turn(search: Search, master: AggregatedMaster, prices: Floats) -> Work:
 
 def _answer(search: Search, k: int, matrix: Any, prices: Floats, own: Floats) -> bool:
     problem = search.instance
-    costs = problem.summed.cost[problem.spans[k]] + matrix.T @ prices
+    costs = problem.aggregated.cost[problem.spans[k]] + matrix.T @ prices
     return bool(problem.oracles[k].solve(costs, own)[0] >= 0 and np.isfinite(own).all())
 
 

@@ -17,7 +17,7 @@ from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.errors import OracleError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import price_limits
-from lagrange_da.oracles.highs import Loaded, checked, run_alone
+from lagrange_da.oracles.highs import HighsModel, checked, run_alone
 from lagrange_da.oracles.highs_proofs import power_of_two
 from lagrange_da.search.columns.pool import Batch, Pool
 
@@ -111,7 +111,9 @@ class RestrictedMaster:
         )
         options |= {"presolve": "off", "simplex_strategy": 4}  # primal, as columns are added
         with suppress(OracleError):
-            return Loaded(rows, lower, upper, np.zeros(len(lower), bool), False, **options).highs
+            return HighsModel(
+                rows, lower, upper, np.zeros(len(lower), bool), False, **options
+            ).highs
         return None
 
     @property
@@ -220,12 +222,12 @@ class RestrictedMaster:
         program, (x, extra) = self.pool.program, self.combination(lp)
         return np.where(program.integer, np.rint(x), x).clip(program.lower, program.upper), extra
 
-    def as_mip(self) -> Loaded | None:
+    def as_mip(self) -> HighsModel | None:
         """The MIP over the pool, without slacks or the constant; None if HiGHS refuses it."""
         unit = np.append(self._unit, np.ones(len(self._limits[0]) - len(self._unit)))
         rows = Rows(sp.hstack(self._parts) / unit[:, None], *(side / unit for side in self._limits))
         with suppress(OracleError):
-            return Loaded(rows, self.lower.copy(), self.upper.copy(), self.integer).set_cost(
+            return HighsModel(rows, self.lower.copy(), self.upper.copy(), self.integer).set_cost(
                 self._cost
             )
         return None

@@ -87,7 +87,7 @@ def _counted(steps: Work) -> Work:
 def _combine(search: Search, master: AggregatedMaster, budget: float) -> Work:
     if (loaded := master.as_mip()) is None:
         return
-    cutoff = search.bounds.cutoff - search.instance.summed.constant
+    cutoff = search.bounds.cutoff - search.instance.aggregated.constant
     for values, _, _ in loaded.steps(seconds_left(), cutoff, lambda: search.over):
         if values is not None:
             yield search.complete(search.program, search.program.select(master.vector(values)))
@@ -202,7 +202,7 @@ def _ask_together(search: Search, asked: Asked, prices: Floats, taken: Floats) -
     """One answer per block, as in a round: so on all threads, or on the executor's workers."""
     problem, answers = search.instance, []
     point = problem.ask(unmet(search, prices, taken)).point
-    yield problem.summed.work
+    yield problem.aggregated.work
     if point is not None:
         x = point.dense(problem.size)
         for b, k, _ in asked:
@@ -233,7 +233,7 @@ def _ask_in_turn(search: Search, asked: Asked, prices: Floats, taken: Floats) ->
 
 
 def _costs(search: Search, prices: Floats, used: Floats) -> Floats:
-    return search.instance.summed.cost + unmet(search, prices, used) @ search.instance.matrix
+    return search.instance.aggregated.cost + unmet(search, prices, used) @ search.instance.matrix
 
 
 RECOMBINE = Strategy(

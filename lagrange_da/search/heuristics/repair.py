@@ -108,7 +108,7 @@ def repair(search: Search) -> Work:
                 last = program.select(problem.shown(reply)), fits
             if fits:
                 search.offer_point(program, last[0])
-            yield problem.summed.work + 4000
+            yield problem.aggregated.work + 4000
             if not patience and search.x is not None and not last[1]:
                 return
         if last is not None and program.mixed:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import WORK_PER_SECOND, seconds_left
-from lagrange_da.oracles.highs import Loaded
+from lagrange_da.oracles.highs import HighsModel
 from lagrange_da.problem.program import Program
 from lagrange_da.search.columns.completion import load
 from lagrange_da.search.context import Search
@@ -39,7 +39,7 @@ def solve_exactly(search: Search, program: Program, ceiling: float) -> Work:
 def _reports(
     search: Search,
     program: Program,
-    loaded: Loaded,
+    loaded: HighsModel,
     constant: float,
     ceiling: float,
     convert: Callable[[Floats], Floats],
@@ -73,13 +73,13 @@ def whole_model(search: Search, alone: bool = False) -> Work:
             return
 
 
-def _as_read(search: Search) -> tuple[Loaded, float, Callable[[Floats], Floats]] | None:
+def _as_read(search: Search) -> tuple[HighsModel, float, Callable[[Floats], Floats]] | None:
     """An imported MIP in the file's own rows, on which presolve does best; its constant; and a
     function from its values to the program's."""
     problem = search.instance
     if problem.ray is not None or (mip := problem.as_read()) is None:
         return None
-    loaded = Loaded(mip.rows, mip.lower, mip.upper, mip.integer, presolve="on")
+    loaded = HighsModel(mip.rows, mip.lower, mip.upper, mip.integer, presolve="on")
     loaded.set_cost(problem.sign * mip.cost)
     return loaded, problem.sign * mip.constant, lambda x: search.program.select(mip.vector(x))
 

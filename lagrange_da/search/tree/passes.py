@@ -44,7 +44,7 @@ def tree(search: Search, pool: WorkerPool | None = None) -> Work:
 def _passes(search: Search, pool: WorkerPool) -> Work:
     bounds, step, last = search.bounds, 0.0, 0
     while True:
-        root, priced = search.root(), search.guide.bound
+        root, priced = search.root(), search.snapshot.bound
         yield root.work
         bound = max(bounds.bound, root.bound)
         span = bounds.cutoff - bound
@@ -53,7 +53,7 @@ def _passes(search: Search, pool: WorkerPool) -> Work:
             step = 1.0 if by_ones else min(span, abs(bound) + 1) * SETTINGS.first_share
         target = bounds.target(bound, step)
         # Beyond the dearest of all answers, a target would only cost more passes.
-        if target + step / 2 > min(bounds.cutoff, search.instance.dearest):
+        if target + step / 2 > min(bounds.cutoff, search.instance.highest):
             target = math.inf
         job = partial(explore, top=root, budget=math.inf, target=target, pool=pool)
         before, slack = pool.nodes, min(target, bounds.cutoff) - root.bound

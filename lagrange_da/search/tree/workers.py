@@ -32,7 +32,7 @@ class WorkerPool:
 
     def outdated(self, search: Search) -> bool:
         """Whether the prices have become so much better that all are to stop, and start again."""
-        if search.guide.bound > self._until:
+        if search.snapshot.bound > self._until:
             self.gave_up = True
         return self.gave_up
 
