@@ -11,8 +11,10 @@ from lagrange_da.core.arrays import Floats
 from lagrange_da.core.errors import CAUSES, InputError, OracleError
 from lagrange_da.core.points import Point, Solution
 from lagrange_da.core.tolerance import (
+    FIT,
     GAIN,
     MEET,
+    ROUNDING,
     disagreement,
     margin,
     resolution,
@@ -155,9 +157,10 @@ class Verdicts(PrimalDualBounds):
     @property
     def stated_root_bound(self) -> float:
         """`root_bound`, less its float error where that could show."""
-        error = self.root_bound - self.root_proof
+        # The rest of what the proof leaves out is for solutions that only just fit.
+        error = ROUNDING / FIT * (self.root_bound - self.root_proof)
         shows = error > GAIN * (abs(self.root_bound) + self._problem.finest)
-        return self.root_proof if shows else self.root_bound
+        return self.root_bound - error if shows else self.root_bound
 
     @property
     def gap(self) -> float:
