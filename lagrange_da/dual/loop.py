@@ -181,7 +181,7 @@ class Dual:
             self._anchor = value, prices
         if self._witnesses:
             self._witnesses.hear(
-                prices, point, reply.shortfall, self.scale, "best" if best else "last"
+                prices, point, reply.shortfall, self.scale, reply.terms, "best" if best else "last"
             )
             if value - reply.shortfall > problem.ceiling:
                 self._cross_examine(-prices)  # The wrong sign looks like an infeasible problem.
@@ -204,7 +204,7 @@ class Dual:
             reply = self.problem.evaluate(prices)
         if self._witnesses and reply.point is not None:
             shortfall = reply.shortfall if usual else math.inf
-            self._witnesses.hear(prices, reply.point, shortfall, self.scale, object())
+            self._witnesses.hear(prices, reply.point, shortfall, self.scale, reply.terms, object())
 
     def probe(self) -> None:
         """Before a verdict: catch an oracle that maximises, where its answers have not shown it."""

@@ -5,7 +5,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, dot
 from lagrange_da.core.errors import CAUSES, OracleError
 from lagrange_da.core.points import Point
-from lagrange_da.core.tolerance import MEET, disagreement
+from lagrange_da.core.tolerance import MEET, disagreement, rounding
 
 
 class Witnesses:
@@ -14,6 +14,7 @@ class Witnesses:
     def __init__(self) -> None:
         self._kept: dict[object, tuple[Floats, Point, float]] = {}
         self._largest: Floats | float = 0.0  # of each row's scales, which fade
+        self._terms = 0.0  # the largest that an objective was summed from
         self.varied = False  # two answers have differed, so their order has been tested
 
     def forget(self) -> None:
@@ -22,12 +23,20 @@ class Witnesses:
         self._largest = 0.0
 
     def hear(
-        self, prices: Floats, point: Point, shortfall: float, scale: Floats, role: object
+        self,
+        prices: Floats,
+        point: Point,
+        shortfall: float,
+        scale: Floats,
+        summed: float,
+        role: object,
     ) -> None:
         """Compare an answer with the first, and with the latest of each role.
 
         scale: each row's usual usage, since an answer's own may have cancelled to nothing.
+        summed: the size of the objective's terms, which may have cancelled too.
         """
+        self._terms = max(self._terms, summed)
         self._largest = scale = np.maximum(self._largest, scale)
         new = (prices, point, point.objective + dot(prices, point.usage) - shortfall)
         for old in self._kept.values():
@@ -37,7 +46,7 @@ class Witnesses:
                 if value < claim:
                     terms = np.abs(at) @ (np.abs(rival.usage) + np.abs(own.usage) + MEET * scale)
                     terms += abs(rival.objective) + abs(own.objective)
-                    if claim - value > disagreement(terms):
+                    if claim - value > disagreement(terms) + rounding(self._terms):
                         raise OracleError(
                             "the oracle's answers contradict each other: at the prices "
                             f"{np.array2string(at, threshold=6, precision=4)}, another of its "
