@@ -86,7 +86,8 @@ class HighsModel:
         usual |= {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-7}
         usual["large_matrix_value"] = math.inf
         longest = np.diff(matrix.indptr).max(initial=0)
-        if len(lower) > MAX_PRESOLVED or longest > LONG_ROW:
+        # After a presolve of coefficients out of range, the search has been seen never to end.
+        if len(lower) > MAX_PRESOLVED or longest > LONG_ROW or (scaled and not form.steady):
             usual["presolve"] = "off"
         if scaled and longest > HUGE_ROW:
             usual["mip_lp_solver" if integer.any() else "solver"] = "ipx"
