@@ -118,6 +118,17 @@ class RowTolerance:
         self._loose = SOLVER_TOLERANCE * np.minimum(self._finest, 1)
         self.most = self._loose + allowance(scale, self._whole)
 
+    def limits(self) -> Floats:
+        """The lower limits, the upper ones and `most`, for a search.
+
+        A solver gives a continuous variable no slack but its own tolerance. Where that is less than
+        the last digits of a fractional limit, the limit is moved out by those.
+        """
+        sides = np.array([self._lower, self._upper], float)
+        digits = np.where(sides == np.rint(sides), 0, LAST_DIGITS * np.abs(sides))
+        felt = (self._finest > 0) & (digits > SOLVER_TOLERANCE / 50 * self._finest)
+        return np.vstack([np.where(felt, sides + digits * [[-1], [1]], sides), self.most])
+
     @cached_property
     def _heaviest(self) -> float:
         """The largest sum of a row's absolute coefficients."""

@@ -125,7 +125,7 @@ class FlatInstance(Instance):
         self._rows = RowTolerance(self.matrix, self.lower, self.upper, aggregated.integer)
         self.tolerance, self.ray = self._rows.most, self.find_ray(aggregated)
         kept = self.ray is None  # With a ray, all that is left to find is any solution.
-        limits = np.array([self.lower, self.upper, self.tolerance])
+        limits = self._rows.limits()
         self.aggregated = replace(
             aggregated, limits=limits, cost=kept * aggregated.cost, constant=kept * self._constant
         )

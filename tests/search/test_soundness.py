@@ -19,6 +19,8 @@ AWKWARD = (1980, 2914, 5330, 11054)
 AWKWARD_SEARCHES = (60696, 152258, 3003230)
 AWKWARD_SEARCHES += (2006110, 3000000, 3010760, 3011880, 3012800)  # lazy sections
 AWKWARD_SEARCHES += (3004110, 4013125, 5026080, 5027258)  # on the edge of what verify accepts
+EXTREME = (-243384, -245649, -250214)  # a continuous variable beside a limit's last digits
+EXTREME += (-219079, -249157)  # out of HiGHS's range; an objective that cancels
 NAMES = ["dives", "beliefs", "tree", "cores", "recombine", "repair", "propagation", "consensus"]
 NAMES += ["highs", "sub_mips", "master", "scenarios"]  # The seeds above rest on this order.
 NAMES += [each.name for each in STRATEGIES if each.name not in NAMES]
@@ -87,7 +89,7 @@ def hold_to_the_truth(seed, folder):
 
 @pytest.mark.parametrize("chunk", range(CHUNKS))
 def test_every_run_ends_at_the_truth(chunk, tmp_path):
-    for seed in sorted({*range(-MODELS // 2, MODELS // 2), *AWKWARD, *AWKWARD_SEARCHES}):
+    for seed in sorted({*range(-MODELS // 2, MODELS // 2), *AWKWARD, *AWKWARD_SEARCHES, *EXTREME}):
         if seed % CHUNKS == chunk:
             try:
                 hold_to_the_truth(seed, tmp_path)
