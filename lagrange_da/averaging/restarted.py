@@ -203,9 +203,9 @@ def _rescale(vectors: Floats, floor: float) -> None:
         if vectors[METRIC, i] > 0:
             step = vectors[STEP, i] * (vectors[CHANGES, i] >= CHANGES_SEEN)
             unit = 1 / max(vectors[FIRST, i], step / LUCK) ** 2
-            worth = 0.9 + abs(vectors[MEAN, i]) * vectors[FIRST, i] / usual
+            value = 0.9 + abs(vectors[MEAN, i]) * vectors[FIRST, i] / usual
             size = vectors[SQUARES, i] * unit + floor
-            vectors[METRIC, i] = unit * np.sqrt(np.sqrt(worth / size))
+            vectors[METRIC, i] = unit * np.sqrt(np.sqrt(value / size))
 
 
 @helper

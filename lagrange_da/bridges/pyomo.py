@@ -124,14 +124,14 @@ def _results(model: Any, outcome: Outcome) -> Any:
     low, high = (result.bound, result.objective)[:: 1 if mip.sense == "min" else -1]
     problem.lower_bound = -math.inf if low is None else low
     problem.upper_bound = math.inf if high is None else high
-    count, whole = len(outcome.read.variables), int(mip.integer.sum())
+    count, integral = len(outcome.read.variables), int(mip.integer.sum())
     problem.number_of_objectives = int(objective_of(model) is not None)
     problem.number_of_constraints, problem.number_of_nonzeros = len(mip.row_names), mip.matrix.nnz
-    problem.number_of_variables, problem.number_of_integer_variables = count, whole
+    problem.number_of_variables, problem.number_of_integer_variables = count, integral
     problem.number_of_binary_variables = int(
         (mip.integer & (mip.lower >= 0) & (mip.upper <= 1)).sum()
     )
-    problem.number_of_continuous_variables = count - whole
+    problem.number_of_continuous_variables = count - integral
     return results
 
 

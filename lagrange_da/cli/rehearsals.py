@@ -127,7 +127,9 @@ def _family(name: str, *size: int) -> Callable[[], None]:
 STEPS: dict[str, Callable[[], Any]] = {
     "searches": _searches,
     "boxes": _oracles(partial(ld.Box, 4), partial(ld.Box, 4, exactly=2)),
-    "knapsacks": _oracles(*(partial(ld.Knapsack, [2, 3, 4], 5, whole) for whole in (True, False))),
+    "knapsacks": _oracles(
+        *(partial(ld.Knapsack, [2, 3, 4], 5, integral) for integral in (True, False))
+    ),
     "gates": _oracles(lambda: ld.Gated(ld.Knapsack([2, 3, 4], 5))),
     "assignments": _oracles(partial(ld.Assignment, 3)),
     "paths": _oracles(*(partial(ld.ShortestPath, arcs, 0, 3) for arcs in (RING, ACYCLIC))),

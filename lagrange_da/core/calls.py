@@ -149,11 +149,11 @@ def call_answer(address: int, costs: Floats, x: Floats) -> tuple[float, float]:
     return bound.function(bound.data, costs, x)
 
 
-def call_function(address: int, room: Floats, n: int) -> float:
+def call_function(address: int, buffer: Floats, n: int) -> float:
     """For kernels: the `Call` of a user's function, whose four vectors of length `n` lie end to
-    end in `room`. NaN for an exception."""
+    end in `buffer`. NaN for an exception."""
     bound = _object_at(address)
-    return bound.function(*room[: 4 * n].reshape(4, n), *bound.data)
+    return bound.function(*buffer[: 4 * n].reshape(4, n), *bound.data)
 
 
 def call_python(address: int, costs: Floats, x: Floats) -> tuple[float, float]:
@@ -177,9 +177,9 @@ def _call_answer(address, costs, x):  # type: ignore[no-untyped-def]
 
 
 @overload(call_function)
-def _call_function(address, room, n):  # type: ignore[no-untyped-def]
-    return lambda address, room, n: _call_value(
-        _word(address, 0), (address, np.int64(room.ctypes.data), n)
+def _call_function(address, buffer, n):  # type: ignore[no-untyped-def]
+    return lambda address, buffer, n: _call_value(
+        _word(address, 0), (address, np.int64(buffer.ctypes.data), n)
     )
 
 

@@ -87,19 +87,19 @@ def propagate(matrix: Columns, limits: Floats, lower: Floats, upper: Floats, int
     """
     start, row, coefficient = matrix
     rows, changes = limits.shape[1], 0
-    room = np.empty((rows, 2))  # how far a row can rise from its least, and fall from its most
+    slack = np.empty((rows, 2))  # how far a row can rise from its least, and fall from its most
     for _ in range(30):
         for i in range(rows):
-            room[i, 0], room[i, 1] = limits[1, i] + limits[2, i], limits[2, i] - limits[0, i]
+            slack[i, 0], slack[i, 1] = limits[1, i] + limits[2, i], limits[2, i] - limits[0, i]
         for j in range(len(lower)):
             if lower[j] != 0 or upper[j] != 0:
                 for e in range(start[j], start[j + 1]):
                     a, b = coefficient[e] * lower[j], coefficient[e] * upper[j]
                     least, most = min(a, b), max(a, b)
-                    room[row[e], 0] -= least - ROUNDING * abs(least)
-                    room[row[e], 1] += most + ROUNDING * abs(most)
+                    slack[row[e], 0] -= least - ROUNDING * abs(least)
+                    slack[row[e], 1] += most + ROUNDING * abs(most)
         for i in range(rows):
-            if min(room[i, 0], room[i, 1]) < 0:
+            if min(slack[i, 0], slack[i, 1]) < 0:
                 return -1
         before = changes
         for j in range(len(lower)):
@@ -108,7 +108,7 @@ def propagate(matrix: Columns, limits: Floats, lower: Floats, upper: Floats, int
                 for e in range(start[j], start[j + 1]):
                     a = abs(coefficient[e])
                     side = np.int64(coefficient[e] < 0)
-                    rise, fall = room[row[e], side], room[row[e], 1 - side]
+                    rise, fall = slack[row[e], side], slack[row[e], 1 - side]
                     if a * (high - low) > rise:
                         upper[j] = min(upper[j], low + np.floor(rise / a))
                     if a * (high - low) > fall:

@@ -31,13 +31,13 @@ def rounding(terms: Any) -> Any:
     return ROUNDING * terms
 
 
-def allowance(size: Any, whole: Any) -> Any:
+def allowance(size: Any, integral: Any) -> Any:
     """By how much a sum may pass its limit and still fit.
 
     Whole numbers add up exactly, so one too many never fits, though their limit may be rounded.
     """
     most = np.maximum(LARGEST_FIT, 10 * LAST_DIGITS * size)
-    return np.minimum(FIT * size, np.where(whole & (size < EXACT), np.minimum(most, 0.25), most))
+    return np.minimum(FIT * size, np.where(integral & (size < EXACT), np.minimum(most, 0.25), most))
 
 
 def margin(value: float) -> float:
@@ -112,11 +112,11 @@ class RowTolerance:
         np.minimum.at(self._step, row, np.where(size > 0, size, np.inf))
         real = np.repeat(~integer, np.diff(matrix.indptr)) & (size > 0)
         np.minimum.at(self._finest, row[real], size[real])
-        self._whole = self._finest == np.inf
-        self._finest[self._whole] = 0
-        self._whole[row[size != np.rint(size)]] = False
+        self._integral = self._finest == np.inf
+        self._finest[self._integral] = 0
+        self._integral[row[size != np.rint(size)]] = False
         self._loose = SOLVER_TOLERANCE * np.minimum(self._finest, 1)
-        self.most = self._loose + allowance(scale, self._whole)
+        self.most = self._loose + allowance(scale, self._integral)
 
     def limits(self) -> Floats:
         """The lower limits, the upper ones and `most`, for a search.
@@ -176,5 +176,5 @@ class RowTolerance:
         reach = self._finest * np.abs(x[~self._integer]).max(initial=0)
         reach = np.where(self._limit > 0, np.minimum(reach, size), reach)
         loose = np.minimum(self._loose, SOLVER_TOLERANCE * reach)
-        rounded = np.maximum(allowance(inexact, self._whole), residue)
+        rounded = np.maximum(allowance(inexact, self._integral), residue)
         return loose + np.minimum(rounded, np.maximum(self._step / 4, LAST_DIGITS * size)), excess

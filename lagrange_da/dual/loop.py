@@ -1,6 +1,5 @@
 """One round of the method: call the oracles, record the bound, move the prices."""
 
-import contextlib
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints, dot
-from lagrange_da.core.deadline import WORK_PER_SECOND, overdue, roughness, seconds_left
+from lagrange_da.core.deadline import WORK_PER_SECOND, roughness, seconds_left
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point, Reply
@@ -19,15 +18,12 @@ from lagrange_da.core.tolerance import FIT, rounding
 from lagrange_da.dual.rules.names import suited
 from lagrange_da.dual.verdicts import Verdicts
 from lagrange_da.dual.witnesses import Witnesses
-from lagrange_da.oracles.diagnosis import trial_seconds, try_claims
 from lagrange_da.problem.instance import Instance
 
 PATIENCE = 500  # rounds without progress that make a stall
 RETREATS = 8  # halvings toward the best prices before a rule that has an answer to go on resumes
 ROUGH = 1e-4, 1e-2  # the relative gap that a slow oracle may leave: at first, and at most
 RECENT = 5  # rounds, whose mean gain sets that gap
-PROBES = (1e3, -1e3)  # prices of a probe, in objectives per usual usage
-TRIALS = 40  # calls, at most, in which a `Relaxation` has its claims tried
 
 
 class Dual:
@@ -36,13 +32,13 @@ class Dual:
     def __init__(self, problem: Instance, rule: Any, prices: Floats, seed: int = 0) -> None:
         self.problem = problem
         self._lay_out()
-        self.prices = np.clip(prices, *self._signs)
+        self.prices = np.clip(prices, *self.signs)
         self.verdicts = Verdicts(problem, self.prices)
         self._asked = self._split(self.prices)
         self.given = rule
         self.rule: Any = None  # the one given, or what the default has chosen
         self._start(problem.work)
-        self._witnesses = None if problem.trusted else Witnesses()
+        self.witnesses = None if problem.trusted else Witnesses(problem)
         self._rng = np.random.default_rng(seed)
         self.scale = np.abs(self._limit[: len(prices)])  # of each row's usual usage
         self._mean: tuple[float, Floats, Floats] | None = None
@@ -59,13 +55,13 @@ class Dual:
     def _lay_out(self) -> None:
         """A rule sees each range as two one-sided rows, so that the dual has no kink at zero."""
         lower, upper, reach = self.problem.lower, self.problem.upper, self.problem.reach
-        self._signs = np.clip(price_limits(lower, upper), -reach, reach)
+        self.signs = np.clip(price_limits(lower, upper), -reach, reach)
         self._ranges = np.flatnonzero(np.isfinite(lower) & np.isfinite(upper) & (lower < upper))
         self._limit = np.where(upper < np.inf, upper, np.where(lower > -np.inf, lower, 0.0))
         self._limit = np.append(self._limit, lower[self._ranges])
-        floor = np.append(self._signs[0], self._signs[0][self._ranges])
-        floor[self._ranges] = 0
-        self._box = floor, np.append(self._signs[1], np.zeros(len(self._ranges)))
+        least = np.append(self.signs[0], self.signs[0][self._ranges])
+        least[self._ranges] = 0
+        self._box = least, np.append(self.signs[1], np.zeros(len(self._ranges)))
 
     def change_rows(self, earlier: Ints, usages: Callable[[Sequence[Point], Ints], Floats]) -> None:
         """Go on with the rows that the problem has now. New ones start at a price of zero.
@@ -96,8 +92,8 @@ class Dual:
             self._anchor = self._anchor[0], moved(self._anchor[1], earlier)
         if self.reply.point is not None:
             self.reply = self.reply._replace(point=revise([self.reply.point])[0][0])
-        if self._witnesses:
-            self._witnesses.forget()
+        if self.witnesses:
+            self.witnesses.forget()
         if hasattr(self._rule, "change_rows") and (own >= 0).any():
             self._rule.change_rows(Change(own, *self._box, revise))
         elif self._rule is not self.rule:  # Its state is of the old rows.
@@ -121,7 +117,7 @@ class Dual:
 
     def steer(self, prices: Floats) -> None:
         """Have the next round at these prices, and not at the rule's."""
-        self.prices = np.clip(prices, *self._signs)
+        self.prices = np.clip(prices, *self.signs)
         self._asked = self._split(self.prices)
 
     def _roughness(self) -> float:
@@ -146,7 +142,7 @@ class Dual:
         if reply.shortfall == -math.inf:
             self._note_empty()
         elif reply.point is not None:
-            if self._witnesses and not self._answers:
+            if self.witnesses and not self._answers:
                 self.problem.probe(prices, last=False)
             value = self._record(prices, reply, reply.point)
             self._move(reply.point, value)
@@ -179,12 +175,11 @@ class Dual:
         best = not reply.unbounded and (self._anchor is None or value > self._anchor[0])
         if best:
             self._anchor = value, prices
-        if self._witnesses:
-            self._witnesses.hear(
-                prices, point, reply.shortfall, self.scale, reply.terms, "best" if best else "last"
-            )
-            if value - reply.shortfall > problem.ceiling:
-                self._cross_examine(-prices)  # The wrong sign looks like an infeasible problem.
+        if self.witnesses:
+            self.witnesses.hear(prices, reply, self.scale, "best" if best else "last")
+            if value - reply.shortfall > problem.max_objective:
+                # The wrong sign looks like an infeasible problem.
+                self.witnesses.cross_examine(-prices, self.scale)
         if not reply.unbounded:
             problem.hold_to_promise(point.objective, settled=False)
         if point.objective < verdicts.objective and problem.satisfied(point.usage):
@@ -193,55 +188,6 @@ class Dual:
             self.value = value - reply.shortfall if problem.ray is None else math.nan
             verdicts.record(prices, value - reply.shortfall, error)
         return value
-
-    def _cross_examine(self, prices: Floats, usual: bool = False) -> None:
-        """Ask at prices that the run has no use for, only to compare the answer with the others.
-
-        usual: they are like the run's, so the oracle must be as exact there as it says.
-        """
-        reply = Reply(None)
-        with contextlib.suppress(Exception):  # It need not cope with such prices.
-            reply = self.problem.evaluate(prices)
-        if self._witnesses and reply.point is not None:
-            shortfall = reply.shortfall if usual else math.inf
-            self._witnesses.hear(prices, reply.point, shortfall, self.scale, reply.terms, object())
-
-    def probe(self) -> None:
-        """Before a verdict: catch an oracle that maximises, where its answers have not shown it."""
-        if not self._witnesses or self.verdicts.root_bound == -math.inf:
-            return
-        if self.problem.probe(self.verdicts.multipliers, last=True) or self.reply.point is None:
-            return
-        for factor in PROBES:
-            if self._witnesses.varied or overdue():
-                return
-            lean = np.sign(factor) * np.where(self._signs[1] > 0, 1, -1)
-            self._cross_examine(np.clip(abs(factor) * lean * self._usual_prices(), *self._signs))
-
-    def _usual_prices(self) -> Floats:
-        worth = 0.0 if self.reply.point is None else abs(self.reply.point.objective)
-        return (worth or 1.0) / np.where(self.scale > 0, self.scale, 1.0)
-
-    def try_claims(self, seconds: float) -> None:
-        """Try near the best prices whether the user's oracles are as exact as they say.
-
-        seconds: what the run has taken, of which this takes a small share.
-        """
-        problem, prices = self.problem, self.verdicts.multipliers
-        if not self._witnesses or self.verdicts.bound == -math.inf:
-            return
-        end, rng = now() + trial_seconds(seconds), np.random.default_rng(self.rounds)
-        if claimants := [*problem.claimants(prices)]:
-            try_claims(claimants, problem.relied_on, end, rng)
-            return
-        for _ in range(min(TRIALS, 2 + 2**22 // (len(prices) + problem.size + 1))):
-            if now() > end or overdue():
-                break
-            reach = np.abs(prices) + self._usual_prices() * rng.choice([0, 1], p=[0.3, 0.7])
-            step = 10 ** rng.uniform(-2, 0.3) * reach * rng.normal(size=len(prices))
-            tried = prices + step
-            inside = (self._signs[0] <= tried) & (tried <= self._signs[1])
-            self._cross_examine(np.where(inside, tried, prices - step), usual=True)
 
     def _split(self, prices: Floats) -> Floats:
         return np.clip(np.append(prices, prices[self._ranges]), *self._box)
@@ -301,9 +247,9 @@ class Dual:
         if self._anchor is not None:
             self.prices = (prices + self._anchor[1]) / 2
         else:
-            floor, roof = self._signs
-            direction = np.sign(np.sign(floor) + np.sign(roof))
-            loose = (direction == 0) & (roof > 0)
+            least, most = self.signs
+            direction = np.sign(np.sign(least) + np.sign(most))
+            loose = (direction == 0) & (most > 0)
             direction[loose] = self._rng.choice([-1, 1], loose.sum() if self._failures > 40 else 1)
             if self._failures > 20:
                 direction *= 10 ** self._rng.uniform(-3, 0, len(prices))

@@ -106,13 +106,13 @@ def _ascend(
     x, costs = vectors[4], vectors[5]
     rows = len(best_prices)
     prices, violation, index = np.empty(rows), np.empty(rows), np.empty(len(x) + 1, np.int64)
-    floor, roof = np.empty(rows), np.empty(rows)
-    _signs(limits, floor, roof)
+    min_price, max_price = np.empty(rows), np.empty(rows)
+    _signs(limits, min_price, max_price)
     unseen = np.zeros(rows)  # Each priced cost is rounded, also of what an answer leaves at zero.
     for e in range(len(matrix.row)):
         unseen[matrix.row[e]] += LAST_DIGITS * abs(matrix.coefficient[e])
     for i in range(rows):
-        prices[i] = min(max(best_prices[i], floor[i]), roof[i])
+        prices[i] = min(max(best_prices[i], min_price[i]), max_price[i])
     bound, record, least, used, own = -np.inf, -np.inf, np.inf, 0, np.nan
     stride = POLL // (len(x) + len(matrix.row) + rows + 100) + 1  # rounds for a look at the clock
     while used < rounds:
@@ -128,7 +128,7 @@ def _ascend(
         value = objective + charge
         if shortfall != shortfall or not abs(value) < np.inf:  # no answer, or an unbounded one
             break
-        _mix(average, x, 3 / (used + 2))
+        _blend(average, x, 3 / (used + 2))
         if feasible and objective < least:
             least = objective
             _copy(x, found)
@@ -142,7 +142,7 @@ def _ascend(
             _copy(costs, best_costs)
         if bound > cutoff or (feasible and charge == 0) or (used % stride == 0 and overdue()):
             break
-        advance(state, prices, violation, value, floor, roof)
+        advance(state, prices, violation, value, min_price, max_price)
     return bound, least, used, own
 
 
@@ -189,10 +189,10 @@ def _account(
 
 
 @helper
-def _signs(limits: Floats, floor: Floats, roof: Floats) -> None:
-    for i in range(len(floor)):
-        floor[i] = -np.inf if limits[0, i] > -np.inf else 0.0
-        roof[i] = np.inf if limits[1, i] < np.inf else 0.0
+def _signs(limits: Floats, min_price: Floats, max_price: Floats) -> None:
+    for i in range(len(min_price)):
+        min_price[i] = -np.inf if limits[0, i] > -np.inf else 0.0
+        max_price[i] = np.inf if limits[1, i] < np.inf else 0.0
 
 
 @helper
@@ -202,6 +202,6 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @helper
-def _mix(average: Floats, x: Floats, share: float) -> None:
+def _blend(average: Floats, x: Floats, share: float) -> None:
     for j in range(len(x)):
         average[j] += share * (x[j] - average[j])

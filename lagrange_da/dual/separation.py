@@ -42,7 +42,7 @@ class Separation:
         self._affordable = 0.0  # the round from which the sources may be asked again
         self._cleared = False  # the rounds are done, and their last average has broken nothing
         self._active = np.zeros(len(problem.priced), int)  # each one's last round with a price
-        self._rests: dict[int, int] = {}  # how often a row of the pool has rested
+        self._inactive: dict[int, int] = {}  # how often a row of the pool has rested
         self._best: tuple[float, Floats, Ints] | None = None  # a proof, its prices and their rows
 
     def _certificate(self) -> tuple[Floats, Ints]:
@@ -98,20 +98,20 @@ class Separation:
 
     def _has_price(self, prices: Floats) -> Flags:
         """Per priced row of the pool. A rule that averages its prices never quite reaches zero."""
-        worth = np.abs(prices) * self._dual.scale
-        usual = worth.sum() / max(np.count_nonzero(worth), 1)
-        return worth[self._problem.eager_count :] > SETTINGS.faint * usual
+        value = np.abs(prices) * self._dual.scale
+        usual = value.sum() / max(np.count_nonzero(value), 1)
+        return value[self._problem.eager_count :] > SETTINGS.faint * usual
 
     def _resting(self) -> Flags:
-        rests = np.array([self._rests.get(each, 0) for each in self._problem.priced.tolist()])
-        idle = self._dual.rounds - self._active > SETTINGS.patience * 2.0**rests
+        spells = np.array([self._inactive.get(each, 0) for each in self._problem.priced.tolist()])
+        idle = self._dual.rounds - self._active > SETTINGS.patience * 2.0**spells
         return idle & ~self._has_price(self._dual.best_prices)
 
     def _change(self, joining: Ints, resting: Flags) -> None:
         problem, dual, eager = self._problem, self._dual, self._problem.eager_count
         self._certificate()
         for number in problem.priced[resting].tolist():
-            self._rests[number] = self._rests.get(number, 0) + 1
+            self._inactive[number] = self._inactive.get(number, 0) + 1
         numbers = np.append(problem.priced[~resting], joining)
         order = np.argsort(problem.pool.rows.source[numbers], kind="stable")
         earlier = np.append(eager + np.flatnonzero(~resting), np.full(len(joining), -1))[order]

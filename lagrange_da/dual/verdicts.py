@@ -50,7 +50,7 @@ class PrimalDualBounds:
     @property
     def whole(self) -> bool:
         """Whether every solution's objective is a whole number."""
-        return self._problem.whole
+        return self._problem.integer_objective
 
     @property
     def objective(self) -> float:
@@ -61,7 +61,7 @@ class PrimalDualBounds:
     def bound(self) -> float:
         """The best proven bound, rounded where objectives are whole."""
         bound = self._proven
-        if self.incumbent is None and bound >= self._ceiling:
+        if self.incumbent is None and bound >= self._infeasible_from:
             return math.inf
         if self._problem.ray is not None:
             return -math.inf
@@ -77,14 +77,14 @@ class PrimalDualBounds:
         return resolution(terms, self._problem.finest)
 
     @property
-    def _ceiling(self) -> float:
-        return self._problem.ceiling + 1e-3 * abs(self._problem.ceiling) + 1
+    def _infeasible_from(self) -> float:
+        return self._problem.max_objective + 1e-3 * abs(self._problem.max_objective) + 1
 
     @property
     def cutoff(self) -> float:
         """A node whose bound is above this holds no better solution than the incumbent."""
         if self.incumbent is None:
-            return self._ceiling
+            return self._infeasible_from
         objective = self.incumbent.objective
         if self.whole:
             return objective - 1 + margin(objective)
@@ -115,7 +115,7 @@ class PrimalDualBounds:
 
         cutoff: the proof has looked only at the solutions at or below this.
         """
-        if cutoff < self._ceiling:
+        if cutoff < self._infeasible_from:
             bound = min(bound, math.floor(cutoff) + 1.0 if self.whole else cutoff)
         self._proven = max(self._proven, bound)
 
@@ -213,7 +213,7 @@ class Verdicts(PrimalDualBounds):
         slight = not self.whole and error <= GAIN * (abs(value) / 10 + self._problem.finest)
         proof = float(value if slight else value - error)
         # With a ray the rounds see no costs, so all that they can prove is infeasibility.
-        if proof > self.root_proof and (self._problem.ray is None or proof > self._ceiling):
+        if proof > self.root_proof and (self._problem.ray is None or proof > self._infeasible_from):
             self.root_proof, self.root_bound, self.multipliers = proof, value, prices
             self._enclose()
             self.prove(proof)

@@ -16,6 +16,7 @@ from lagrange_da.core.rows import limit_in_force
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.rules.bracket import Bracket, Probe, plain
 from lagrange_da.dual.rules.one_lambda import OneLambda
+from lagrange_da.dual.scrutiny import probe
 from lagrange_da.dual.verdicts import CAUSES
 from lagrange_da.mip.model import Model
 from lagrange_da.model.prepare import prepare
@@ -164,9 +165,9 @@ def _in_floats(priced: Any, secant: bool, convex: bool, most: int) -> OneRow:
             limit = limit_in_force(dual.called, priced.lower, priced.upper)
             tight = price == 0 or abs(point.usage - limit) <= priced.tolerance
             if tight and reply.shortfall == 0 and priced.adopt(reply) is not None:
-                dual.probe()
+                probe(dual)
                 return OneRow(price, side.objective, side.objective, side, side, dual.rounds, "hit")
-        dual.probe()
+        probe(dual)
     finally:
         priced.close()
     price, bound = verdicts.multipliers.item(), finite(sign * verdicts.root_bound)

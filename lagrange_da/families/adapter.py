@@ -34,8 +34,8 @@ class ImplicitInstance(Instance):
         self.sign = 1 if self.model is None else sign_of(self.model.sense)
         self.lower, self.upper, self.reach = pricer.lower, pricer.upper, pricer.reach
         self.groups = [RowGroup(pricer.name, 0, self.lower.shape, pricer.keys)]
-        self.whole, self.trusted = pricer.integer_objective, pricer.trusted
-        self.ceiling, self.finest = pricer.largest, pricer.finest
+        self.integer_objective, self.trusted = pricer.integer_objective, pricer.trusted
+        self.max_objective, self.finest = pricer.largest, pricer.finest
         self.tolerance, self.work = pricer.tolerance, pricer.work
 
     @property
@@ -72,7 +72,7 @@ class ImplicitInstance(Instance):
         rows, (solution, objective, usage, missed, vector, terms, sizes) = self.lower.shape, answer
         try:
             objective = floats(objective, "its objective", ()).item()
-            if self.whole and not is_nearly_whole(objective):
+            if self.integer_objective and not is_nearly_whole(objective):
                 raise InputError(f"its objective is {objective!r}, but integer_objective is set")
             if not (missed := floats(missed, "its suboptimality", (), infinite=True).item()) >= 0:
                 raise InputError(f"its suboptimality is {missed:g}; it must be at least 0")

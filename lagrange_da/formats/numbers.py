@@ -179,7 +179,7 @@ def write_numbers(target: FilePath | TextIO, *lines: object) -> None:
     with replacing(target) as file:
         for each in lines:
             for row in np.atleast_2d(np.asarray(each, dtype=float)):
-                whole = (row == np.rint(row)).all() and np.abs(row).max(initial=0) < 2**62
+                integral = (row == np.rint(row)).all() and np.abs(row).max(initial=0) < 2**62
                 file.write(
-                    " ".join(map(str, (row.astype(np.int64) if whole else row).tolist())) + "\n"
+                    " ".join(map(str, (row.astype(np.int64) if integral else row).tolist())) + "\n"
                 )

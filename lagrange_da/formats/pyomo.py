@@ -161,8 +161,8 @@ class _Terms:
         if self._fractional:
             own = [v for v in identify_variables(term) if id(v) in self._fractional]
             self.inexact += [len(self.ends)] * any(not v.is_integer() for v in own)
-            if whole := {id(v): self._fractional[id(v)] for v in own if v.is_integer()}:
-                term = replace_expressions(term, whole)
+            if integral := {id(v): self._fractional[id(v)] for v in own if v.is_integer()}:
+                term = replace_expressions(term, integral)
         form = generate_standard_repn(term, quadratic=False)
         if not form.is_linear():
             raise InputError(f"nonlinear terms, such as {str(term)[:80]},")

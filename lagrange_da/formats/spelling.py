@@ -62,11 +62,11 @@ def parse(cells: list[str], where: Callable[[int], str], *, point: bool) -> Floa
         elif doubtful is None and ("," in cell or ("." in cell and not point)):
             doubtful = cell
     if doubtful and not proof:
-        whole = re.sub("[.,]", "", doubtful)
+        digits = re.sub("[.,]", "", doubtful)
         raise error(
             doubtful,
             "is ambiguous: it may have a thousands separator or a decimal mark; "
-            f"write {whole} or {doubtful}0",
+            f"write {digits} or {doubtful}0",
         )
     plain = _PLAIN[next(iter(proof), ".")]
     for cell in distinct:

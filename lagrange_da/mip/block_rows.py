@@ -126,8 +126,8 @@ def _merged(block: BlockRows) -> BlockRows:
     for i, k in zip(order[alike][::-1], order[alike + 1][::-1], strict=True):
         a, b = slice(*starts[i : i + 2]), slice(*starts[k : k + 2])
         if np.array_equal(block.column[a], block.column[b]) and (value[a] == value[b]).all():
-            floor, roof = (low[k], high[k]) if sign[i] == sign[k] else (-high[k], -low[k])
-            low[i], high[i], kept[k] = max(low[i], floor), min(high[i], roof), False
+            least, most = (low[k], high[k]) if sign[i] == sign[k] else (-high[k], -low[k])
+            low[i], high[i], kept[k] = max(low[i], least), min(high[i], most), False
     return block._replace(low=low, high=high).with_rows(kept)
 
 

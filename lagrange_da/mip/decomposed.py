@@ -53,7 +53,7 @@ class Decomposed(BaseModel):
             relaxed, part = cut
         if oracles and relaxed is None:
             raise InputError("no blocks were detected for the oracles; say which rows to relax")
-        self._whole, self._cut, self._oracles = relaxed is None, (relaxed, part), oracles or ()
+        self._unsplit, self._cut, self._oracles = relaxed is None, (relaxed, part), oracles or ()
         if relaxed is None:
             relaxed = ~single_rows(mip.matrix)
             self.notes.append(
@@ -74,7 +74,7 @@ class Decomposed(BaseModel):
         fits = own_fits(copied, bounded, row_block, column_block, oracles) if oracles else []
         self._build(copied, row_block, column_block, fits)
         self._own_groups = len(self.relaxed_rows)
-        if not self._whole:
+        if not self._unsplit:
             names = [mip.row_names[i] for i in self._linking]
             some = f": {listed(names)}" if names else ""
             self.notes.insert(0, f"Relaxed {len(names)} of {len(relaxed)} rows ({how}){some}")
@@ -97,8 +97,8 @@ class Decomposed(BaseModel):
         for _, (columns,) in fits:
             taken[columns] = True
         if fits:  # They may not say that they have no extra costs.
-            whole = is_whole(np.append(self.mip.cost, self.constant))
-            self.integer_objective = whole and bool(mip.integer[mip.cost != 0].all())
+            integral = is_whole(np.append(self.mip.cost, self.constant))
+            self.integer_objective = integral and bool(mip.integer[mip.cost != 0].all())
         fits += _fit_blocks(mip, linking, row_block, column_block, shared, taken)
         self._offset, terms, pieces, kinds = np.zeros(len(mip.cost)), {}, [], Counter[str]()
         for fit, members in sorted(fits, key=lambda each: type(each[0].oracle).__name__):
@@ -122,7 +122,7 @@ class Decomposed(BaseModel):
         if keys:
             ties = {token: tie for token, term in terms.items() if (tie := term[height:]).nnz}
             self.relax(Expression(ties, np.zeros(len(keys))) == 0, name="copies", keys=keys)
-        if not self._whole:
+        if not self._unsplit:
             described = ", ".join(f"{count} x {kind}" for kind, count in kinds.items())
             twins = f"; {len(fits)} distinct" if len(fits) < kinds.total() else ""
             self.notes.append(f"Blocks: {described}{twins}")
@@ -165,12 +165,12 @@ class Decomposed(BaseModel):
         return AsRead(rows, lower, upper, mip.integer, mip.cost, mip.constant, vector)
 
     def searches(self) -> Sequence[str]:
-        return ("highs",) if self._whole else ()
+        return ("highs",) if self._unsplit else ()
 
     @property
     def split(self) -> bool:
         """Whether a decomposition was given or found."""
-        return not self._whole
+        return not self._unsplit
 
     @property
     def linking_variables(self) -> list[str]:
@@ -249,9 +249,9 @@ def _fit_blocks(
 ) -> Fits:
     """Each distinct block's oracle, and the columns of each of its copies."""
     count = column_block.max() + 1
-    mix = np.random.default_rng(0).random(linking.shape[0]) @ linking
+    mixed = np.random.default_rng(0).random(linking.shape[0]) @ linking
     # In this order, the columns of identical blocks line up.
-    by_column = np.lexsort((mip.upper, mip.lower, mip.cost, mix, column_block))
+    by_column = np.lexsort((mip.upper, mip.lower, mip.cost, mixed, column_block))
     by_row = np.argsort(row_block, kind="stable")
     column_cuts = column_block[by_column].searchsorted(np.arange(count + 1))
     row_cuts = row_block[by_row].searchsorted(np.arange(count + 1))
@@ -282,12 +282,12 @@ def _fit_blocks(
 def _side_by_side(pieces: list[tuple[Ints, Fit]], height: int) -> tuple[Any, Any]:
     """From the model's vector to the columns: its digits, and what it takes off the remainders."""
     row = np.concatenate([columns[fit.owner] for columns, fit in pieces])
-    worth = np.concatenate([fit.worth for _, fit in pieces])
+    place_value = np.concatenate([fit.place_value for _, fit in pieces])
     remainders = [-1 if fit.remainder is None else own[fit.remainder] for own, fit in pieces]
     remainder = np.repeat(remainders, [len(fit.owner) for _, fit in pieces])
     takers, shape = np.flatnonzero(remainder >= 0), (height, len(row))
     taken = sp.csr_array((np.ones(len(takers)), (remainder[takers], takers)), shape)
-    return sp.csr_array((worth, (row, np.arange(len(row)))), shape), taken
+    return sp.csr_array((place_value, (row, np.arange(len(row)))), shape), taken
 
 
 def _as_set(rows: Rows) -> frozenset:

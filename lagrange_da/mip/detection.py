@@ -122,14 +122,14 @@ def candidates(mip: MipArrays, count: int, least: float = SETTINGS.poor) -> list
         )
     row = np.repeat(np.arange(mip.matrix.shape[0]), np.diff(mip.matrix.indptr))
     weighty = np.bincount(row, np.abs(mip.matrix.data) != 1, mip.matrix.shape[0]) > 0
-    whole = np.bincount(row, mip.integer[mip.matrix.indices], mip.matrix.shape[0]) > 0
+    integral = np.bincount(row, mip.integer[mip.matrix.indices], mip.matrix.shape[0]) > 0
     found = []
-    for score, rows in _linking_rows(mip, row, weighty, whole, count, least, bool(lazy.any())):
+    for score, rows in _linking_rows(mip, row, weighty, integral, count, least, bool(lazy.any())):
         relaxed = lazy.copy()
         relaxed[real] = rows
         found.append((score + SETTINGS.column_margin, Cut(relaxed)))
     bar = found[-1][0] if len(found) == count else least
-    score, parts = _linking_variables(mip, row, weighty, whole, bar)
+    score, parts = _linking_variables(mip, row, weighty, integral, bar)
     if parts is not None:
         part = np.full(len(real), COMMON)
         part[real] = parts
@@ -137,7 +137,9 @@ def candidates(mip: MipArrays, count: int, least: float = SETTINGS.poor) -> list
     return [cut for _, cut in sorted(found, key=lambda each: -each[0])[:count]]
 
 
-def _score(row_block: Ints, column_block: Ints, size: int, weighty: Flags, whole: Flags) -> float:
+def _score(
+    row_block: Ints, column_block: Ints, size: int, weighty: Flags, integral: Flags
+) -> float:
     """Of these blocks, out of `size` variables, before the rows to be priced are counted.
 
     weighty, whole: per row, whether it has a coefficient other than 1 or -1, and an integer.
@@ -147,17 +149,17 @@ def _score(row_block: Ints, column_block: Ints, size: int, weighty: Flags, whole
         return -np.inf
     blocks = row_block[kept]
     strong = (np.bincount(blocks, weighty[kept]) > 0) | (np.bincount(blocks) > 1)
-    strong &= np.bincount(blocks, whole[kept]) > 0
+    strong &= np.bincount(blocks, integral[kept]) > 0
     return share[strong].sum() - SETTINGS.large_penalty * max(share.max() - SETTINGS.large, 0)
 
 
 def _linking_rows(
-    mip: MipArrays, row: Ints, weighty: Flags, whole: Flags, count: int, bar: float, none: bool
+    mip: MipArrays, row: Ints, weighty: Flags, integral: Flags, count: int, bar: float, none: bool
 ) -> list[tuple[float, Flags]]:
     """The best rows to relax, after their scores. none: to relax no row is a candidate too."""
     matrix, tried, best = mip.matrix, set[bytes](), list[tuple[float, Flags]]()
     for relaxed in chain(
-        [np.zeros(len(whole), bool)] * int(none), _sets_of_rows(mip, row, weighty)
+        [np.zeros(len(integral), bool)] * int(none), _sets_of_rows(mip, row, weighty)
     ):
         if relaxed.tobytes() in tried or relaxed.all() or not (none or relaxed.any()):
             continue
@@ -166,7 +168,7 @@ def _linking_rows(
             break
         tried.add(relaxed.tobytes())
         row_block, column_block = components(matrix, relaxed)
-        score = _score(row_block, column_block, len(column_block), weighty, whole)
+        score = _score(row_block, column_block, len(column_block), weighty, integral)
         if score <= bar:
             continue
         linking = relaxed & ~_within_a_block(matrix, column_block)
@@ -178,7 +180,7 @@ def _linking_rows(
 
 
 def _linking_variables(
-    mip: MipArrays, row: Ints, weighty: Flags, whole: Flags, best: float
+    mip: MipArrays, row: Ints, weighty: Flags, integral: Flags, best: float
 ) -> tuple[float, Ints | None]:
     """The score and the part of each row, if it scores above `best` to copy a few variables and
     relax no row."""
@@ -197,7 +199,7 @@ def _linking_variables(
         start = np.append(0, np.cumsum(~shared))[matrix.indptr]
         rest = sp.csr_array((matrix.data[~shared], matrix.indices[~shared], start), matrix.shape)
         part, column_block = components(rest, np.zeros(height, bool))
-        score = _score(part, column_block, size - int(linking.sum()), weighty, whole)
+        score = _score(part, column_block, size - int(linking.sum()), weighty, integral)
         if score <= best:
             continue
         shared &= part[row] >= 0

@@ -10,7 +10,7 @@ from lagrange_da.oracles.native import Native
 
 
 class Fit(NamedTuple):
-    """The block's variables are `offset`, to which the oracle's k adds `worth[k]` at `owner[k]`.
+    """The block's variables are `offset`, plus `place_value[k]` at `owner[k]` for the oracle's k.
 
     remainder: a variable that owns none, and is its offset less the sum of all the oracle's.
     """
@@ -19,7 +19,7 @@ class Fit(NamedTuple):
     oracle: Native
     offset: Floats
     owner: Ints
-    worth: Floats
+    place_value: Floats
     remainder: int | None = None
 
     @staticmethod
@@ -30,11 +30,13 @@ class Fit(NamedTuple):
 
     def matrix(self) -> Any:
         """The block's variables are `offset + matrix @` the oracle's."""
-        size, owner, worth, step = len(self.owner), self.owner, self.worth, 1
+        size, owner, place_value, step = len(self.owner), self.owner, self.place_value, 1
         if self.remainder is not None:
             owner = np.column_stack([owner, np.full(size, self.remainder)]).ravel()
-            worth, step = np.column_stack([worth, -np.ones(size)]).ravel(), 2
-        return sp.csc_array((worth, owner, step * np.arange(size + 1)), (len(self.offset), size))
+            place_value, step = np.column_stack([place_value, -np.ones(size)]).ravel(), 2
+        return sp.csc_array(
+            (place_value, owner, step * np.arange(size + 1)), (len(self.offset), size)
+        )
 
     def among(self, gone: Flags, values: Floats) -> "Fit":
         """This fit of `block.without(gone, values)`, as one of the block."""
@@ -48,5 +50,5 @@ class Fit(NamedTuple):
         if not variables.any():
             return True
         digits = np.bincount(self.owner, minlength=len(variables))
-        worth = np.bincount(self.owner, self.worth, len(variables))
-        return bool(((digits == 1) & (worth == 1) & (self.offset == 0))[variables].all())
+        place_value = np.bincount(self.owner, self.place_value, len(variables))
+        return bool(((digits == 1) & (place_value == 1) & (self.offset == 0))[variables].all())

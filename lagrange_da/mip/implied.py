@@ -17,7 +17,7 @@ GRID = 1024  # Sums of multiples of 1 / GRID are exact, up to MAX_IMPLIED.
 PADDING = 1e-4  # far beyond every tolerance
 
 
-def _whole_rows(mip: MipArrays) -> Flags:
+def _integer_rows(mip: MipArrays) -> Flags:
     """Those of whole coefficients on integer variables."""
     matrix = mip.matrix
     row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
@@ -29,15 +29,15 @@ class RowFit:
     """The rows of a file, whose limits and solutions have been through text and other solvers."""
 
     def __init__(self, mip: MipArrays) -> None:
-        self._mip, self._whole = mip, _whole_rows(mip)
+        self._mip, self._integral = mip, _integer_rows(mip)
 
     def tightened(self) -> MipArrays:
         """The MIP with whole limits on the rows whose sums are whole."""
         low, high = self._mip.row_lower, self._mip.row_upper
         slack = allowance(2 * size_of(low, high), True).clip(RESIDUE, 0.25)
         return self._mip._replace(
-            row_lower=np.where(self._whole, np.ceil(low - slack) + 0.0, low),
-            row_upper=np.where(self._whole, np.floor(high + slack), high),
+            row_lower=np.where(self._integral, np.ceil(low - slack) + 0.0, low),
+            row_upper=np.where(self._integral, np.floor(high + slack), high),
         )
 
     @cached_property
@@ -53,7 +53,7 @@ class RowFit:
             columns, entries = mip.matrix.indices[span], mip.matrix.data[span]
             used = partial(exact_sum, entries, x[columns])
             excess = max(used(-mip.row_upper[i]), -used(-mip.row_lower[i]))
-            allowed = NEAR * min(np.abs(entries).max(initial=0), 1) * (not self._whole[i])
+            allowed = NEAR * min(np.abs(entries).max(initial=0), 1) * (not self._integral[i])
             if mip.integer[columns].all():
                 allowed = min(allowed, np.abs(entries).min(initial=np.inf) / 10)
             if excess > allowed:
@@ -116,17 +116,17 @@ def _implied(matrix: sp.csr_array, limit: Floats, reach: Floats, integer: Flags)
     least = -size * reach[1 - side, column]
     endless = np.isinf(least)
     least[endless] = 0
-    room = (limit[row] - (total(least) - least)) / size
+    slack = (limit[row] - (total(least) - least)) / size
     magnitude = total(np.abs(least)) + np.abs(limit[row])
     alone = total(least != 0) + (limit[row] != 0) <= 1
-    summed = (total(_off_grid(least)) + _off_grid(limit)[row] == 0) & (magnitude < MAX_IMPLIED)
-    exact = (alone | summed) & ((size == 1) | ~(_off_grid(size) | _off_grid(room)))
+    exact_total = (total(_off_grid(least)) + _off_grid(limit)[row] == 0) & (magnitude < MAX_IMPLIED)
+    exact = (alone | exact_total) & ((size == 1) | ~(_off_grid(size) | _off_grid(slack)))
     error = RESIDUE * magnitude / size
-    padded = room + error + PADDING * (1 + np.abs(room) + 1 / size)
-    room = np.where(integer[column], np.floor(room + error), np.where(exact, room, padded))
+    padded = slack + error + PADDING * (1 + np.abs(slack) + 1 / size)
+    slack = np.where(integer[column], np.floor(slack + error), np.where(exact, slack, padded))
     known = total(endless) == endless
     implied = np.full(reach.shape, np.inf)
-    np.minimum.at(implied.ravel(), (side * reach.shape[1] + column)[known], room[known])
+    np.minimum.at(implied.ravel(), (side * reach.shape[1] + column)[known], slack[known])
     return implied
 
 

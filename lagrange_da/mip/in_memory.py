@@ -88,8 +88,8 @@ def _chosen(relax: Any, read: Read, kind: type, key: Callable[[Any], Hashable]) 
     names, patterns, given = read.mip.row_names, [], {}
     for each in _members(relax, kind, "relax takes constraints, their names or patterns"):
         if isinstance(each, str):
-            whole = each not in names and any(name.startswith(f"{each}[") for name in names)
-            patterns.append(f"{each}[*]" if whole else each)
+            entire = each not in names and any(name.startswith(f"{each}[") for name in names)
+            patterns.append(f"{each}[*]" if entire else each)
         else:
             given[key(each)] = each
     keys = list(map(key, read.constraints)) if given else [None] * len(names)

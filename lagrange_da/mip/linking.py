@@ -78,8 +78,8 @@ def _with_common_rows(matrix: Any, kept: Flags, part: Ints) -> tuple[Ints, Ints]
     pattern, length = sp.csr_array(matrix != 0).astype(np.int64), np.diff(matrix.indptr)
     members = sp.csr_array((np.ones(len(own), np.int64), (part[own], own)), (spare + 1, len(kept)))
     found = sp.coo_array(pattern[common] @ (members @ pattern).sign().T)
-    whole = found.data == length[common[found.row]]
-    row, home = common[found.row[whole]], found.col[whole]
+    entire = found.data == length[common[found.row]]
+    row, home = common[found.row[entire]], found.col[entire]
     if length[row].sum() > matrix.nnz:
         return rows, part
     first = np.unique(row, return_index=True)[1]

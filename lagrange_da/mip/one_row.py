@@ -16,7 +16,7 @@ def one_row(block: BlockRows) -> Fit | None:
     if not (block.value.size and np.isfinite(block.lower).all() and np.isfinite(block.upper).all()):
         return None
     if block.integer.all():
-        return _count(block) or _whole_knapsack(block)
+        return _count(block) or _integer_knapsack(block)
     if block.integer.any():
         return None
     if (side := _one_side(block)) is None:
@@ -49,26 +49,26 @@ def _count(block: BlockRows) -> Fit | None:
     return Fit.plain("box with a count", box)
 
 
-def _whole_knapsack(block: BlockRows) -> Fit | None:
+def _integer_knapsack(block: BlockRows) -> Fit | None:
     ranges = block.upper - block.lower
     if (side := _one_side(block)) is None or (ranges > MAX_RANGE).any():
         return None
-    (weight, capacity), (owner, worth) = side, _digits(ranges)
-    oracle = Knapsack(weight[owner] * worth, room_left(capacity, weight * block.lower))
+    (weight, capacity), (owner, place_value) = side, _digits(ranges)
+    oracle = Knapsack(weight[owner] * place_value, room_left(capacity, weight * block.lower))
     gated = capacity == 0 and (weight < 0).sum() == 1
-    return Fit("gated knapsack" if gated else "knapsack", oracle, block.lower, owner, worth)
+    return Fit("gated knapsack" if gated else "knapsack", oracle, block.lower, owner, place_value)
 
 
 def _digits(ranges: Floats) -> tuple[Ints, Floats]:
     """Per variable, the values 1, 2, 4, ... and a rest, whose subsets sum to all of its range."""
-    owner, worth = [], []
+    owner, place_value = [], []
     for j, left in enumerate(ranges.astype(int).tolist()):
         step = 1
         while left > 0:
             owner.append(j)
-            worth.append(min(step, left))
+            place_value.append(min(step, left))
             left, step = left - step, 2 * step
-    return np.array(owner, int), np.array(worth, float)
+    return np.array(owner, int), np.array(place_value, float)
 
 
 def _amounts(weight: Floats, capacity: float, lower: Floats, upper: Floats) -> Knapsack:

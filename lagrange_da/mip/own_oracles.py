@@ -64,8 +64,8 @@ def own_fits(
                 f"block by {_row_name(mip, row)}; list that variable too, or relax the row"
             )
         domain = mip.lower[columns], mip.upper[columns], mip.integer[columns]
-        low, high, whole = native.domain()
-        for j in columns[whole & ~domain[2] & (domain[0] < domain[1]) & (low < high)][:1]:
+        low, high, integral = native.domain()
+        for j in columns[integral & ~domain[2] & (domain[0] < domain[1]) & (low < high)][:1]:
             raise InputError(  # No trial shows this where the block's corners are whole.
                 f"{label} keeps {mip.names[copied.origin[j]]} whole, but it is continuous in the "
                 "model, so solutions would be missed; make it alike in both"
@@ -108,10 +108,10 @@ def _own_copies(columns: Ints, origin: Ints, column_block: Ints) -> Ints:
 def _trial_costs(mip: MipArrays, relaxed: Any) -> list[Floats]:
     """Priced costs such as a run might ask for, since an oracle need not bear others."""
     rng, cost, rows = np.random.default_rng(0), sign_of(mip.sense) * mip.cost, mip.matrix[relaxed]
-    worth = (abs(rows) @ (np.abs(cost) + 1e-3)) / (rows.power(2).sum(axis=1) + 1e-100)
+    typical = (abs(rows) @ (np.abs(cost) + 1e-3)) / (rows.power(2).sum(axis=1) + 1e-100)
     signs = price_limits(mip.row_lower[relaxed], mip.row_upper[relaxed])
-    draws = 2 * worth * rng.normal(size=(SETTINGS.trials, len(worth)))
-    return [cost + prices.clip(*signs) @ rows for prices in draws]
+    samples = 2 * typical * rng.normal(size=(SETTINGS.trials, len(typical)))
+    return [cost + prices.clip(*signs) @ rows for prices in samples]
 
 
 def _try(oracle: Native, block: Mip, rival: Mip | None, costs: Floats, label: str) -> None:

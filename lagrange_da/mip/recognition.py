@@ -59,8 +59,8 @@ def _gated(block: BlockRows) -> Fit | None:
     if inner is None or inner.offset.any() or inner.remainder is not None or not inner.oracle.size:
         return None
     inner = inner.among(gone, np.zeros(block.size))
-    owner, worth = np.append(gate, inner.owner), np.append(1.0, inner.worth)
-    return Fit(f"gated {inner.kind}", Gated(inner.oracle), inner.offset, owner, worth)
+    owner, place_value = np.append(gate, inner.owner), np.append(1.0, inner.place_value)
+    return Fit(f"gated {inner.kind}", Gated(inner.oracle), inner.offset, owner, place_value)
 
 
 def _gate(block: BlockRows) -> int | None:

@@ -78,7 +78,7 @@ def extensive_form(
         left.append(matrix[:, first])
         right.append(matrix[:, rest])
     each = list(mips.values())
-    whole = MipArrays._make(
+    entire = MipArrays._make(
         [
             sense or each[0].sense,
             float(weights @ [mip.constant for mip in each] + constant),
@@ -92,7 +92,7 @@ def extensive_form(
         ]
     )
     part = np.repeat(np.arange(len(each)), [len(mip.row_names) for mip in each])
-    model = kind(whole, np.zeros(len(rows), bool), part)
+    model = kind(entire, np.zeros(len(rows), bool), part)
     model.notes[0] = f"{len(each):,} scenarios that agree on {count:,} variables"
     return model
 

@@ -221,7 +221,7 @@ class Expression:
     def between(self, lower: Any, upper: Any) -> Constraint["Expression"]:
         """The rows `lower <= self <= upper`; an infinite limit leaves that side open."""
         within_limit(self.size, MAX_ROWS, "relaxed rows")
-        rows, limits, whole = self, [], is_whole(self.constant)
+        rows, limits, integral = self, [], is_whole(self.constant)
         for limit, name in ((lower, "the lower limit"), (upper, "the upper limit")):
             values, axes = rows.meet(limit, name, infinite=True)
             if values.size > 1 and joint_shape(values.shape, self.shape) != self.shape:
@@ -232,7 +232,7 @@ class Expression:
                 rows = labelled(
                     self.linear, self.constant, joint_axes(self.shape, rows.axis_labels, axes)
                 )
-            moved = values - self.constant if whole else difference(values, self.constant)
+            moved = values - self.constant if integral else difference(values, self.constant)
             limits.append(moved.ravel())
         return Constraint(rows, *limits)
 

@@ -101,15 +101,15 @@ def _cumsum(a: Expression, axis: Any = None, dtype: Any = None, out: None = None
 
 
 def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
-    whole = a = _operand(a)
+    entire = a = _operand(a)
     axis = normalize_axis_index(axis, len(a.shape))
     if whole_number(n, "n") and (prepend is not None or append is not None):
         edge = np.zeros((*a.shape[:axis], 1, *a.shape[axis + 1 :]))
         parts = [each for each in (prepend, a, append) if each is not None]
-        whole = _concatenate([p if shape_of(p) else _operand(p) + edge for p in parts], axis)
+        entire = _concatenate([p if shape_of(p) else _operand(p) + edge for p in parts], axis)
     for _ in range(n):
-        whole = _along(whole, axis, slice(1, None)) - _along(whole, axis, slice(-1))
-    return _relabelled(whole, axis, a.axis_labels[axis]) if whole.shape == a.shape else whole
+        entire = _along(entire, axis, slice(1, None)) - _along(entire, axis, slice(-1))
+    return _relabelled(entire, axis, a.axis_labels[axis]) if entire.shape == a.shape else entire
 
 
 def _concatenate(

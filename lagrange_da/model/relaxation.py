@@ -91,7 +91,7 @@ class RelaxationInstance(Instance):
     def __init__(self, problem: Relaxation) -> None:
         self.problem, self.sign = problem, sign_of(problem.sense)
         self.lower, self.upper = problem.lower.copy(), problem.upper.copy()
-        self.whole, self._settings = problem.integer_objective, self._present()
+        self.integer_objective, self._settings = problem.integer_objective, self._present()
         self.groups = [RowGroup(problem.name, 0, self.lower.shape, problem.keys)]
         limits = np.array([self.lower, self.upper])
         self._whole_limits = (limits == np.rint(limits)).all(axis=0)
@@ -117,7 +117,7 @@ class RelaxationInstance(Instance):
             objective = floats(reply.objective, "its objective", ()).item()
         except InputError as error:
             raise OracleError(f"{source} failed: {error}") from None
-        if self.whole and not is_nearly_whole(objective):
+        if self.integer_objective and not is_nearly_whole(objective):
             raise OracleError(f"{source} returned {objective!r}, but integer_objective=True")
         return Point(self.sign * objective, usage, np.zeros(0, np.int64), np.zeros(0))
 

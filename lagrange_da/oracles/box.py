@@ -43,31 +43,32 @@ class Box(Native):
         plain = type(lower) is type(upper) is int and (integer is True or integer is False)
         if plain and exactly is at_most is None and -(2**53) < lower <= upper < 2**53:  # type: ignore[operator]
             size = math.prod(self.shape)  # Models may have very many of these.
-            low, high, whole = np.empty(size), np.empty(size), np.empty(size, bool)
+            low, high, integral = np.empty(size), np.empty(size), np.empty(size, bool)
             low.fill(lower)
             high.fill(upper)
-            whole.fill(integer)
-            self._hold(Boxes(low, high, NO_COUNTS), whole)
+            integral.fill(integer)
+            self._hold(Boxes(low, high, NO_COUNTS), integral)
             return
         lower, upper, integer, axes = aligned_domain(self.shape, lower, upper, integer)
         if axes:
             self._axes = axes
-        whole = floats(integer, "integer", self.shape).ravel() != 0
+        integral = floats(integer, "integer", self.shape).ravel() != 0
         low = floats(lower, "lower", self.shape, infinite=True).ravel()
         high = floats(upper, "upper", self.shape, infinite=True).ravel()
-        low, high = np.where(whole, np.ceil(low), low) + 0.0, np.where(whole, np.floor(high), high)
+        low = np.where(integral, np.ceil(low), low) + 0.0
+        high = np.where(integral, np.floor(high), high)
         for j in np.flatnonzero((low > high) | (low == np.inf) | (high == -np.inf))[:1]:
             raise InputError(f"variable {j} of a Box has no value in [{low[j]:g}, {high[j]:g}]")
         counts = []
         if exactly is not None or at_most is not None:
             if exactly is not None and at_most is not None:
                 raise InputError("a Box takes exactly= or at_most=, not both")
-            if not (whole.all() and (low == 0).all() and (high == 1).all()):
+            if not (integral.all() and (low == 0).all() and (high == 1).all()):
                 raise InputError("a Box with exactly= or at_most= must have 0/1 variables")
             most = whole_number(at_most if exactly is None else exactly, "the count of a Box")
             most = min(most, len(low) + 1)
             counts.append([0, len(low), 0 if exactly is None else most, most])
-        self._hold(Boxes(low, high, np.array(counts, np.int64).reshape(-1, 4)), whole)
+        self._hold(Boxes(low, high, np.array(counts, np.int64).reshape(-1, 4)), integral)
 
     def _hold(self, packed: Boxes, integer: Flags) -> "Box":
         self.packed, self.integer, self.size = packed, integer, len(integer)

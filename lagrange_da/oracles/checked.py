@@ -82,9 +82,9 @@ class Checked(Native):
         self.thread_safe = bool(getattr(oracle, "thread_safe", False))
         self.linear, self.effort = traits.linear or _own(oracle, "formulation"), traits.effort
         self.convex = origin.convex if origin else getattr(oracle, "convex", False) is True
-        self.mixable = self.restrictable or self.convex or has(self._origin.oracle, "contains")
+        self.combinable = self.restrictable or self.convex or has(self._origin.oracle, "contains")
         self._seen: dict[bytes, Answer] = {}
-        self._mixes: dict[bytes, Answer] = {}  # that count on its promise, in any run
+        self._combinations: dict[bytes, Answer] = {}  # that count on its promise, in any run
         self._costs: dict[bytes, Floats] = {}  # at which it gave these answers, in any run
         self._first: Claim | None = None
         self.ours = getattr(oracle.minimize, "__module__", "") == "lagrange_da.oracles.cp_sat"
@@ -118,7 +118,7 @@ class Checked(Native):
         fresh = Checked(self.oracle, self.name)
         if fresh.size != self.size:
             raise InputError(f"the size of {self.name} has changed since it was added")
-        fresh._costs, fresh._mixes = self._costs, self._mixes
+        fresh._costs, fresh._combinations = self._costs, self._combinations
         return fresh
 
     def _declared_domain(self) -> tuple[Floats, Floats, Flags]:
@@ -248,7 +248,7 @@ class Checked(Native):
         self._seen[key] = known if known.extra_cost < answer.extra_cost else answer
         if costs is not None and not self.restrictable:
             self._costs[key] = costs.copy()
-        for memory in (self._seen, self._costs, self._mixes):
+        for memory in (self._seen, self._costs, self._combinations):
             if len(memory) > max(REMEMBERED // max(self._full, 100), 10):
                 memory.pop(next(iter(memory)), None)
 
@@ -301,16 +301,16 @@ class Checked(Native):
         )
         return Rows(matrix[:, self._free], *sides)
 
-    def accept_mix(self, x: Floats, extra: float) -> None:
+    def accept_combination(self, x: Floats, extra: float) -> None:
         full = self._spread(x, self._lower) + 0.0
         if self._origin.contains(full) is None:
-            self._origin._mixes[full.tobytes()] = Answer(full, extra_cost=extra)
+            self._origin._combinations[full.tobytes()] = Answer(full, extra_cost=extra)
 
     def contains(self, x: Floats) -> Answer | None:
         if self._parent is not None:
             return self._parent.contains(self._spread(x, self._lower))
         key = (x + 0.0).tobytes()
-        if (known := self._seen.get(key) or self._mixes.get(key)) is not None:
+        if (known := self._seen.get(key) or self._combinations.get(key)) is not None:
             return known
         if (x < self._lower).any() or (x > self._upper).any():
             return None

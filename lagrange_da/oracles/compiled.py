@@ -192,12 +192,12 @@ class _Faults:
             value = function(*vectors, *block.data)
         except Exception as error:
             raise OracleError(_raised(block, asked, error)) from None
-        x, whole = vectors[3], block.domain()[2]
-        clean = np.where(whole, np.rint(x), x).clip(lower, upper)
+        x, integer = vectors[3], block.domain()[2]
+        clean = np.where(integer, np.rint(x), x).clip(lower, upper)
         for j in np.flatnonzero(~(np.abs(clean - x) <= NEAR))[:1]:
             raise OracleError(
                 f"{name} wrote {x[j]:g} for variable {j}, which must be "
-                f"{'whole and ' * bool(whole[j])}in [{lower[j]:g}, {upper[j]:g}]. Does it ignore "
+                f"{'whole and ' * bool(integer[j])}in [{lower[j]:g}, {upper[j]:g}]. Does it ignore "
                 "`lower` and `upper`, or does its `Compiled` lack lower=, upper= or integer=?"
             )
         raise OracleError(
@@ -228,9 +228,9 @@ class _Batch(Native):
     trusted = linear = False
     effort = EFFORT
 
-    def __init__(self, packed: Functions, faults: _Faults, thread_safe: bool, whole: bool) -> None:
+    def __init__(self, packed: Functions, faults: _Faults, thread_safe: bool, entire: bool) -> None:
         self.packed, self.size, self.thread_safe = packed, len(packed.place), thread_safe
-        self.faults, self._whole = faults, whole
+        self.faults, self._entire = faults, entire
 
     @classmethod
     def of(cls, members: list[Compiled]) -> "_Batch":
@@ -245,12 +245,12 @@ class _Batch(Native):
         return cls(packed, faults, all(each.thread_safe for each in members), True)
 
     def __reduce__(self) -> tuple:
-        assert self._whole  # Its table holds addresses.
+        assert self._entire  # Its table holds addresses.
         return _Batch.of, (self.faults.members,)
 
     @property
     def kind(self) -> Any:
-        return self.faults.members[0].kind if self._whole else None
+        return self.faults.members[0].kind if self._entire else None
 
     @classmethod
     def batch(cls, oracles: Sequence[Any]) -> Native:

@@ -42,54 +42,56 @@ class Functions(NamedTuple):
 
 
 @inlined
-def _lay_out(f: Functions, k: int, costs: Floats, low: Floats, high: Floats, room: Floats) -> None:
+def _lay_out(
+    f: Functions, k: int, costs: Floats, low: Floats, high: Floats, buffer: Floats
+) -> None:
     """Write the function's four vectors afresh, since it may have used them as scratch."""
     first, n = f.table[k, FIRST], f.table[k, END] - f.table[k, FIRST]
     for j in range(n):
-        room[U(j)] = 0.0
+        buffer[U(j)] = 0.0
     for j in range(n):
-        room[U(n + j)] = f.fixed[U(first + j)]
+        buffer[U(n + j)] = f.fixed[U(first + j)]
     for j in range(n):
-        room[U(2 * n + j)] = f.fixed[U(first + j)]
+        buffer[U(2 * n + j)] = f.fixed[U(first + j)]
     for j in range(n):
-        room[U(3 * n + j)] = 0.0
+        buffer[U(3 * n + j)] = 0.0
     for i in range(f.table[k, FIRST_FREE], f.table[k, END_FREE]):
         j = f.place[U(i)]
-        room[U(j)], room[U(n + j)], room[U(2 * n + j)] = costs[U(i)], low[U(i)], high[U(i)]
+        buffer[U(j)], buffer[U(n + j)], buffer[U(2 * n + j)] = costs[U(i)], low[U(i)], high[U(i)]
 
 
 @helper
-def _report(faults: int, room: Floats, size: int) -> None:
-    call_python(faults, room[:size], room[:size])
+def _report(faults: int, buffer: Floats, size: int) -> None:
+    call_python(faults, buffer[:size], buffer[:size])
 
 
 @helper
 def _ask(
-    f: Functions, k: int, costs: Floats, low: Floats, high: Floats, x: Floats, room: Floats
+    f: Functions, k: int, costs: Floats, low: Floats, high: Floats, x: Floats, buffer: Floats
 ) -> tuple[float, float, float]:
     """Block k's least value within these bounds, its extra cost, and the size of its terms."""
     first, n = f.table[k, FIRST], f.table[k, END] - f.table[k, FIRST]
-    _lay_out(f, k, costs, low, high, room)
-    value = call_function(f.table[k, ADDRESS], room, n)
+    _lay_out(f, k, costs, low, high, buffer)
+    value = call_function(f.table[k, ADDRESS], buffer, n)
     if value == np.inf:
         return value, 0.0, 0.0
     wrong, spent, terms, endless = 0, 0.0, 0.0, False
     for i in range(f.table[k, FIRST_FREE], f.table[k, END_FREE]):
         j, cost = f.place[U(i)], costs[U(i)]
-        given = room[U(3 * n + j)]
+        given = buffer[U(3 * n + j)]
         clean = min(max(np.rint(given) if f.integer[U(i)] else given, low[U(i)]), high[U(i)])
         wrong += not abs(clean - given) <= NEAR
         endless |= high[U(i)] - low[U(i)] == np.inf
         spent, terms = spent + cost * given, terms + abs(cost) * max(abs(given), 1.0)
-        x[U(i)], room[U(3 * n + j)] = clean + 0.0, f.fixed[U(first + j)]
+        x[U(i)], buffer[U(3 * n + j)] = clean + 0.0, f.fixed[U(first + j)]
     if value == -np.inf and endless:
         return value, 0.0, 0.0
     for j in range(n):
-        wrong += not abs(room[U(3 * n + j)] - f.fixed[U(first + j)]) <= NEAR
+        wrong += not abs(buffer[U(3 * n + j)] - f.fixed[U(first + j)]) <= NEAR
     if wrong or not value - spent >= -MEET * terms - RESIDUE:
-        _lay_out(f, k, costs, low, high, room)
-        room[4 * n] = f.table[k, NUMBER]
-        _report(f.faults, room, 4 * n + 1)
+        _lay_out(f, k, costs, low, high, buffer)
+        buffer[4 * n] = f.table[k, NUMBER]
+        _report(f.faults, buffer, 4 * n + 1)
         return np.nan, 0.0, 0.0
     return value, value - spent, terms
 
@@ -106,10 +108,10 @@ def _late(pace: Ints, calls: int) -> bool:
 
 
 @helper
-def _answer_each(f: Functions, costs: Floats, x: Floats, room: Floats) -> tuple[float, float]:
+def _answer_each(f: Functions, costs: Floats, x: Floats, buffer: Floats) -> tuple[float, float]:
     shortfall, total, calls = 0.0, f.offset, 0
     for k in range(len(f.table)):
-        value, extra, terms = _ask(f, k, costs, f.lower, f.upper, x, room)
+        value, extra, terms = _ask(f, k, costs, f.lower, f.upper, x, buffer)
         if not abs(value) < np.inf:
             return (-np.inf, 0.0) if value > 0 else (np.nan, -np.inf if value < 0 else 0.0)
         # A difference of two sums is not exact, but a whole extra cost must stay whole.
@@ -136,7 +138,7 @@ def _changed(f: Functions, k: int, lower: Floats, upper: Floats) -> bool:
 @helper
 def _tempt(
     f: Functions, k: int, costs: Floats, x: Floats, least: float, step: float, work: Floats,
-    room: Floats, rise: Floats,
+    buffer: Floats, rise: Floats,
 ) -> int:  # fmt: skip
     """Pay `step` for leaving `x` to each variable in the set `work[3]`, and take those that do out
     of the set until none does. The rest would need more than that. Returns their number.
@@ -148,7 +150,7 @@ def _tempt(
         for i in range(first, end):
             tried[i] = costs[i] - step * pull[i]
             paid += step * pull[i] * x[i]
-        value, _, terms = _ask(f, k, tried, f.lower, f.upper, y, room)
+        value, _, terms = _ask(f, k, tried, f.lower, f.upper, y, buffer)
         if not abs(value) < np.inf:
             break
         for i in range(first, end):
@@ -175,7 +177,7 @@ def _movable(f: Functions, k: int, x: Floats, pull: Floats) -> int:
 
 @helper
 def _forced(
-    f: Functions, k: int, i: int, costs: Floats, x: Floats, work: Floats, room: Floats
+    f: Functions, k: int, i: int, costs: Floats, x: Floats, work: Floats, buffer: Floats
 ) -> float:
     """The least value with variable i away from `x`. `work[2]` and `work[4]` hold the bounds."""
     low, high, least = work[2], work[4], np.inf
@@ -183,7 +185,7 @@ def _forced(
         low[i] = x[i] + 1 if side else f.lower[i]
         high[i] = f.upper[i] if side else x[i] - 1
         if low[i] <= high[i]:
-            value = _ask(f, k, costs, low, high, work[1], room)[0]
+            value = _ask(f, k, costs, low, high, work[1], buffer)[0]
             least = min(least, value) if value == value else -np.inf
     low[i] = f.lower[i]
     return least
@@ -191,32 +193,32 @@ def _forced(
 
 @helper
 def _rises_each(
-    f: Functions, costs: Floats, x: Floats, limit: float, rise: Floats, work: Floats, room: Floats
+    f: Functions, costs: Floats, x: Floats, limit: float, rise: Floats, work: Floats, buffer: Floats
 ) -> None:
     for i in range(len(x)):
         work[2, i], work[4, i] = f.lower[i], f.upper[i]
     for k in range(len(f.table)):
         first, size = f.table[k, FIRST_FREE], f.table[k, END_FREE] - f.table[k, FIRST_FREE]
-        least, _, terms = _ask(f, k, costs, f.lower, f.upper, work[1], room)
+        least, _, terms = _ask(f, k, costs, f.lower, f.upper, work[1], buffer)
         if not abs(least) < np.inf or _late(f.pace, 1):
             return
         count = _movable(f, k, x, work[3])
         if limit <= 0 and count > FEW:  # Only their order is wanted, and that of the lower half.
             step, left = LOWEST * terms / size, count
             while 0 < step < HIGHEST * terms / size and 2 * left > count:
-                left, step = _tempt(f, k, costs, x, least, step, work, room, rise), RUNG * step
+                left, step = _tempt(f, k, costs, x, least, step, work, buffer, rise), RUNG * step
             continue
         credit, fixed = SAMPLE if count > FEW and limit < np.inf else size, 0
         for turn in range(size):
             i = first + turn * 2654435761 % size  # By a prime, they come in a scattered order.
             if credit > 0 and f.integer[i] and rise[i] <= limit and not _late(f.pace, 1):
-                forced = _forced(f, k, i, costs, x, work, room)
+                forced = _forced(f, k, i, costs, x, work, buffer)
                 rise[i] = max(rise[i], min(forced - least - FIT * terms, 1e100))
                 fixed += rise[i] > limit
                 credit += EARNED * (rise[i] > limit) + 2 * (2 * rise[i] > limit) - 1
             if turn == 2 * SAMPLE and fixed > SAMPLE and count > 2 * FEW:
                 step = 1.0001 * limit + 1e3 * FIT * terms
-                credit += _tempt(f, k, costs, x, least, step, work, room, rise)
+                credit += _tempt(f, k, costs, x, least, step, work, buffer, rise)
 
 
 @helper
@@ -229,7 +231,7 @@ def answer_each(f: Functions, costs: Floats, x: Floats) -> tuple[float, float]:
 
 @helper
 def _pinned(
-    f: Functions, k: int, lower: Floats, upper: Floats, costs: Floats, x: Floats, room: Floats
+    f: Functions, k: int, lower: Floats, upper: Floats, costs: Floats, x: Floats, buffer: Floats
 ) -> int:
     """1 if no reward lifts any variable of block k from `lower`, -1 if it has no solution, else 0.
 
@@ -244,7 +246,7 @@ def _pinned(
         for i in range(first, end if last >= 0 else first):
             free = lower[U(i)] < upper[U(i)] and (turn > 0 or i == last)
             costs[U(i)] = -REWARDS[max(turn - 1, 0)] if free else 0.0
-        value, moved = _ask(f, k, costs, lower, upper, x, room)[0], last < 0
+        value, moved = _ask(f, k, costs, lower, upper, x, buffer)[0], last < 0
         for i in range(first, end):
             moved |= x[U(i)] != lower[U(i)]
         if moved or not abs(value) < np.inf:
@@ -256,12 +258,12 @@ def _pinned(
 def tighten_each(f: Functions, lower: Floats, upper: Floats) -> bool:
     """False if a block has no solution within its narrower bounds. One that has a single solution
     left, at its lower bounds, is fixed there: a closed site then costs no more calls."""
-    room, costs, x = np.empty(4 * f.widest + 1), np.zeros(len(lower)), np.empty(len(lower))
+    buffer, costs, x = np.empty(4 * f.widest + 1), np.zeros(len(lower)), np.empty(len(lower))
     for k in range(len(f.table)):
         if _changed(f, k, lower, upper):
             if _late(f.pace, 1):  # A block without a solution still says so when it is asked.
                 break
-            state = _pinned(f, k, lower, upper, costs, x, room)
+            state = _pinned(f, k, lower, upper, costs, x, buffer)
             if state < 0:
                 return False
             for i in range(f.table[k, FIRST_FREE], f.table[k, END_FREE] if state else 0):
@@ -273,7 +275,7 @@ def tighten_each(f: Functions, lower: Floats, upper: Floats) -> bool:
 def compact_each(f: Functions, lower: Floats, upper: Floats) -> tuple:
     """The first six members of the `Functions` for narrower bounds, and its offset."""
     size = len(lower)
-    room, costs, x = np.empty(4 * f.widest + 1), np.zeros(size), np.empty(size)
+    buffer, costs, x = np.empty(4 * f.widest + 1), np.zeros(size), np.empty(size)
     table, fixed = np.empty((len(f.table), 6), np.int64), np.empty(len(f.fixed))
     place, integer = np.empty(size, np.int64), np.empty(size, np.bool_)
     low, high = np.empty(size), np.empty(size)
@@ -290,7 +292,7 @@ def compact_each(f: Functions, lower: Floats, upper: Floats) -> tuple:
             else:
                 fixed[at + f.place[i]] = lower[i]
         if count == before:
-            offset += _ask(f, k, costs, lower, upper, x, room)[0]
+            offset += _ask(f, k, costs, lower, upper, x, buffer)[0]
         else:
             table[kept, ADDRESS], table[kept, NUMBER] = f.table[k, ADDRESS], f.table[k, NUMBER]
             table[kept, FIRST], table[kept, END] = at, at + n
@@ -312,9 +314,9 @@ def rises_each(f: Functions, costs: Floats, x: Floats, limit: float) -> Floats:
 @kernel
 def extras_each(f: Functions, costs: Floats, x: Floats) -> Floats:
     """See `Native.solve_each`."""
-    extras, room = np.zeros(len(costs)), np.empty(4 * f.widest + 1)
+    extras, buffer = np.zeros(len(costs)), np.empty(4 * f.widest + 1)
     for k in range(len(f.table)):
-        value, extra, _ = _ask(f, k, costs, f.lower, f.upper, x, room)
+        value, extra, _ = _ask(f, k, costs, f.lower, f.upper, x, buffer)
         if not abs(value) < np.inf or _late(f.pace, 1):
             extras[0] = np.nan
             break

@@ -82,12 +82,12 @@ class CpSat(Oracle):
             return EMPTY
         reach = float(np.abs(costs) @ np.maximum(np.abs(self.lower), np.abs(self.upper)).clip(1))
         scale = 2.0 ** (OBJECTIVE_BITS - math.frexp(max(reach, 1e-200))[1])
-        whole = np.rint(costs * scale)
+        integral = np.rint(costs * scale)
         model = self._model.clone()
         x = [model.get_int_var_from_proto_index(i) for i in self._index]
         for variable, low, high in zip(x, self.lower, self.upper, strict=True):
             model.add_linear_constraint(variable, int(low), int(high))
-        model.minimize(cp_model.LinearExpr.weighted_sum(x, whole.astype(np.int64).tolist()))
+        model.minimize(cp_model.LinearExpr.weighted_sum(x, integral.astype(np.int64).tolist()))
         solver = cp_model.CpSolver()
         options = solver.parameters
         options.num_workers, options.absolute_gap_limit, options.catch_sigint_signal = 1, 0, False
@@ -102,8 +102,8 @@ class CpSat(Oracle):
         if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
             return EMPTY if status == cp_model.INFEASIBLE else NO_ANSWER
         values = np.array(list(solver.response_proto.solution))
-        best, lost = values[self._index].astype(float), costs - whole / scale
-        least = whole @ best if status == cp_model.OPTIMAL else solver.best_objective_bound
+        best, lost = values[self._index].astype(float), costs - integral / scale
+        least = integral @ best if status == cp_model.OPTIMAL else solver.best_objective_bound
         bound = least / scale + np.minimum(lost * self.lower, lost * self.upper).sum()
         return Answer(best, bound=float(bound - LAST_DIGITS * reach * self.size), data=values)
 

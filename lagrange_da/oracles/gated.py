@@ -177,9 +177,9 @@ class Gated(Native):
         answer = self._inner.contains(np.where(shut, 0.0, x)[self._place])
         return answer and Answer(x, extra_cost=answer.extra_cost, data=answer.data)
 
-    def accept_mix(self, x: Floats, extra: float) -> None:
+    def accept_combination(self, x: Floats, extra: float) -> None:
         if not self._shut(x).any():
-            self._inner.accept_mix(x[self._place], extra)
+            self._inner.accept_combination(x[self._place], extra)
 
     def formulation(self) -> Rows | None:
         """The inner rows and the bounds, each with its limits multiplied by its gate."""
@@ -202,11 +202,11 @@ class Gated(Native):
             limit = np.append(limit, np.where(needed, bound, np.inf))
             kept = np.flatnonzero(np.isfinite(limit))
             sides.append(_scaled(matrix[kept], limit[kept], gate[kept]))
-        (above, floor), (below, roof) = sides
+        (above, least), (below, most) = sides
         return Rows(
             sp.vstack([above, below], format="csr"),
-            np.append(floor, np.full(len(roof), -np.inf)),
-            np.append(np.full(len(floor), np.inf), roof),
+            np.append(least, np.full(len(most), -np.inf)),
+            np.append(np.full(len(least), np.inf), most),
         )
 
 

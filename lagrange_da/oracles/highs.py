@@ -193,8 +193,8 @@ class HighsModel:
 
     def relaxation(self) -> "HighsModel":
         """The LP without integrality, at the present costs."""
-        whole = np.zeros(len(self._cost), bool)
-        return HighsModel(*self._given, whole, presolve="off").set_cost(self._given_cost)
+        integral = np.zeros(len(self._cost), bool)
+        return HighsModel(*self._given, integral, presolve="off").set_cost(self._given_cost)
 
     def _without_integrality(self, end: float) -> Outcome:
         self._relaxed = (

@@ -46,15 +46,15 @@ def shifted(rows: Rows, offset: Floats, integer: Flags) -> tuple[Floats, Floats]
 
     Rows of whole numbers move exactly, and the others are widened by their float error.
     """
-    matrix, (discrete, whole) = rows.matrix, _kinds(rows.matrix, integer)
+    matrix, (discrete, integral) = rows.matrix, _kinds(rows.matrix, integer)
     moved, terms = matrix @ offset, abs(matrix) @ np.abs(offset)
     error = EPSILON * (np.diff(matrix.indptr) + 1) * terms
     unit = np.ones(len(terms))  # HiGHS is given a row of small coefficients scaled up.
     np.minimum.at(unit, np.repeat(np.arange(len(unit)), np.diff(matrix.indptr)), abs(matrix.data))
-    error[whole | (~discrete & (error < UNFELT * unit))] = 0
+    error[integral | (~discrete & (error < UNFELT * unit))] = 0
     low, high = rows.lower - moved - error, rows.upper - moved + error
     for side, given, outward in ((low, rows.lower, -math.inf), (high, rows.upper, math.inf)):
-        for i in np.flatnonzero(whole & (terms >= 2**53) & np.isfinite(side)):
+        for i in np.flatnonzero(integral & (terms >= 2**53) & np.isfinite(side)):
             own = slice(*matrix.indptr[i : i + 2])
             pairs = zip(matrix.data[own], offset[matrix.indices[own]], strict=True)
             side[i] = Fraction(given[i]) - sum(int(a) * int(b) for a, b in pairs)
@@ -90,7 +90,7 @@ class Form:
         self._row: Ints = np.repeat(np.arange(len(self._low)), np.diff(self.matrix.indptr))
         self.offset, self.stretch = np.zeros(len(lower)), np.ones(len(lower))
         self.unit, self.empty, self.implied = np.ones(len(self._low)), False, False
-        self._discrete, self._whole = _kinds(self.matrix, integer)
+        self._discrete, self._integral = _kinds(self.matrix, integer)
         self._continuous = self._total(integer[self.matrix.indices]) == 0
         if not plain:
             self._rewrite(imply)
@@ -162,11 +162,11 @@ class Form:
                 least, data = self._ends(sign), sign * self.matrix.data
                 least[endless := np.isinf(least)] = 0
                 error = UNFELT * (self._total(np.abs(least)) + np.abs(limit))
-                room = ((limit + error - self._total(least))[row] + least) / data
+                slack = ((limit + error - self._total(least))[row] + least) / data
                 known = wide & (self._total(endless)[row] == endless)
                 up, down = known & (data > 0), known & (data < 0)
-                np.minimum.at(upper, column[up], np.floor(room[up]) + 2)
-                np.maximum.at(lower, column[down], np.ceil(room[down]) - 2)
+                np.minimum.at(upper, column[up], np.floor(slack[up]) + 2)
+                np.maximum.at(lower, column[down], np.ceil(slack[down]) - 2)
             if (lower > upper).any() or ((lower == self.lower) & (upper == self.upper)).all():
                 return
             self.lower, self.upper, self.implied = lower, upper, True
@@ -174,7 +174,7 @@ class Form:
     def _shift(self) -> None:
         for side, outward in ((self._low, -1), (self._high, 1)):
             residue = np.minimum(RESIDUE + FIT * np.abs(side), 0.25) * (side != np.rint(side))
-            side[self._whole] = (outward * np.floor(outward * side + residue))[self._whole]
+            side[self._integral] = (outward * np.floor(outward * side + residue))[self._integral]
         rows = Rows(self.matrix, self._low, self._high)
         self._low, self._high = shifted(rows, self.offset, self._integer)
         self.lower, self.upper = self.lower - self.offset, self.upper - self.offset
@@ -182,16 +182,16 @@ class Form:
     def _divide(self) -> None:
         """Divide the rows of whole numbers by their gcd, and round their limits inward."""
         largest = self._extremes(np.abs(self.matrix.data))[1]
-        whole = self._whole & (np.maximum(largest, _reach(self._low, self._high)) < 2**53)
-        divisor, entries = np.zeros(len(whole), np.int64), whole[self._row]
+        integral = self._integral & (np.maximum(largest, _reach(self._low, self._high)) < 2**53)
+        divisor, entries = np.zeros(len(integral), np.int64), integral[self._row]
         np.gcd.at(divisor, self._row[entries], self.matrix.data[entries].astype(np.int64))
         divisor = np.maximum(divisor, 1)
         self.matrix.data /= divisor[self._row]
         self.unit /= divisor
         for side, outward in ((self._low, -1), (self._high, 1)):
-            own = whole & np.isfinite(side)
+            own = integral & np.isfinite(side)
             side[own] = outward * (outward * side[own] // divisor[own])
-        self.empty = bool((self._low > self._high)[whole].any())
+        self.empty = bool((self._low > self._high)[integral].any())
 
     def _drop_idle_limits(self) -> None:
         """Open the large limits that no values within the bounds reach."""
@@ -232,10 +232,10 @@ class Form:
 def _kinds(matrix: Any, integer: Flags) -> tuple[Flags, Flags]:
     """Per row, whether it has only integer variables, and whether only whole coefficients too."""
     row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    discrete, whole = np.ones((2, matrix.shape[0]), bool)
+    discrete, integral = np.ones((2, matrix.shape[0]), bool)
     discrete[row[~integer[matrix.indices]]] = False
-    whole[row[matrix.data != np.rint(matrix.data)]] = False
-    return discrete, discrete & whole
+    integral[row[matrix.data != np.rint(matrix.data)]] = False
+    return discrete, discrete & integral
 
 
 def _reach(lower: Floats, upper: Floats) -> Floats:

@@ -68,8 +68,8 @@ class Knapsack(Native):
             and isinstance(capacity, int | float)
         ):
             listed = weight.tolist()  # Models may have very many small ones, in whole numbers.
-            whole = all(map(float.is_integer, listed)) and capacity % 1 == 0
-            if whole and abs(capacity) < EXACT > (reach := 2 * sum(map(abs, listed)) + 1):
+            integral = all(map(float.is_integer, listed)) and capacity % 1 == 0
+            if integral and abs(capacity) < EXACT > (reach := 2 * sum(map(abs, listed)) + 1):
                 room = np.array([max(-reach, min(capacity, reach))], float)
                 self._hold(Knapsacks(STARTS[len(listed)], weight, room, WHOLE))
                 return
@@ -156,11 +156,11 @@ def _of(packed: Knapsacks | Fractions) -> Knapsack:
 
 def _as_whole_numbers(weight: Floats, capacity: Floats) -> tuple[Floats, Floats]:
     """Add the allowance for rounding, and scale decimals to whole numbers, whose sums are exact."""
-    whole = is_whole(weight)
+    integral = is_whole(weight)
     added = -weight.clip(max=0).sum()
-    size = np.abs(capacity) + (added if whole else added / 100)  # It may all stay unused.
-    room = capacity + allowance(size, whole)
-    if whole:
+    size = np.abs(capacity) + (added if integral else added / 100)  # It may all stay unused.
+    room = capacity + allowance(size, integral)
+    if integral:
         return weight, np.floor(room)
     for digits in range(1, MAX_DIGITS + 1):
         scaled = weight * 10**digits
@@ -190,12 +190,12 @@ def _tighten(blocks: Knapsacks, lower: Floats, upper: Floats) -> bool:
 
 @brief
 def _compact(blocks: Knapsacks, lower: Floats, upper: Floats) -> tuple:
-    start, weight, capacity, whole = blocks
+    start, weight, capacity, integral = blocks
     new_start, left = np.empty(len(start), np.int64), np.empty(len(capacity))
-    new_weight, new_whole = np.empty(len(weight)), np.empty(len(whole), np.int64)
+    new_weight, new_whole = np.empty(len(weight)), np.empty(len(integral), np.int64)
     new_start[0] = count = kept = 0
     for k in range(len(capacity)):
-        left[kept], new_whole[kept] = capacity[k], whole[k]
+        left[kept], new_whole[kept] = capacity[k], integral[k]
         for j in range(start[k], start[k + 1]):
             if lower[j] < upper[j]:
                 new_weight[count] = weight[j]

@@ -29,12 +29,12 @@ TABLE_WEIGHT = 400  # up to this weight a table beats a list
 
 
 class Knapsacks(NamedTuple):
-    """Knapsack k has the items `start[k]:start[k + 1]`; `whole[k]` if their weights are whole."""
+    """Knapsack k has the items `start[k]:start[k + 1]`; `integral[k]` if their weights are."""
 
     start: Ints
     weight: Floats
     capacity: Floats
-    whole: Ints
+    integral: Ints
 
 
 @vector_helper
@@ -264,7 +264,7 @@ def _by_list(
 @helper
 def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
     """Fill every knapsack at least cost."""
-    start, weight, capacity, whole = blocks
+    start, weight, capacity, integral = blocks
     most = 1
     for k in range(len(capacity)):
         most = max(most, start[k + 1] - start[k] + 1)
@@ -278,7 +278,7 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
                 return np.nan, 0.0
             visited = 0
         visited += len(states) // 2 + 20 * count
-        if whole[k] and count <= SMALL_COUNT:
+        if integral[k] and count <= SMALL_COUNT:
             room, wanted, useful, total, least = capacity[k], 0.0, Int(0), 0.0, np.inf
             for i in range(count):
                 room -= min(weight[U(first + i)], 0.0)
@@ -312,7 +312,7 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
                 w = work[1, i]
                 work[0, i] = abs(work[0, i] - rate) * w if w > 0 else np.inf
                 work[1, i] = w - 2 * w * work[2, i]
-        tabular = whole[k] and widest <= TABLE_WEIGHT
+        tabular = integral[k] and widest <= TABLE_WEIGHT
         while rate > 0:
             full = len(states) >= MAX_ROOM
             if tabular:

@@ -22,7 +22,7 @@ def _best_split(table: Floats, first: int, second: int, capacity: int) -> float:
 @kernel
 def knapsack_rises(blocks: Knapsacks, costs: Floats, x: Floats, limit: float) -> Floats:
     """Per item, a lower bound on the rise in cost; exact up to `limit` for whole weights."""
-    start, weight, capacities, whole = blocks
+    start, weight, capacities, integral = blocks
     size = len(x)
     rise, profit, work = np.empty(size), np.empty(size), np.empty((2, size))
     core, visited = np.empty(size, np.int64), 0
@@ -55,7 +55,7 @@ def knapsack_rises(blocks: Knapsacks, costs: Floats, x: Floats, limit: float) ->
                 count += 1
                 total += w
         cells = min(capacity, total)
-        if not whole[k] or capacity < 0 or (count + 3) * (cells + 1) > MAX_CELLS:
+        if not integral[k] or capacity < 0 or (count + 3) * (cells + 1) > MAX_CELLS:
             continue
         if visited > POLL:
             if overdue():

@@ -164,8 +164,8 @@ class LotSizing(Native):
 
     @property
     def kind(self) -> Any:
-        whole = self.size == self.packed.upper.size
-        return (LotSizing, self.packed.demand.shape[1]) if whole else None
+        entire = self.size == self.packed.upper.size
+        return (LotSizing, self.packed.demand.shape[1]) if entire else None
 
     @classmethod
     def batch(cls, oracles: Sequence["LotSizing"]) -> "LotSizing":
@@ -204,8 +204,8 @@ class LotSizing(Native):
             and ((amounts == 0) | (amounts == _most(demand)[:, MADE:])).all()
         ):
             return _of(Items(demand, low, high, np.flatnonzero(free))) if kept.any() else Box(0)
-        whole = np.arange(low.size) % low[0].size < demand.shape[1]
-        return Mip.of(_rows(demand), low.ravel(), high.ravel(), whole).compact(
+        entire = np.arange(low.size) % low[0].size < demand.shape[1]
+        return Mip.of(_rows(demand), low.ravel(), high.ravel(), entire).compact(
             low.ravel(), high.ravel()
         )
 

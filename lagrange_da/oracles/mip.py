@@ -84,12 +84,12 @@ class Mip(Native):
         within_limit(matrix.size, MAX_ENTRIES, "nonzeros")
         matrix = canonical(matrix)
         floats(matrix.data, "the nonzeros of matrix")
-        floor = flat(
+        least = flat(
             -np.inf if row_lower is None else row_lower, "row_lower", height, infinite=True
         )
-        roof = flat(np.inf if row_upper is None else row_upper, "row_upper", height, infinite=True)
-        check_limits(floor, roof, "a Mip")
-        self._hold(Rows(matrix, floor, roof), *as_domain(size, lower, upper, integer, "a Mip"))
+        most = flat(np.inf if row_upper is None else row_upper, "row_upper", height, infinite=True)
+        check_limits(least, most, "a Mip")
+        self._hold(Rows(matrix, least, most), *as_domain(size, lower, upper, integer, "a Mip"))
 
     @classmethod
     def of(cls, rows: Rows, lower: Floats, upper: Floats, integer: Flags) -> "Mip":
@@ -160,26 +160,26 @@ class Mip(Native):
 
         near: a point whose integers are tried first.
         """
-        whole, lp = np.flatnonzero(self._domain[2]), loaded.relaxation()
-        nodes = [(-math.inf, self._domain[0][whole], self._domain[1][whole])]
+        integral, lp = np.flatnonzero(self._domain[2]), loaded.relaxation()
+        nodes = [(-math.inf, self._domain[0][integral], self._domain[1][integral])]
         best, least, closed = None, math.inf, math.inf
         if near is not None:
-            values = np.rint(near[whole]).clip(*nodes[0][1:])
+            values = np.rint(near[integral]).clip(*nodes[0][1:])
             nodes.append((-math.inf, values, values))
         point: Floats | None
         for _ in range(MAX_BRANCHES):
             if not nodes or now() > end or overdue():
                 break
             bound, low, high = nodes.pop()
-            if len(whole) == self.size and (low == high).all():
+            if len(integral) == self.size and (low == high).all():
                 point, proved = low, math.inf  # Its own value counts below, if it is a solution.
             else:
-                lp.set_bounds(whole, low, high)
+                lp.set_bounds(integral, low, high)
                 point, proved, _ = lp.run(end - now())
             bound, x = max(bound, proved), self._solution(point)
             if x is not None and costs @ x < least:
                 best, least = x, float(costs @ x)
-            values = np.clip(0 if point is None else point[whole], low, high)
+            values = np.clip(0 if point is None else point[integral], low, high)
             away = np.where(low < high, np.abs(values - np.rint(values)), -1)
             j = away.argmax()
             cut, solved = min(np.floor(values[j]), high[j] - 1), x is not None and not away[j]

@@ -33,7 +33,7 @@ IS_SILENT = (math.nan, 0.0)
 IS_UNBOUNDED = (math.nan, -math.inf)
 
 # What an oracle around another one takes over from it.
-TRAITS = "linear", "trusted", "thread_safe", "integral", "effort", "mixable"
+TRAITS = "linear", "trusted", "thread_safe", "integral", "effort", "combinable"
 
 
 class Native(Oracle):
@@ -46,7 +46,7 @@ class Native(Oracle):
     trusted = True  # no code of the user's decides its answers
     separable = False  # each variable is chosen apart from all others
     integral = False  # its formulation describes the convex hull of its solutions
-    mixable = True  # there is a way to tell whether a mix of its answers is a solution
+    combinable = True  # there is a way to tell whether a mix of its answers is a solution
     effort = 1.0
     _axes: Axes  # the labels of its data, if that has any
 
@@ -77,7 +77,7 @@ class Native(Oracle):
         shortfall, extras[0] = self.solve(costs, x)
         return extras if shortfall >= 0 else None
 
-    def accept_mix(self, x: Floats, extra: float) -> None:
+    def accept_combination(self, x: Floats, extra: float) -> None:
         """Accept from now on this mix of answers, as a `convex` oracle has promised."""
 
     def compact(self, lower: Floats, upper: Floats) -> "Native":
@@ -214,12 +214,13 @@ def as_domain(
 
 
 def _domain(size: int, lower: Any, upper: Any, integer: Any, name: str) -> tuple[Any, Any, Any]:
-    whole = flat(integer, "integer", size) != 0
+    discrete = flat(integer, "integer", size) != 0
     low, high = flat(lower, "lower", size, infinite=True), flat(upper, "upper", size, infinite=True)
-    low, high = np.where(whole, np.ceil(low), low) + 0.0, np.where(whole, np.floor(high), high)
+    low = np.where(discrete, np.ceil(low), low) + 0.0
+    high = np.where(discrete, np.floor(high), high)
     for j in ((low > high) | (low == np.inf) | (high == -np.inf)).nonzero()[0]:
         raise InputError(f"variable {j} of {name} has no value in [{low[j]:g}, {high[j]:g}]")
-    return low, high, whole
+    return low, high, discrete
 
 
 _small_domain = lru_cache(256)(_domain)
@@ -227,8 +228,8 @@ _small_domain = lru_cache(256)(_domain)
 
 def joined(oracles: Sequence[Native]) -> Native | None:
     """One oracle for several of one kind, some of which may be restricted."""
-    wholes = [each.whole if isinstance(each, Restricted) else each for each in oracles]
-    joint = type(wholes[0]).batch(wholes)
+    entires = [each.entire if isinstance(each, Restricted) else each for each in oracles]
+    joint = type(entires[0]).batch(entires)
     if joint is None or not any(isinstance(each, Restricted) for each in oracles):
         return joint
     lower, upper, _ = map(np.concatenate, zip(*(each.domain() for each in oracles), strict=True))
@@ -261,44 +262,45 @@ def _answer_in_view(view: View, costs: Floats, x: Floats) -> tuple[float, float]
 class Restricted(Native):
     """An oracle within narrower bounds, still over all of its variables."""
 
-    whole: Native
+    entire: Native
 
-    def __init__(self, whole: Native, lower: ArrayLike, upper: ArrayLike) -> None:
-        low, high, integer = whole.domain()
-        self.size, self.whole = whole.size, whole.whole if type(whole) is Restricted else whole
+    def __init__(self, entire: Native, lower: ArrayLike, upper: ArrayLike) -> None:
+        low, high, integer = entire.domain()
+        self.size = entire.size
+        self.entire = entire.entire if type(entire) is Restricted else entire
         for trait in (*TRAITS, "separable"):
-            setattr(self, trait, getattr(whole, trait))
+            setattr(self, trait, getattr(entire, trait))
         low = np.maximum(low, flat(lower, "lower", self.size, infinite=True))
         high = np.minimum(high, flat(upper, "upper", self.size, infinite=True))
         low, high = np.where(integer, np.ceil(low), low), np.where(integer, np.floor(high), high)
         self._asked = low.copy(), high.copy()
-        possible = (low <= high).all() and whole.tighten(low, high)
-        self._rest = whole.compact(low, high) if possible else None
+        possible = (low <= high).all() and entire.tighten(low, high)
+        self._rest = entire.compact(low, high) if possible else None
         self._domain, self._free = (low, high, integer), np.flatnonzero(low < high)
 
     def __reduce__(self) -> tuple:
-        return type(self), (self.whole, *self._asked)
+        return type(self), (self.entire, *self._asked)
 
     def domain(self) -> tuple[Floats, Floats, Flags]:
         return self._domain[0].copy(), self._domain[1].copy(), self._domain[2]
 
     @property
     def kind(self) -> Hashable:
-        return None if self._rest is None else self.whole.kind
+        return None if self._rest is None else self.entire.kind
 
     @property
     def author(self) -> Hashable:
-        return self.whole.author
+        return self.entire.author
 
     def openings(self) -> Flags | bool:
-        return self._rest is not None and self.whole.openings()
+        return self._rest is not None and self.entire.openings()
 
     def piece(self, columns: Ints) -> Native:
-        return Restricted(self.whole.piece(columns), *(side[columns] for side in self._asked))
+        return Restricted(self.entire.piece(columns), *(side[columns] for side in self._asked))
 
     def for_run(self) -> Native:
-        whole = self.whole.for_run()
-        return self if whole is self.whole else type(self)(whole, *self._asked)
+        entire = self.entire.for_run()
+        return self if entire is self.entire else type(self)(entire, *self._asked)
 
     def probe(self, costs: Floats, last: bool) -> None:
         if self._rest is not None:
@@ -309,10 +311,10 @@ class Restricted(Native):
         return _answer_in_view, View(rest, self._free, self._domain[0])
 
     def tighten(self, lower: Floats, upper: Floats) -> bool:
-        return self._rest is not None and self.whole.tighten(lower, upper)
+        return self._rest is not None and self.entire.tighten(lower, upper)
 
     def compact(self, lower: Floats, upper: Floats) -> Native:
-        return self.whole.compact(lower, upper)
+        return self.entire.compact(lower, upper)
 
     def rises(self, costs: Floats, x: Floats, limit: float = math.inf) -> Floats:
         rise = np.full(self.size, np.inf)
@@ -321,9 +323,9 @@ class Restricted(Native):
         return np.minimum(rise, 1e100)
 
     def formulation(self) -> Rows | None:
-        return None if self._rest is None else self.whole.formulation()
+        return None if self._rest is None else self.entire.formulation()
 
     def contains(self, x: Floats) -> Answer | None:
         lower, upper, _ = self._domain
         outside = (x < lower - NEAR).any() or (x > upper + NEAR).any()
-        return None if outside or self._rest is None else self.whole.contains(x)
+        return None if outside or self._rest is None else self.entire.contains(x)

@@ -181,14 +181,14 @@ class _Forced(Restricted):
 
     kernel = Native.kernel
 
-    def __init__(self, whole: Native, lower: ArrayLike, upper: ArrayLike) -> None:
-        super().__init__(whole, lower, upper)
-        self._relaxed = Restricted(whole, lower, upper)
+    def __init__(self, entire: Native, lower: ArrayLike, upper: ArrayLike) -> None:
+        super().__init__(entire, lower, upper)
+        self._relaxed = Restricted(entire, lower, upper)
 
     def solve(self, costs: Floats, x: Floats) -> tuple[float, float]:
         outcome = self._relaxed.solve(costs, x)
-        return IS_SILENT if outcome[0] >= 0 and self.whole.contains(x) is None else outcome
+        return IS_SILENT if outcome[0] >= 0 and self.entire.contains(x) is None else outcome
 
     def restrict(self, lower: ArrayLike, upper: ArrayLike) -> Native:
         low, high, _ = self.domain()
-        return _Forced(self.whole, np.maximum(low, lower), np.minimum(high, upper))
+        return _Forced(self.entire, np.maximum(low, lower), np.minimum(high, upper))

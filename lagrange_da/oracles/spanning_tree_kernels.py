@@ -108,7 +108,7 @@ def exchanges(edges: Edges, costs: Floats, order: Ints, x: Floats, rise: Floats)
     leader, when, degree, link, rank = work[0], work[1], work[2], work[3], work[4]
     # Kruskal's unions, by size and never shortened: the last on the way between two nodes is
     # the dearest edge of their path.
-    size, never, taken, dearest, spare = rank, len(order), 0, -np.inf, np.inf
+    size, never, taken, highest, spare = rank, len(order), 0, -np.inf, np.inf
     for v in range(nodes):
         leader[v], when[v], size[v] = v, never, 1
     for k in range(len(order)):
@@ -116,9 +116,9 @@ def exchanges(edges: Edges, costs: Floats, order: Ints, x: Floats, rise: Floats)
         u, v, last = tail[e], head[e], -1
         if u < 0:
             if taken < needed:
-                x[e], dearest, taken = 1.0, costs[e], taken + 1
+                x[e], highest, taken = 1.0, costs[e], taken + 1
             else:
-                rise[e], spare = costs[e] - dearest, min(spare, costs[e])
+                rise[e], spare = costs[e] - highest, min(spare, costs[e])
             continue
         while u != v and min(when[u], when[v]) < never:
             if when[u] > when[v]:

@@ -135,10 +135,12 @@ class FlatInstance(Instance):
         aggregated, counted = self.aggregated, self.aggregated.cost != 0
         self.trusted = all(part.oracle.trusted for part in aggregated.parts)
         self.linear = all(part.oracle.linear for part in aggregated.parts)
-        whole = float(aggregated.constant).is_integer() and is_whole(aggregated.cost)
-        self.whole = self.linear and whole and bool(aggregated.integer[counted].all())
-        self.promised = promised and not self.whole
-        self.whole |= self.promised
+        integral = float(aggregated.constant).is_integer() and is_whole(aggregated.cost)
+        self.integer_objective = (
+            self.linear and integral and bool(aggregated.integer[counted].all())
+        )
+        self.promised = promised and not self.integer_objective
+        self.integer_objective |= self.promised
         cost = aggregated.cost[counted]
         lower, upper = aggregated.lower[counted], aggregated.upper[counted]
         steps = np.abs(cost) * np.minimum(upper - lower, 1)
@@ -146,8 +148,10 @@ class FlatInstance(Instance):
         worst = cost * np.where(cost > 0, upper, lower) * self.times[counted]
         self.highest = aggregated.constant + float(worst.sum())
         if math.isfinite(self.highest):
-            ceiling = self.highest + rounding(abs(aggregated.constant) + float(np.abs(worst).sum()))
-            self.ceiling = ceiling if self.linear else max(2 * ceiling, BEYOND)
+            max_objective = self.highest + rounding(
+                abs(aggregated.constant) + float(np.abs(worst).sum())
+            )
+            self.max_objective = max_objective if self.linear else max(2 * max_objective, BEYOND)
 
     def probe(self, prices: Floats, last: bool) -> bool:
         shards = self._shards

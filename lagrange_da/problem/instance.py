@@ -39,15 +39,15 @@ class Instance(ABC):
     upper: Floats
     tolerance: Floats  # by how much a solution may miss each row's limits
     groups: Sequence[RowGroup]
-    whole: bool  # every solution's objective is a whole number
-    ceiling: float = BEYOND  # no solution's objective is larger
+    integer_objective: bool  # every solution's objective is a whole number
+    max_objective: float = BEYOND  # no solution's objective is larger
     reach: Any = np.inf  # no price is to be larger in size; one number, or one per row
     finest = 1.0  # the least change that a variable makes to an objective, up to 1
     trusted = False  # the oracles are our own
     work: float | None = None  # of a round, if that is known
     size = 0  # of the points' vectors
     ray: Floats | None = None  # along which any solution improves for ever; the costs are then zero
-    promised = False  # `whole` is only the user's word
+    promised = False  # `integer_objective` is only the user's word
     relied_on = False  # a search has pruned by that word
     notes: Sequence[str] = ()
 
@@ -98,7 +98,7 @@ class Instance(ABC):
             seen = f"integer_objective=True, but the objective {self.sign * objective:.12g} was met"
             if settled or self.relied_on:
                 raise OracleError(f"{seen}. Leave that promise out, or make the costs whole.")
-            self.whole = self.promised = False
+            self.integer_objective = self.promised = False
             self.notes = [*self.notes, f"{seen}, so bounds are not rounded."]
 
     def confirm(self, thorough: bool) -> None:

@@ -94,8 +94,8 @@ class RowPool:
         if len(new := first[values >= len(self)]):
             more, old = subset(rows, new), self.rows
             place = np.full(len(new), -1) if places is None else places[new]
-            slack = RowTolerance(*more, self._integer).most
-            vectors = more.lower, more.upper, slack, np.full(len(keys), source)[new], place
+            limits = RowTolerance(*more, self._integer).limits()
+            vectors = *limits, np.full(len(keys), source)[new], place
             matrix = sp.vstack([old.matrix, more.matrix], format="csr")
             self.rows = Pooled._make([matrix, *map(np.append, old[1:], vectors)])
         return numbers

@@ -215,10 +215,10 @@ class Program:
 
     def with_numbered_rows(self, matrix: Any, limits: Floats, numbers: Ints) -> "Program":
         rows = np.append(self.rows, numbers)
-        whole, order = sp.vstack([self.sparse(), matrix], format="csc"), np.argsort(rows)
-        whole.indices = np.argsort(order)[whole.indices]
+        entire, order = sp.vstack([self.sparse(), matrix], format="csc"), np.argsort(rows)
+        entire.indices = np.argsort(order)[entire.indices]
         limits = np.hstack([self.limits, limits]).take(order, axis=1)
-        return replace(self, matrix=Columns.of(whole), limits=limits, rows=rows[order])
+        return replace(self, matrix=Columns.of(entire), limits=limits, rows=rows[order])
 
     def restrict(self, lower: ArrayLike, upper: ArrayLike) -> "Program | None":
         """The program of the variables that these bounds, and all that they imply, leave free.

@@ -36,17 +36,17 @@ def improving_ray(
     low, high, cost = -1.0 * np.isinf(low), 1.0 * np.isinf(high), cost[columns]
     if not ((cost * low < 0) | (cost * high < 0)).any():
         return None
-    own, floors, roofs = zip(*(end[3] for end in ends), strict=True)
+    own, row_lower, row_upper = zip(*(end[3] for end in ends), strict=True)
     free = low < high
-    whole = sp.vstack([sp.block_diag(own), matrix[:, columns]], format="csc")[:, free]
-    limits = np.concatenate([*floors, lower]), np.concatenate([*roofs, upper])
-    cone = Rows(whole, *(np.where(np.isinf(side), side, 0.0) for side in limits))
+    entire = sp.vstack([sp.block_diag(own), matrix[:, columns]], format="csc")[:, free]
+    limits = np.concatenate([*row_lower, lower]), np.concatenate([*row_upper, upper])
+    cone = Rows(entire, *(np.where(np.isinf(side), side, 0.0) for side in limits))
     lp = HighsModel(cone, low[free], high[free], np.zeros(free.sum(), bool)).set_cost(cost[free])
     found = lp.run(seconds_left() / 4).x
     if found is None:
         return None
-    step = _in_whole_steps(found.clip(low[free], high[free]), integer[free])
-    used, size = whole @ step, abs(whole) @ np.abs(step)
+    step = _in_integer_steps(found.clip(low[free], high[free]), integer[free])
+    used, size = entire @ step, abs(entire) @ np.abs(step)
     if (np.maximum(used - cone.upper, cone.lower - used) > FIT * size).any():
         return None
     if not cost[free] @ step < -1e3 * FIT * (np.abs(cost[free]) @ np.abs(step)):
@@ -56,7 +56,7 @@ def improving_ray(
     return ray
 
 
-def _in_whole_steps(step: Floats, integer: Flags) -> Floats:
+def _in_integer_steps(step: Floats, integer: Flags) -> Floats:
     """The least multiple that keeps integers whole. Some multiple does, as floats are fractions."""
     step = np.where(np.abs(step) < ROUNDING, 0.0, step)
     moving = np.unique(np.abs(step[integer & (step != 0)]))

@@ -56,15 +56,15 @@ class Shard:
 class LocalShards:
     """Shards of about equal work on this process's threads."""
 
-    def __init__(self, blocks: Blocks, whole: Program, threads: int) -> None:
+    def __init__(self, blocks: Blocks, entire: Program, threads: int) -> None:
         work = np.append(0, np.cumsum(blocks.work))
-        if not all(part.oracle.thread_safe for part in whole.parts):
+        if not all(part.oracle.thread_safe for part in entire.parts):
             threads = 1
         count = max(1, min(threads, math.floor(work[-1] / WORK_PER_THREAD)))
         inner = {int(np.abs(work - work[-1] * k / count).argmin()) for k in range(1, count)}
         cuts = sorted(inner | {0, len(blocks.numbers)})
         pieces = [*map(range, cuts, cuts[1:])]
-        self.shards = [blocks.cut(p).shard() for p in pieces] if pieces[1:] else [Shard(whole)]
+        self.shards = [blocks.cut(p).shard() for p in pieces] if pieces[1:] else [Shard(entire)]
         self._pool = ThreadPoolExecutor(max(count - 1, 1))
 
     def answer(self, prices: Floats, shift: Floats | None = None) -> list[Answers]:

@@ -58,10 +58,10 @@ def _table(rows: list[tuple], heads: tuple[str, ...] = ()) -> str:
 def html(result: RunData) -> str:
     parts = [_table([*headline(result), *(("note", note) for note in result.notes)])]
     if result.root_bound is not None and result.status != "infeasible":
-        worth = np.asarray(result.shadow_prices)
-        priced = np.flatnonzero(worth)
-        largest = priced[np.argsort(-np.abs(worth[priced]), kind="stable")[:ROWS_SHOWN]]
-        rows = [(row_label(result.multipliers, i), number(worth[i], 6)) for i in largest]
+        shadow = np.asarray(result.shadow_prices)
+        priced = np.flatnonzero(shadow)
+        largest = priced[np.argsort(-np.abs(shadow[priced]), kind="stable")[:ROWS_SHOWN]]
+        rows = [(row_label(result.multipliers, i), number(shadow[i], 6)) for i in largest]
         heads = f"row ({len(rows)} of {len(priced):,} with a price)", "shadow price"
         parts += [_table(rows, heads)] * bool(rows)
     found = [each for each in result.credit if each["solutions"] or each["bounds"]]

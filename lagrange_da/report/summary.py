@@ -34,8 +34,8 @@ def summary(result: RunData, chosen: tuple[int, list[str]] | None = None) -> str
     if result.root_bound is not None and result.status != "infeasible" and len(prices):
         if len(prices) <= ROWS_SHOWN:
             text.append("one more unit of each limit changes the bound by about:")
-            for label, worth in zip(_labels(prices), result.shadow_prices, strict=True):
-                text.append(f"  {_one_line(label):<24} {worth:+.6g}")
+            for label, shadow in zip(_labels(prices), result.shadow_prices, strict=True):
+                text.append(f"  {_one_line(label):<24} {shadow:+.6g}")
         else:
             text.append(
                 f"{len(prices):,} multipliers from {prices.min():.6g} to {prices.max():.6g}; "

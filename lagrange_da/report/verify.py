@@ -17,6 +17,7 @@ from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.core.tolerance import FIT, GAIN, MEET, RESIDUE, rounding
 from lagrange_da.dual.loop import Dual
+from lagrange_da.dual.scrutiny import probe, try_claims
 from lagrange_da.mip.model import Model
 from lagrange_da.model.prepare import prepare
 from lagrange_da.model.relaxation import Relaxation
@@ -80,8 +81,8 @@ def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) ->
             solution, objective = _solution(priced, result)
             if dual is not None and (result.bound is not None or result.status == "infeasible"):
                 priced.relied_on = result.nodes > 0
-                dual.probe()
-                dual.try_claims(result.seconds)
+                probe(dual)
+                try_claims(dual, result.seconds)
         except OracleError as error:
             return Verification({"bound": Check(FAILED, str(error))})
     wrong = "; ".join(_contradictions(result, _error(dual), beyond))

@@ -170,14 +170,14 @@ class Search:
         fits = self.offer_point(program, x)
         if program.branchable.all() or (fits and program.integer.all()):
             return program.size
-        whole, vector = self.program, self.program.select(program.lift(x))
-        pattern = hash(vector[whole.integer | ~whole.restrictable].tobytes())
+        entire, vector = self.program, self.program.select(program.lift(x))
+        pattern = hash(vector[entire.integer | ~entire.restrictable].tobytes())
         if pattern not in self._completed:
             self._completed.add(pattern)
             sides = (np.where(program.branchable, x, s) for s in (program.lower, program.upper))
             if (rest := program.restrict(*sides)) is not None:
-                self._settle(rest, near, x[program.places(rest)])
-        return self.spent() + whole.size
+                self._solve_leaf(rest, near, x[program.places(rest)])
+        return self.spent() + entire.size
 
     def spent(self) -> float:
         """The work of completions since this was last asked."""
@@ -189,14 +189,14 @@ class Search:
 
         Returns a bound for it, which is minus infinity if nothing could be proved.
         """
-        return self._settle(program, near, None)
+        return self._solve_leaf(program, near, None)
 
-    def _settle(self, program: Program, near: Node | None, base: Floats | None) -> float:
+    def _solve_leaf(self, program: Program, near: Node | None, base: Floats | None) -> float:
         if program.size:
             completer = self._completer
             if (bound := completer.written(program, self.offer_point)) is not None:
                 return bound
-            if not completer.may_mix(program):
+            if not completer.may_combine(program):
                 return -math.inf
             node = self.child(near or self.root(), program)
             completer.work += node.work

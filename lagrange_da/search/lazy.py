@@ -18,7 +18,7 @@ from lagrange_da.search.scheduler import Scheduler, Task
 @dataclass(frozen=True)
 class Settings:
     node_passes: int = 2  # in which a node takes in more rows, and is priced again
-    settle_passes: int = 100  # the same for a program that has nothing left to branch on
+    leaf_passes: int = 100  # the same for a program that has nothing left to branch on
     novelty: float = 0.25  # the share of new rows without a price, that outdates a running task
     least: float = 0.01  # seconds of its share that it has had by then, and all its earlier ones
 
@@ -57,11 +57,11 @@ class LazySearch(Search):
             node = again._replace(work=node.work + again.work)
         return node
 
-    def _settle(self, program: Program, near: Node | None, base: Floats | None) -> float:
+    def _solve_leaf(self, program: Program, near: Node | None, base: Floats | None) -> float:
         bound = -math.inf
-        for _ in range(SETTINGS.settle_passes):
+        for _ in range(SETTINGS.leaf_passes):
             self._refused = None
-            bound = max(bound, super()._settle(program, near, base))
+            bound = max(bound, super()._solve_leaf(program, near, base))
             if self._refused is None or bound > self.bounds.cutoff or self.over:
                 break
             if (more := self.instance.with_broken_rows(program, [self._refused])) is None:

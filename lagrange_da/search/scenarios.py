@@ -139,8 +139,10 @@ class _Decomposition:
         self._places = np.array([s.columns[own] for s, own in zip(scenarios, shared, strict=True)])
         program = search.program
         self._range = program.lower[self._places].max(0), program.upper[self._places].min(0)
-        self._whole = program.integer[self._places].any(axis=0)
-        self._binary = self._whole.all() and ((self._range[0] >= 0) & (self._range[1] <= 1)).all()
+        self._integral = program.integer[self._places].any(axis=0)
+        self._binary = (
+            self._integral.all() and ((self._range[0] >= 0) & (self._range[1] <= 1)).all()
+        )
         self._tried: dict[tuple, float] = {}  # by candidate, a bound on its solutions
         self._waves = np.array_split(np.arange(len(scenarios)), min(SETTINGS.waves, len(scenarios)))
 
@@ -201,7 +203,7 @@ class _Decomposition:
         search, last = self._search, None
         while self._binary and search.x is not None and search.x is not last:
             last = search.x
-            best, unit = search.program.select(last)[self._places[0]], np.eye(len(self._whole))
+            best, unit = search.program.select(last)[self._places[0]], np.eye(len(self._integral))
             swaps = itertools.product(unit[best == 1], unit[best == 0])
             near = np.array([*unit, *map(sum, itertools.islice(swaps, 10 * SETTINGS.neighbours))])
             near = search.rng.permutation(near)[: SETTINGS.neighbours]
@@ -210,7 +212,7 @@ class _Decomposition:
     def _try(self, given: list[Floats]) -> Work:
         """Bound each new candidate by LPs, and solve its MIPs while it may beat the incumbent."""
         search, program = self._search, self._search.program
-        values = np.where(self._whole, np.rint(given), given).clip(*self._range) + 0.0
+        values = np.where(self._integral, np.rint(given), given).clip(*self._range) + 0.0
         new = np.array(
             [each for each in dict.fromkeys(map(tuple, values)) if each not in self._tried]
         )

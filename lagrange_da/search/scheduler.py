@@ -197,8 +197,8 @@ class Scheduler(Between):
     def _gaining(self) -> bool:
         """Whether the rounds still close a good part of the room that trees have to search."""
         verdicts, (window, share) = self.dual.verdicts, SETTINGS.worthwhile
-        room = verdicts.cutoff - verdicts.root_bound
-        return self._timed and share * room < self.dual.gain(window) < math.inf
+        slack = verdicts.cutoff - verdicts.root_bound
+        return self._timed and share * slack < self.dual.gain(window) < math.inf
 
     def _levelled(self) -> bool:
         """Whether the bound now rises too slowly to deserve all of the time."""

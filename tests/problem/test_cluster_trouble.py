@@ -31,7 +31,7 @@ class Scene:
     def __init__(self, monkeypatch):
         self.copies, self.over, self.hook = Counter(), threading.Event(), lambda block, copy: None
         monkeypatch.setattr(remote_worker, "scene", self, raising=False)
-        # A real worker's blocks go with its process. Those of earlier tests' workers are still here.
+        # A real worker's blocks go with its process. Those of earlier tests may still be here.
         monkeypatch.setattr(remote_worker, "_held", {})
 
     def model(self):

@@ -61,7 +61,7 @@ class Bracket:
         return plain(low.at + Fraction(rise, fall)) if self._exact else low.at + rise / fall
 
     @property
-    def room(self) -> Any:
+    def slack(self) -> Any:
         """The most that the best value can still rise."""
         if self.high is None:
             return math.inf
@@ -83,9 +83,9 @@ class Bracket:
         if self._exact:
             halve, noise = high.at - low.at > 1, 0
         else:
-            halve = self.room > CLOSE * abs(best.value)
+            halve = self.slack > CLOSE * abs(best.value)
             noise = rounding(abs(best.value) + abs(best.slope * best.at))
-        if self.room <= noise:
+        if self.slack <= noise:
             return None
         if self._secant or not halve:
             at = self._crossing(high)

@@ -118,6 +118,6 @@ class _Run:
                     (round.prices - origin.prices) @ direction / (direction @ direction)
                 )
             bracket.add(probe(reached, round), at)
-            if enough and bracket.room < enough * (bracket.best.value - origin.value):
+            if enough and bracket.slack < enough * (bracket.best.value - origin.value):
                 break
         return bracket.best.answer

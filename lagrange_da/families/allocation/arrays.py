@@ -45,8 +45,8 @@ def aligned_side(aligned: Aligner, side: Any, name: str) -> Any:
 def aligned_groups(aligned: Aligner, group: Any) -> Any:
     """Labelled data comes back from being aligned as floats."""
     group = aligned(group, "groups", "units, options" if np.ndim(group) == 2 else "units")
-    whole = getattr(group, "dtype", None) == np.float64 and (group % 1 == 0).all()
-    return group.astype(int) if whole else group
+    integral = getattr(group, "dtype", None) == np.float64 and (group % 1 == 0).all()
+    return group.astype(int) if integral else group
 
 
 def from_arrays(

@@ -43,11 +43,11 @@ class Survey(NamedTuple):
 
 
 class Pass(NamedTuple):
-    """drawn: the moves, wherever they are kept. pick: each unit's option, if that is here."""
+    """sampled: the moves, wherever they are kept. pick: each unit's option, if that is here."""
 
     ask: Ask
     totals: Totals
-    drawn: Any
+    sampled: Any
     pick: Any = None
 
 
@@ -120,12 +120,12 @@ class InMemory:
             return sweep(shard, ask, pick[shard.first : shard.end])
 
         totals, moves = zip(*self._map(swept, self._shards), strict=True)
-        drawn = None if overdue() else moves[0] and Moves.of(moves)
-        return Pass(ask, Totals.of(totals), drawn, pick)
+        sampled = None if overdue() else moves[0] and Moves.of(moves)
+        return Pass(ask, Totals.of(totals), sampled, pick)
 
-    def on(self, drawn: Any, function: Callable[[Moves], Any]) -> Any:
+    def on(self, sampled: Any, function: Callable[[Moves], Any]) -> Any:
         """Call a function of the drawn moves."""
-        return function(drawn)
+        return function(sampled)
 
     def solution(self, made: Pass, units: Any = (), options: Any = ()) -> Any:
         """A pass's options, with some changed."""

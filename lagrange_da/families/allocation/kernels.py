@@ -63,18 +63,18 @@ def _outside(column: Any, most: float) -> int:
 def survey(units: Units, first: int, end: int, most: float) -> tuple[int, int, int, float]:
     """A checksum; how many numbers are not within ±`most`; how many values are not whole; and a
     bound on the size of any objective, if all are within."""
-    checksum, odd, fractional, roof = 0, 0, 0, 1.0
+    checksum, odd, fractional, largest = 0, 0, 0, 1.0
     for u in range(first, end, BLOCK):
         a, b = units.start[u], units.start[min(u + BLOCK, end)]
         checksum, value = checksum + _checksum(units, a, b), units.value[a:b]
         for k in range(len(units.use)):
             odd += _outside(units.use[k, a:b], most)
-        while _outside(value, roof) and _outside(value, roof) > _outside(value, most):
-            roof *= 2
+        while _outside(value, largest) and _outside(value, largest) > _outside(value, most):
+            largest *= 2
         odd += _outside(value, most)
         for e in range(0 if fractional else b - a):
             fractional += value[e] != np.floor(value[e])
-    return checksum & 0xFFFFFFFF, odd, fractional, roof * (end - first)
+    return checksum & 0xFFFFFFFF, odd, fractional, largest * (end - first)
 
 
 @helper
@@ -215,11 +215,11 @@ def differences(
     sign: float,
     prices: Floats,
     jitter: float,
-    ceiling: float,
+    within: float,
     moves: tuple,
 ) -> tuple[int, int]:
     """Write the other options of these units as changes from `pick`, if their reduced cost is at
-    most `ceiling`. Returns the numbers of moves and of their nonzeros."""
+    most `within`. Returns the numbers of moves and of their nonzeros."""
     first, option, cost, start, row, coefficient = moves
     count = entries = 0
     for i in range(len(index)):
@@ -243,7 +243,7 @@ def differences(
                         at -= coefficient[at - 1] == 0
             for e in range(entries, at):
                 reduced += prices[row[e]] * coefficient[e]
-            if at > entries and reduced <= ceiling and reduced < np.inf:
+            if at > entries and reduced <= within and reduced < np.inf:
                 option[count], entries = choice, at
                 count += 1
                 start[count] = entries

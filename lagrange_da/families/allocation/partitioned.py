@@ -141,11 +141,11 @@ class Partitioned:
         merged = self._in_time(delayed(_merged)(swept))
         return Pass(ask, self._compute(merged[0])[0], merged)
 
-    def on(self, drawn: Any, function: Callable[[Moves], Any]) -> Any:
+    def on(self, sampled: Any, function: Callable[[Moves], Any]) -> Any:
         """Call a function of the drawn moves, on the worker that has them."""
         from dask import delayed
 
-        return self._compute(delayed(function)(drawn[1]))[0]
+        return self._compute(delayed(function)(sampled[1]))[0]
 
     def solution(self, made: Pass, units: Any = (), options: Any = ()) -> dict[str, Any]:
         changes = np.column_stack([*np.divmod(units, SPAN), options]).astype(np.int64)

@@ -111,15 +111,17 @@ class Steering(AllocationPricer):
         mind_the_time()
         began, gap = now(), min(max(self._rounds.options.gap, 1e-8), 1e-4)
         precision = SETTINGS.precision * gap * (not made.ask.jitter)
-        given = partial(ascend, base=self.base(made), ceiling=self.largest, precision=precision)
-        found = self.data.on(made.drawn, partial(given, prices=made.ask.prices))
+        given = partial(
+            ascend, base=self.base(made), max_objective=self.largest, precision=precision
+        )
+        found = self.data.on(made.sampled, partial(given, prices=made.ask.prices))
         self._rounds.credit("draws").seconds += now() - began
         return found
 
     def _rounded(self, made: Pass, prices: Floats, effort: int) -> Any:
         mind_the_time()
         rounding = partial(rounded, base=self.base(made), prices=prices, effort=effort)
-        changes = self.data.on(made.drawn, rounding)
+        changes = self.data.on(made.sampled, rounding)
         return None if changes is None else self.data.solution(made, *changes)
 
     def _round(self, made: Pass, prices: Floats, effort: int) -> None:
@@ -132,7 +134,7 @@ class Steering(AllocationPricer):
         """Where very many units are alike, the prices turn them all at once. With a little noise on
         the costs they turn one by one, and those that were tied lose nothing."""
         bounds = self._rounds.bounds
-        jitter = SETTINGS.jitter * self.data.on(made.drawn, _usual_cost)
+        jitter = SETTINGS.jitter * self.data.on(made.sampled, _usual_cost)
         for _ in range(SETTINGS.jittered):
             before = bounds.gap
             made = self.sweep(prices, self.share or self._first_share, jitter=jitter)
@@ -184,10 +186,10 @@ class Steering(AllocationPricer):
         while count <= SETTINGS.most_core and not bounds.closed:
             mind_the_time()
             began, prices, root = now(), bounds.multipliers, bounds.root_proof
-            margin = self.data.on(made.drawn, partial(margin_of, prices=prices, count=count))
+            margin = self.data.on(made.sampled, partial(margin_of, prices=prices, count=count))
             margin = min(margin, bounds.objective - root)
-            exact = self.sweep(prices, ceiling=margin)
-            moves = self.data.on(exact.drawn, _few)
+            exact = self.sweep(prices, within=margin)
+            moves = self.data.on(exact.sampled, _few)
             if moves is None:
                 return
             mind_the_time()

@@ -53,9 +53,14 @@ class _Surrogate(Pricer):
 
     trusted, finest = True, 0.0
 
-    def __init__(self, moves: Moves, base: Base, ceiling: float, prices: Floats) -> None:
+    def __init__(self, moves: Moves, base: Base, max_objective: float, prices: Floats) -> None:
         super().__init__(None, lower=base.lower, upper=base.upper)
-        self._moves, self._base, self.largest, self.tolerance = moves, base, ceiling, base.tolerance
+        self._moves, self._base, self.largest, self.tolerance = (
+            moves,
+            base,
+            max_objective,
+            base.tolerance,
+        )
         matrix, weight = moves.matrix.sparse(len(prices)), moves.weight[moves.owner]
         reduced, size = (moves.cost + prices @ matrix).clip(0), abs(matrix)
         some = reduced[:: len(reduced) // 1000 + 1]
@@ -88,12 +93,12 @@ class _Surrogate(Pricer):
 
 
 def ascend(
-    moves: Moves, base: Base, ceiling: float, prices: Floats, precision: float
+    moves: Moves, base: Base, max_objective: float, prices: Floats, precision: float
 ) -> tuple[Floats, float]:
     """The best prices for the sample, to about this relative precision, and their value."""
     if not len(prices):
         return prices, base.objective
-    surrogate, window = _Surrogate(moves, base, ceiling, prices), SETTINGS.window
+    surrogate, window = _Surrogate(moves, base, max_objective, prices), SETTINGS.window
     steps, sampled = run_rounds(surrogate, prices, surrogate), (moves.weight > 1).any()
     blur = SETTINGS.noise * len(prices) / len(moves.unit) if sampled else 0.0
     rounds = next(steps)

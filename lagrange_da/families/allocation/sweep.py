@@ -35,13 +35,13 @@ class Shard(NamedTuple):
 
 
 class Ask(NamedTuple):
-    """share: of the units, that are to be drawn. ceiling: draw those within this margin instead.
+    """share: of the units, that are to be drawn. within: take those within this margin instead.
     jitter: the most that is added to each option's cost, so that alike units part ways."""
 
     sign: float
     prices: Floats
     share: float = 0.0
-    ceiling: float | None = None
+    within: float | None = None
     jitter: float = 0.0
 
 
@@ -104,13 +104,13 @@ def sweep(shard: Shard, ask: Ask, pick: Any) -> tuple[Totals, Moves | None]:
         shard.units, shard.first, ask.sign, ask.prices, ask.jitter, scratch, pick, doubt, totals
     )
     found = Totals(objective, totals[0, :-1], totals[1, :-1], totals[2, 0], stamp)
-    if ask.ceiling is not None:
-        index = np.flatnonzero(doubt[0] <= np.float64(ask.ceiling * (1 + 1e-6) + 1e-37))
+    if ask.within is not None:
+        index = np.flatnonzero(doubt[0] <= np.float64(ask.within * (1 + 1e-6) + 1e-37))
         return found, _moves(shard, ask, pick, index, np.ones(len(index)))
-    return found, _moves(shard, ask, pick, *_drawn(shard, doubt, ask)) if ask.share else None
+    return found, _moves(shard, ask, pick, *_sampled(shard, doubt, ask)) if ask.share else None
 
 
-def _drawn(shard: Shard, doubt: Any, ask: Ask) -> tuple[Ints, Floats]:
+def _sampled(shard: Shard, doubt: Any, ask: Ask) -> tuple[Ints, Floats]:
     """All units with a small margin, and of the others a sample that thins out as it grows."""
     margin, counts, share = doubt[0], np.zeros(256), ask.share
     if share >= 1:
@@ -135,10 +135,10 @@ def _moves(shard: Shard, ask: Ask, pick: Any, index: Ints, weight: Floats) -> Mo
         np.empty(most),
     )
     start, row = np.zeros(most + 1, np.uint32), np.empty(most * width, np.uint32)
-    coefficient, ceiling = np.empty(len(row)), math.inf if ask.ceiling is None else ask.ceiling
+    coefficient, within = np.empty(len(row)), math.inf if ask.within is None else ask.within
     arrays = first, option, cost, start, row, coefficient
     count, entries = differences(
-        units, index, own, ask.sign, ask.prices, ask.jitter, ceiling, arrays
+        units, index, own, ask.sign, ask.prices, ask.jitter, within, arrays
     )
     matrix = Columns(start[: count + 1], row[:entries], coefficient[:entries])
     return Moves(index + shard.offset, own, weight, first, option[:count], cost[:count], matrix)

@@ -51,7 +51,7 @@ class Remainder:
     cost: Floats
     columns: Lists
     names: Ints
-    worth: Floats
+    duals: Floats
     x: Floats
     taken: Ints
     paid: float = 0.0
@@ -70,7 +70,7 @@ class Remainder:
     def rows(self) -> Lists:
         """The columns of each row."""
         start, row = (each.view(np.int32) for each in self.columns)
-        shape = len(self.worth), len(self.cost)
+        shape = len(self.duals), len(self.cost)
         return lists_of(sp.csc_array((np.ones(len(row), bool), row, start), shape).tocsr())
 
     def rows_of(self, column: int) -> Any:
@@ -78,7 +78,7 @@ class Remainder:
 
     def uncovered(self, chosen: Ints) -> Flags:
         """The rows that none of these columns covers."""
-        flags = np.ones(len(self.worth), bool)
+        flags = np.ones(len(self.duals), bool)
         flags[self._lists(chosen.copy(), np.arange(len(flags))).entry] = False
         return flags
 
@@ -98,7 +98,7 @@ class Remainder:
             self.cost[kept],
             columns,
             self.names[kept],
-            self.worth[left],
+            self.duals[left],
             self.x[kept],
             np.append(self.taken, self.names[take]),
             self.paid + float(self.cost[take].sum()),
@@ -107,26 +107,26 @@ class Remainder:
     def priced(self) -> tuple[float, Floats]:
         """The Lagrangian bound, with what is paid already, and the columns' reduced costs."""
         reduced = np.empty(len(self.cost))
-        return self.paid + price(self.cost, self.columns, self.worth, reduced), reduced
+        return self.paid + price(self.cost, self.columns, self.duals, reduced), reduced
 
     def least(self, score: Floats, depth: int = SETTINGS.depth) -> Flags:
         """Each row's columns of least score, and those of the fractional cover."""
         marked = self.support
-        mark_least(self.columns, len(self.worth), score, depth, marked)
+        mark_least(self.columns, len(self.duals), score, depth, marked)
         return marked
 
-    def guess_worth(self) -> None:
+    def guess_duals(self) -> None:
         """Give each row the least cost per row of any of its columns."""
         lengths = np.diff(self.columns.start)
-        self.worth = np.full(len(self.worth), np.inf)
-        np.minimum.at(self.worth, self.columns.entry, np.repeat(self.cost / lengths, lengths))
+        self.duals = np.full(len(self.duals), np.inf)
+        np.minimum.at(self.duals, self.columns.entry, np.repeat(self.cost / lengths, lengths))
 
     def reprice(self, reduced: Floats, steps: int) -> Generator[float, None, "Remainder"]:
-        """Improve `worth` and `x` on the core that these reduced costs give, and return it."""
+        """Improve `duals` and `x` on the core that these reduced costs give, and return it."""
         marked = self.least(reduced)
         core = self.narrowed(marked)
-        balance(core.cost, core.columns, core.rows, core.worth, core.x, steps)
-        self.worth = core.worth
+        balance(core.cost, core.columns, core.rows, core.duals, core.x, steps)
+        self.duals = core.duals
         self.x[:] = 0
         self.x[marked] = core.x
         yield 3 * self.work + 2 * steps * core.work + 10_000
@@ -138,18 +138,18 @@ class Remainder:
         Ends at the prices of the best bound, and returns what `priced` does.
         """
         best, reduced = self.priced()
-        worth = self.worth
+        duals = self.duals
         try:
             for turn in range(passes):
                 steps = SETTINGS.first_steps + SETTINGS.more_steps * turn
                 core = yield from self.reprice(reduced, min(steps, SETTINGS.most_steps))
                 bound, reduced = self.priced()
                 if bound > best:
-                    best, worth = bound, self.worth
+                    best, duals = bound, self.duals
                 covered = sums(core.rows, core.x)
-                value = core.cost @ core.x + self.worth @ np.maximum(1 - covered, 0)
+                value = core.cost @ core.x + self.duals @ np.maximum(1 - covered, 0)
                 if turn > 1 and abs(self.paid + value - best) <= tolerance * value:
                     break
         finally:
-            self.worth = worth
+            self.duals = duals
         return self.priced()

@@ -56,13 +56,13 @@ def _layout(numbers: Numbers, rows: int, columns: int, by_rows: bool) -> tuple[F
     lists, most = (rows, columns) if by_rows else (columns, rows)
     cost = numbers.take(columns if by_rows else 0, f"the costs of {columns} columns")
     heads, first, lead = _heads(values, lists), numbers.at, int(not by_rows)
-    whole, numbers.at = _find_counts(values, first, lead, most, heads)
-    if whole < lists:
-        numbers.take(lead, f"the cost of column {whole + 1}")
-        what = f"the {member}s of {owner} {whole + 1}"
+    complete, numbers.at = _find_counts(values, first, lead, most, heads)
+    if complete < lists:
+        numbers.take(lead, f"the cost of column {complete + 1}")
+        what = f"the {member}s of {owner} {complete + 1}"
         count = numbers.count(f"the count of {what}", 0)
         if count > most:
-            raise numbers.error(f"{owner} {whole + 1} lists {count:,} of {most:,} {member}s")
+            raise numbers.error(f"{owner} {complete + 1} lists {count:,} of {most:,} {member}s")
         numbers.take(count, what)
     numbers.end()
     listed = np.ones(len(values), bool)

@@ -1,6 +1,6 @@
 """Kernels for set covering: pricing, a core of columns, prices on the core, and a greedy cover.
 
-Costs are positive here, and so is a row's `worth`, which is minus its price.
+Costs are positive here, and so is a row's `duals`, which is minus its price.
 """
 
 from typing import Any, NamedTuple
@@ -20,16 +20,16 @@ class Lists(NamedTuple):
 
 
 @kernel
-def price(cost: Floats, columns: Lists, worth: Floats, reduced: Floats) -> float:
+def price(cost: Floats, columns: Lists, duals: Floats, reduced: Floats) -> float:
     """Write each column's cost less its rows' worth, and return the Lagrangian bound."""
     start, row = columns
     bound = 0.0
-    for i in range(len(worth)):
-        bound += worth[i]
+    for i in range(len(duals)):
+        bound += duals[i]
     for j in range(len(cost)):
         value = cost[j]
         for k in range(start[j], start[j + 1]):
-            value -= worth[row[k]]
+            value -= duals[row[k]]
         reduced[j] = value
         bound += min(value, 0.0)
     return bound
@@ -81,20 +81,20 @@ def extract(columns: Lists, kept: Ints, number: Ints, out: Lists) -> int:
 
 @kernel
 def balance(
-    cost: Floats, columns: Lists, rows: Lists, worth: Floats, x: Floats, steps: int
+    cost: Floats, columns: Lists, rows: Lists, duals: Floats, x: Floats, steps: int
 ) -> None:
-    """Move `worth` and the fractional cover `x` toward a saddle point of the Lagrangian.
+    """Move `duals` and the fractional cover `x` toward a saddle point of the Lagrangian.
 
     Each is a proximal step against the other (Chambolle and Pock), reflected and drawn back to
     the starting point with a fading weight (Halpern). Every row must have a column.
     """
-    m, n = len(worth), len(x)
+    m, n = len(duals), len(x)
     u, y, ahead = np.empty(m), np.empty(n), np.empty(n)
     rise, fall = np.empty(m), np.empty(n)
     dual = primal = 0.0
     for i in range(m):
-        u[i], rise[i] = worth[i], 1 / (rows.start[i + 1] - rows.start[i])
-        dual += worth[i] ** 2 / rise[i]
+        u[i], rise[i] = duals[i], 1 / (rows.start[i + 1] - rows.start[i])
+        dual += duals[i] ** 2 / rise[i]
     for j in range(n):
         y[j], fall[j] = x[j], 1 / (columns.start[j + 1] - columns.start[j])
         primal += x[j] ** 2 / fall[j]
@@ -121,28 +121,28 @@ def balance(
             for k in range(rows.start[i], rows.start[i + 1]):
                 short -= ahead[rows.entry[k]]
             moved = max(u[i] + ratio * rise[i] * short, 0.0)
-            u[i] = worth[i] + share * (2 * moved - u[i] - worth[i])
+            u[i] = duals[i] + share * (2 * moved - u[i] - duals[i])
             if last:
-                worth[i] = moved
+                duals[i] = moved
         if last:
             break
 
 
 @kernel
 def greedy(
-    cost: Floats, columns: Lists, rows: Lists, worth: Floats, order: Ints, inside: Flags
+    cost: Floats, columns: Lists, rows: Lists, duals: Floats, order: Ints, inside: Flags
 ) -> None:
     """Complete `inside` to a cover, row by row, by the least Lagrangian cost per new row.
 
     Then drop the columns that are not needed, trying them in this order.
     """
     start, row = columns
-    count = np.zeros(len(worth), np.int64)
+    count = np.zeros(len(duals), np.int64)
     for j in range(len(cost)):
         if inside[j]:
             for k in range(start[j], start[j + 1]):
                 count[row[k]] += 1
-    for i in range(len(worth)):
+    for i in range(len(duals)):
         if count[i] == 0:
             least, best = np.inf, 0
             for at in range(rows.start[i], rows.start[i + 1]):
@@ -150,7 +150,7 @@ def greedy(
                 reduced, new = cost[other], 0
                 for k in range(start[other], start[other + 1]):
                     if count[row[k]] == 0:
-                        reduced, new = reduced - worth[row[k]], new + 1
+                        reduced, new = reduced - duals[row[k]], new + 1
                 score = reduced / new if reduced > 0 else reduced * new
                 if score < least:
                     least, best = score, other

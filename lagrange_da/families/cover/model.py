@@ -152,12 +152,14 @@ class SetCover(Subset):
 
     def _remainder(self) -> tuple[Remainder, Flags]:
         """What is left after choosing every column that costs nothing, and which rows it has."""
-        cost, worth = sign_of(self.sense) * self.cost, np.zeros(self.matrix.shape[0])
+        cost, duals = sign_of(self.sense) * self.cost, np.zeros(self.matrix.shape[0])
         names, free = np.arange(len(cost)), np.flatnonzero(cost <= FREE)
-        whole = Remainder(cost, lists_of(self.matrix), names, worth, np.zeros(len(cost)), names[:0])
+        entire = Remainder(
+            cost, lists_of(self.matrix), names, duals, np.zeros(len(cost)), names[:0]
+        )
         if not len(free) and np.diff(self.matrix.indptr).all():
-            return whole, worth == 0
-        return whole.narrowed(cost > FREE, free), whole.uncovered(free)
+            return entire, duals == 0
+        return entire.narrowed(cost > FREE, free), entire.uncovered(free)
 
     def initial_prices(self, seconds: float) -> Floats:
         """Prices found on a core of the columns, which is priced anew until the bound is level."""
@@ -167,13 +169,13 @@ class SetCover(Subset):
         root, rows = self._remainder()
         prices = np.zeros(len(rows))
         if rows.any():
-            root.guess_worth()
+            root.guess_duals()
             steps = root.ascend(SETTINGS.start_passes, SETTINGS.start_tolerance)
             with ending_at(deadline):
                 for _ in steps:
                     if seconds_left() <= 0:
                         steps.close()
-            prices[rows] = -root.worth
+            prices[rows] = -root.duals
         return padded(self, prices)
 
     def searches(self) -> Sequence[Any]:

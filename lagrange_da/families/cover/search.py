@@ -74,7 +74,7 @@ class Covering(Neighbourhood):
 
     def __init__(self, search: Search, root: Remainder, rows: Flags, sign: int) -> None:
         self.search, self.rng, self.sign = search, search.rng, sign
-        self.root = replace(root, worth=-search.prices[rows])
+        self.root = replace(root, duals=-search.prices[rows])
         self.unit = 1.0 if is_whole(root.cost) else 1e-9 * float(root.cost.min())
         self._value = np.inf  # of the current cover, or of a better one that this step has found
         self._lead = 0.0  # of the walks over the dives, in work
@@ -111,7 +111,7 @@ class Covering(Neighbourhood):
 
     def _core(self) -> Remainder:
         wide, rng = self._wide, self.rng
-        noise = SETTINGS.noise * self.root.worth.mean() * rng.random(len(wide.cost))
+        noise = SETTINGS.noise * self.root.duals.mean() * rng.random(len(wide.cost))
         depth = int(rng.integers(*SETTINGS.depths))
         return wide.narrowed(wide.least(self._reduced[self._pool] + noise, depth))
 
@@ -129,9 +129,9 @@ class Covering(Neighbourhood):
         Only covers that cost at most `most` in all are looked for.
         """
         arrays, inside = (core.cost, core.columns, core.rows), core.x > 0.5
-        greedy(*arrays, core.worth, np.argsort(-core.cost), inside)
+        greedy(*arrays, core.duals, np.argsort(-core.cost), inside)
         cost, found = self._found(core, inside), inside.copy()
-        weight = (1 + SETTINGS.weight * core.worth / (core.worth.mean() + 1e-300)).astype(np.int64)
+        weight = (1 + SETTINGS.weight * core.duals / (core.duals.mean() + 1e-300)).astype(np.int64)
         state = (*arrays, weight, np.full(len(inside), -9), inside, found)
         size, entries = int(inside.sum()), len(core.columns.entry)
         work = 10 + size / 7 + entries**2 / (len(inside) * len(weight)) / 10  # of a step
@@ -157,7 +157,7 @@ class Covering(Neighbourhood):
 
     def _level(self, part: Remainder, first: bool) -> Work:
         """Price what is left, and walk over its core. Returns None if that ends the dive."""
-        if not len(part.worth):
+        if not len(part.duals):
             self._found(part, np.zeros(0, bool))
             return None
         bound, reduced = yield from part.ascend(SETTINGS.dive_passes[not first], SETTINGS.tolerance)
@@ -172,7 +172,7 @@ class Covering(Neighbourhood):
         """Columns with a large share in the fractional cover, and few rows in common."""
         share = part.x * self.rng.uniform(SETTINGS.jitter, 1.0, len(part.x))
         wanted = int(SETTINGS.fixed * part.x.sum()) + 1
-        covered, chosen = np.zeros(len(part.worth), bool), []
+        covered, chosen = np.zeros(len(part.duals), bool), []
         used = np.append(np.flatnonzero(share > SETTINGS.slight), share.argmax())
         for j in used[np.argsort(-share[used])].tolist():
             sure, rows = part.x[j] > SETTINGS.sure, part.rows_of(j)
@@ -186,12 +186,12 @@ class Covering(Neighbourhood):
         root, reduced, cover, rng = self.root, self._reduced, np.flatnonzero(flags), self.rng
         if rng.random() < SETTINGS.by_gap:
             own = root.narrowed(flags)
-            surplus = root.worth * (1 - 1 / np.diff(own.rows.start))
+            surplus = root.duals * (1 - 1 / np.diff(own.rows.start))
             blame = np.maximum(reduced[cover], 0) + sums(own.columns, surplus)
-            blame += SETTINGS.least_blame * root.worth.mean()
+            blame += SETTINGS.least_blame * root.duals.mean()
         else:
             near = flags | root.support
-            core, heat = root.narrowed(near), np.zeros(len(root.worth))
+            core, heat = root.narrowed(near), np.zeros(len(root.duals))
             heat[rng.integers(len(heat))] = 1
             for _ in range(SETTINGS.hops):
                 warmth = sums(core.columns, heat) / np.diff(core.columns.start)

@@ -30,7 +30,7 @@ class Matrix:
     def __init__(self, cost: Floats) -> None:
         self.cost, self.shape, self.order = cost, cost.shape, np.arange(len(cost))
         finite = np.where(cost < np.inf, cost, 0)
-        self.whole, self.dearest = is_whole(finite), np.abs(finite).max(axis=1)
+        self.integral, self.highest = is_whole(finite), np.abs(finite).max(axis=1)
         read_only(cost)
 
     def of(self, customers: Any, sites: Any) -> Floats:
@@ -65,10 +65,10 @@ class Points:
         if metric == "great-circle":
             self._places = _on_the_sphere(customers, "customer"), _on_the_sphere(sites, "site")
         span = np.ptp(np.vstack(self._places), axis=0)
-        self.dearest = self._cost(np.linalg.norm(span, self._norm), EVERY)
+        self.highest = self._cost(np.linalg.norm(span, self._norm), EVERY)
         on_grid = self._norm != 2 and is_whole(customers) and is_whole(sites)
         self.order = _tree(self._places[0].tobytes(), len(span)).indices.astype(np.int64)
-        self.whole = (floor or on_grid) and is_whole(weight)
+        self.integral = (floor or on_grid) and is_whole(weight)
         read_only(customers, sites, weight)
 
     def _cost(self, distance: Any, customers: Any) -> Floats:
@@ -94,7 +94,7 @@ class Rounded(Points):
     def __init__(self, points: Floats, metric: str, rounding: Callable[[Any], Any]) -> None:
         self.rounding = rounding
         super().__init__(points, points, np.ones(len(points)), metric)
-        self.whole = True
+        self.integral = True
 
     def _cost(self, distance: Any, customers: Any) -> Floats:
         return self.rounding(super()._cost(distance, customers))

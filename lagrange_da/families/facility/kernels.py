@@ -26,7 +26,7 @@ Index: Any = np.uint32  # which is not tested for counting from the end
 class Sites(NamedTuple):
     """count: of open sites, or -1. Without one, their `size` must add up to `need`.
 
-    whole: whether the demands are whole numbers, and whether the sizes are.
+    integral: whether the demands are whole numbers, and whether the sizes are.
     """
 
     kind: int
@@ -36,7 +36,7 @@ class Sites(NamedTuple):
     count: int  # type: ignore[assignment]
     size: Floats
     need: float
-    whole: Ints
+    integral: Ints
 
 
 class Answer(NamedTuple):
@@ -80,7 +80,7 @@ def _select(sites: Sites, state: Any, value: Floats, opened: Floats) -> tuple[fl
     else:
         ends = np.zeros(2, np.int64)
         ends[1] = count
-        shortfall = pack(Knapsacks(ends, weight, room, sites.whole[1:]), costs, x)[0]
+        shortfall = pack(Knapsacks(ends, weight, room, sites.integral[1:]), costs, x)[0]
         if shortfall == -np.inf:
             return np.inf, 0.0
     for k in range(count):
@@ -136,10 +136,10 @@ def _capacitated(
             start[lists.site[e] + 1] += 1
             who[k], weight[k], costs[k] = j, sites.demand[j], lists.cost[e] - prices[j]
     if sites.kind == SINGLE:
-        whole = np.zeros(len(value), np.int64)
+        integral = np.zeros(len(value), np.int64)
         for i in range(len(value)):
-            whole[i] = sites.whole[0]
-        unsure = pack(Knapsacks(start[:-1], weight, sites.capacity, whole), costs, x)[0]
+            integral[i] = sites.integral[0]
+        unsure = pack(Knapsacks(start[:-1], weight, sites.capacity, integral), costs, x)[0]
     else:
         upper = np.empty(size)
         for k in range(size):

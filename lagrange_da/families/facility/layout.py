@@ -51,15 +51,15 @@ def least_load(demand: Floats) -> float:
 
 
 def _sites(model: Any) -> Sites:
-    kind, total, whole = kind_of(model), float(model.demand.sum()), is_whole(model.demand)
+    kind, total, integral = kind_of(model), float(model.demand.sum()), is_whole(model.demand)
     capacity = np.minimum(model.capacity, 2 * total if total >= EXACT else total)
-    capacity = capacity + allowance(capacity, whole) * (kind == SINGLE)
-    capacity = np.floor(capacity) if whole and kind == SINGLE else capacity
+    capacity = capacity + allowance(capacity, integral) * (kind == SINGLE)
+    capacity = np.floor(capacity) if integral and kind == SINGLE else capacity
     size, need = capacity, least_load(model.demand) * (kind != UNCAPACITATED)
     if sized := is_whole(size) and total < EXACT:
         unit = max(int(np.gcd.reduce(size.astype(np.int64))), 1)
         size, need = size / unit, float(math.ceil(need / unit))
-    count, flags = model.count or -1, np.array([whole, sized], np.int64)
+    count, flags = model.count or -1, np.array([integral, sized], np.int64)
     fixed, demand = model.fixed.copy(), model.demand.copy()  # Read-only ones would compile again.
     return Sites(kind, fixed, demand, capacity, count, size, need, flags)
 

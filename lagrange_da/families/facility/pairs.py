@@ -233,8 +233,8 @@ def _one_each(table: Table, column: int, values: Floats, code: Ints, names: Labe
     return each
 
 
-def _problem(columns: Columns, pairs: Pairs, names: tuple, codes: tuple, whole: bool) -> Found:
-    """whole: a pair's value is for the customer's whole demand."""
+def _problem(columns: Columns, pairs: Pairs, names: tuple, codes: tuple, entire: bool) -> Found:
+    """entire: a pair's value is for the customer's whole demand."""
     shape, kept = tuple(map(len, names)), (codes[0] >= 0) & (codes[1] >= 0)
     within_limit(shape[0] * shape[1], MAX_ENTRIES, "pairs of a customer and a site")
     cost, aligned = np.full(shape, np.inf), Aligner()
@@ -248,4 +248,4 @@ def _problem(columns: Columns, pairs: Pairs, names: tuple, codes: tuple, whole: 
     aligned.labels.update(customers=names[0], sites=names[1])
     found = in_order(aligned, shape, {"weight": columns.found.get("demand")} | columns.found)
     weight = take_weights(found, shape[0])
-    return found | {"cost": cost if whole else weighted(cost, weight), "notes": columns.notes}
+    return found | {"cost": cost if entire else weighted(cost, weight), "notes": columns.notes}

@@ -39,9 +39,9 @@ class LocationPricer(Pricer):
         self.tolerance, self.work = np.full(len(once), RESIDUE), layout.work
         self.notes += filter(None, [obstacle(problem)])
         sites, costs = layout.sites, layout.costs
-        self.integer_objective = sites.kind != SPLIT and costs.whole and is_whole(sites.fixed)
-        self.largest = float(np.abs(sites.fixed).sum() + costs.dearest.sum())
-        sizes = np.append(np.abs(sites.fixed), costs.dearest)
+        self.integer_objective = sites.kind != SPLIT and costs.integral and is_whole(sites.fixed)
+        self.largest = float(np.abs(sites.fixed).sum() + costs.highest.sum())
+        sizes = np.append(np.abs(sites.fixed), costs.highest)
         self.finest = float(sizes[sizes > 0].min(initial=1))
 
     def initial_prices(self, seconds: float) -> Floats | None:

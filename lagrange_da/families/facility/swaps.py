@@ -114,7 +114,7 @@ def _prepared(layout: Layout, sites: Ints, start: Flags) -> Swaps | None:
     fixed, barred = layout.sites.fixed[sites], np.isinf(cost)
     last = np.where(barred, -np.inf, cost).max(axis=1)
     far = np.where(barred[:, 0], 0, 2 * last - cost[:, 0].clip(max=1e100)) + np.abs(fixed).max()
-    far += barred[:, -1] * (layout.costs.dearest.sum() + 1)
+    far += barred[:, -1] * (layout.costs.highest.sum() + 1)
     by_site = sp.csr_array((cost.ravel(), site.ravel(), np.arange(0, cost.size + 1, cost.shape[1])),
                            (customers, size)).tocsc()  # fmt: skip
     home = np.zeros(size, np.int64)

@@ -90,7 +90,7 @@ class SiteTree:
         self._root = -search.prices
         nearest = layout.lists.cost[layout.lists.first.clip(max=len(layout.lists.cost) - 1)]
         margin = np.abs(self._root - np.where(np.isfinite(nearest), nearest, 0))
-        self._margin = margin + (margin.mean() or layout.costs.dearest.mean() or 1.0) / 4
+        self._margin = margin + (margin.mean() or layout.costs.highest.mean() or 1.0) / 4
         self._narrowed = self._blank(layout.lists)
 
     @staticmethod

@@ -52,8 +52,8 @@ class _Knapsack(NamedTuple):
         bound = profit.sum()
         for row in share:
             order = np.argsort(row / (profit + 1e-100))
-            room = 1 - row[order].cumsum() + row[order]
-            bound = min(bound, profit[order] @ (room / (row[order] + 1e-100)).clip(0, 1))
+            slack = 1 - row[order].cumsum() + row[order]
+            bound = min(bound, profit[order] @ (slack / (row[order] + 1e-100)).clip(0, 1))
         return bool(greedy * (1 - 1e-6) <= self.optimum <= bound * (1 + 1e-6))
 
 

@@ -46,7 +46,7 @@ def _seat(entering: Any, item: Ints, slot: int, use: Any, j: int) -> None:
 def walk(
     profit: Floats,
     weight: Floats,
-    room: Floats,
+    slack: Floats,
     keys: Ints,
     visited: Any,
     inside: Flags,
@@ -83,8 +83,8 @@ def walk(
         visited[key & (len(visited) - 1)] = key >> 46
         fits = value > best
         for i in range(resources):
-            own[i] = load[i] - room[i]
-            fits &= load[i] - room[i] <= 1e-12 * abs(room[i])
+            own[i] = load[i] - slack[i]
+            fits &= load[i] - slack[i] <= 1e-12 * abs(slack[i])
         if fits:
             best, improved = value, True
             for j in range(size):

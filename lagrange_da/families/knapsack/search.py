@@ -20,7 +20,7 @@ class Settings:
     newton: int = 15  # steps toward those prices,
     few: int = 300  # for up to so many resources
     jitter: tuple[float, float] = 0.6, 1.4  # a random factor on priced profits, so cores differ
-    least_worth: float = 0.2  # as a share of the mean, so that an unpriced resource still counts
+    least_value: float = 0.2  # as a share of the mean, so that an unpriced resource still counts
     slots: int = 1 << 16  # for visited selections: far more than a walk's steps, so few collide
     steps: int = 1000  # of a walk, after which a new core gains more
     steps_per_pair: int = 20  # of items, by when a small core is exhausted
@@ -43,13 +43,13 @@ def warmed(prices: Floats, profit: Floats, weights: Floats, capacity: Floats) ->
         return prices
     near, far = np.split(order, [s.lukewarm * most])
     unit = np.abs(weights[:, near]).mean(axis=1) + 1e-100
-    room = (capacity - weights[:, far[priced[far] > 0]].sum(axis=1)) / unit
+    slack = (capacity - weights[:, far[priced[far] > 0]].sum(axis=1)) / unit
     gain, weight = profit[near] / heat, weights[:, near] / unit[:, None]
     rate = np.maximum(prices * unit / heat, 1 / len(prices))
     for _ in range(s.newton):
         chance = (1 + np.tanh((gain - rate @ weight) / 2)) / 2
         curvature = (weight * chance * (1 - chance)) @ weight.T + np.diag(rate**-2)
-        step = np.linalg.lstsq(curvature, weight @ chance + 1 / rate - room, None)[0]
+        step = np.linalg.lstsq(curvature, weight @ chance + 1 / rate - slack, None)[0]
         rate += step / max(np.abs(step @ weight).mean(), 2 * np.abs(step / rate).max(), 1)
     return rate * heat / unit
 
@@ -74,18 +74,18 @@ def walks(search: Search, profit: Floats, weights: Floats, capacity: Floats, sig
         x = (priced > 0) * 1.0
         inside = rng.random(size) < average[core]
         x[core] = 0
-        worth = prices * typical
-        worth += SETTINGS.least_worth * worth.mean()
-        scale = (worth + 1e-9 * np.abs(profit).mean() + 1e-30) / typical
+        value = prices * typical
+        value += SETTINGS.least_value * value.mean()
+        scale = (value + 1e-9 * np.abs(profit).mean() + 1e-30) / typical
         weight = np.ascontiguousarray((weights[:, core] * scale[:, None]).T)
-        room, base = (capacity - weights @ x) * scale, float(profit @ x)
+        slack, base = (capacity - weights @ x) * scale, float(profit @ x)
         keys, found = np.append(rng.integers(1 << 62, size=size), 0), np.zeros(size, bool)
         visited[:] = 0
         work = size * size * (resources + 4) / 300 + 15  # of a step
         steps = max(int(SETTINGS.slice / work), 1)
         for _ in range(0, min(SETTINGS.steps, SETTINGS.steps_per_pair * size * size), steps):
             best = -np.inf if search.objective is None else sign * search.objective
-            if walk(profit[core], weight, room, keys, visited, inside, found, best - base, steps):
+            if walk(profit[core], weight, slack, keys, visited, inside, found, best - base, steps):
                 x[core] = found
                 search.offer(np.flatnonzero(x))
             yield steps * work

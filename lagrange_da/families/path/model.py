@@ -87,8 +87,10 @@ class ConstrainedPath(Family):
         self.lower = floats(-np.inf if lower is None else lower, "lower", shape, infinite=True)
         self.lower[(self.lower <= np.minimum(self.limit, 0)) & (self.use >= 0).all(1)] = -np.inf
         sizes = size_of(self.lower, self.limit)
-        whole = (self.use == np.rint(self.use)).all(axis=1)
-        self._rounding = allowance(np.maximum(sizes, -np.minimum(self.use, 0).min(axis=1)), whole)
+        integral = (self.use == np.rint(self.use)).all(axis=1)
+        self._rounding = allowance(
+            np.maximum(sizes, -np.minimum(self.use, 0).min(axis=1)), integral
+        )
         x = self.add_block(graph, self.cost, name="arcs")
         if len(self.use):
             used: Any = self.use @ x

@@ -38,7 +38,7 @@ class RemoteShards:
     def __init__(self, blocks: Blocks, client: Any) -> None:
         if not (hasattr(client, "nthreads") and hasattr(client, "sync")) or client.asynchronous:
             raise InputError(f"executor must be a blocking dask.distributed.Client, not {client!r}")
-        self._whole, self._placement = blocks, Placement(blocks.work)
+        self._blocks, self._placement = blocks, Placement(blocks.work)
         placed = zip(blocks.starts.tolist(), blocks.oracles, strict=False)
         self._custom = {start: each for start, each in placed if isinstance(each, Checked)}
         self._client = client
@@ -55,7 +55,7 @@ class RemoteShards:
         """Every piece's answers, in order; or no answer, if the run's time is up before then."""
         self._begin_round()
         staffed, waited = time.monotonic(), False
-        while sum(map(len, self._answers)) < len(self._whole.numbers):
+        while sum(map(len, self._answers)) < len(self._blocks.numbers):
             if waited and seconds_left() <= 0:
                 return [Answers(np.zeros(0, np.int64), np.zeros(0), *IS_SILENT)]
             self._look()
@@ -141,7 +141,7 @@ class RemoteShards:
         import cloudpickle
 
         try:
-            return cloudpickle.dumps(self._whole.cut(piece))
+            return cloudpickle.dumps(self._blocks.cut(piece))
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(f"an oracle cannot be sent to the workers: {error}") from None
 

@@ -46,10 +46,10 @@ def _keep(key: str, request: Request) -> bool:
         if piece in old:
             new[piece] = old[piece]
             continue
-        whole = next((each for each in parcels if covers(each.numbers, piece)), None)
-        if whole is None:
+        entire = next((each for each in parcels if covers(each.numbers, piece)), None)
+        if entire is None:
             return False
-        part = whole.cut(piece)
+        part = entire.cut(piece)
         new[piece] = part, part.shard()
     if new:
         _held[key] = new

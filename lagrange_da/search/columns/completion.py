@@ -65,7 +65,7 @@ def _better_mixed(program: Program) -> bool:
         and len(program.rows) <= SETTINGS.most_rows
         and program.group[-1] >= len(program.rows)
         and not program.integer.any()
-        and all(part.oracle.mixable and part.oracle.restrictable for part in program.parts)
+        and all(part.oracle.combinable and part.oracle.restrictable for part in program.parts)
     )
 
 
@@ -134,10 +134,10 @@ class Completer:
             offer(program, x.clip(program.lower, program.upper))
         return bound + rest.constant
 
-    def may_mix(self, program: Program) -> bool:
+    def may_combine(self, program: Program) -> bool:
         """Whether any of a program's blocks has solutions between its answers."""
         return any(
-            oracle.mixable
+            oracle.combinable
             and (oracle.restrictable or self._failures < SETTINGS.hopeless)
             and not program.integer[span].all()
             for oracle, span, _ in program.parts
@@ -165,7 +165,9 @@ class Completer:
         for node in reversed(chain):
             if node is not chain[-1] and len(node.program.rows) > SETTINGS.most_rows:
                 break
-            bound, fitted = self._mix(node, base[top.program.places(node.program)], offer, cutoff)
+            bound, fitted = self._combine(
+                node, base[top.program.places(node.program)], offer, cutoff
+            )
             if node is top:
                 return max(bound, top.bound)
             if fitted:
@@ -197,7 +199,7 @@ class Completer:
             count //= 2
         return None
 
-    def _mix(self, node: Node, base: Floats, offer: Offer, cutoff: float) -> tuple[float, bool]:
+    def _combine(self, node: Node, base: Floats, offer: Offer, cutoff: float) -> tuple[float, bool]:
         """A bound for the node's program, and whether its rows could be met."""
         program = node.program
         if not program.size:
@@ -255,7 +257,7 @@ class Completer:
             if own is None or pool.block[span.start] != pool.block[span.stop - 1]:
                 continue
             x[span], extra[pool.block[span.start]] = base[span], own.extra_cost
-            if oracle.mixable and not oracle.convex:
+            if oracle.combinable and not oracle.convex:
                 key = int(pool.program.group[span.start])
                 if key not in self._leeway:
                     self._leeway[key] = Leeway(oracle, node.costs[span])
@@ -284,7 +286,7 @@ class Completer:
         for oracle, span, _ in loose:
             own = pool.block[span]
             if wanted[own].any() and not (
-                oracle.mixable and connected(oracle, base[span], x[span])
+                oracle.combinable and connected(oracle, base[span], x[span])
             ):
                 wanted[own] = False
         if added := master.add(batch.only(wanted)):
@@ -308,7 +310,7 @@ class Completer:
             master.solve()
         for oracle, span, _ in program.parts:
             if oracle.convex and oracle.size and block[span.start] >= 0:
-                oracle.accept_mix(x[span], float(extra[np.unique(block[span])].sum()))
+                oracle.accept_combination(x[span], float(extra[np.unique(block[span])].sum()))
         inner = (block >= 0) & ~program.integer & (program.lower < x) & (x < program.upper)
         return any(
             offer(

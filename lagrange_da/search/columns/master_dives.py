@@ -56,9 +56,9 @@ def suits(program: Program) -> bool:
         and (program.lower[integer] >= 0).all()
         and (program.upper[integer] <= 1).all()
     )
-    mixable = all(part.oracle.mixable and part.oracle.restrictable for part in program.parts)
+    combinable = all(part.oracle.combinable and part.oracle.restrictable for part in program.parts)
     return bool(
-        binary and mixable and program.mixed and 0 < len(program.rows) <= SETTINGS.most_rows
+        binary and combinable and program.mixed and 0 < len(program.rows) <= SETTINGS.most_rows
     )
 
 

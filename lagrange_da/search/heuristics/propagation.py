@@ -34,7 +34,7 @@ def fix_and_propagate(search: Search) -> Work:
         return
     matrix = sp.csc_array(rows.matrix)
     matrix.eliminate_zeros()
-    limits = np.array([rows.lower, rows.upper, RowTolerance(*rows, program.integer).most])
+    limits = RowTolerance(*rows, program.integer).limits()
     columns, integers = Columns.of(matrix), np.flatnonzero(program.integer)
     for turn in range(SETTINGS.turns):
         for threshold in SETTINGS.thresholds:

@@ -32,25 +32,25 @@ def cores(search: Search) -> Work:
     bounds, count = search.bounds, SETTINGS.per_row * len(search.prices) + SETTINGS.least
     while count <= SETTINGS.most:
         root = search.root()
-        program, room = root.program, bounds.cutoff - root.bound
+        program, slack = root.program, bounds.cutoff - root.bound
         bounds.prove(root.bound)
-        if room < 0:
+        if slack < 0:
             return
-        rise = root.rises(room)
+        rise = root.rises(slack)
         yield 10 * root.work
-        if 2 * count < (rise <= room).sum() and root.bound > -math.inf:
+        if 2 * count < (rise <= slack).sum() and root.bound > -math.inf:
             least = bounds.target(bounds.bound, 0) - root.bound  # A lower one shows nothing new.
-            room = min(room, max(np.partition(rise, count)[count], least))
-        fixed = rise > room
-        ceiling = root.bound + rise[fixed].min() if fixed.any() else np.inf
+            slack = min(slack, max(np.partition(rise, count)[count], least))
+        fixed = rise > slack
+        left_out = root.bound + rise[fixed].min() if fixed.any() else np.inf
         rest = program.restrict(
             *(np.where(fixed, root.x, s) for s in (program.lower, program.upper))
         )
         if rest is None:
-            bounds.prove(ceiling)
+            bounds.prove(left_out)
         elif rest.size <= 2 * SETTINGS.most:
-            yield from solve_exactly(search, rest, ceiling)
-        if ceiling > bounds.cutoff:
+            yield from solve_exactly(search, rest, left_out)
+        if left_out > bounds.cutoff:
             return
         growth = 2 if count < SETTINGS.small else SETTINGS.growth
         count = int(growth * max(count, int((~fixed).sum())))

@@ -109,12 +109,12 @@ def _price(data: Dense, trail: Trail, work: Scratch, depth: int, cutoff: float) 
         x[j] = side if abs(priced) > error else x[j]
         if x[j] != 0 and not work.basic[j]:
             _add(data.column, j, x[j], work.excess)
-    room = cutoff - bound + error
-    if room < 0:
+    slack = cutoff - bound + error
+    if slack < 0:
         return False
     for k in range(trail.free[depth] - 1, -1, -1):
         j = trail.order[k]
-        if abs(work.priced[j]) > room + error and j < len(x) - rows and not work.basic[j]:
+        if abs(work.priced[j]) > slack + error and j < len(x) - rows and not work.basic[j]:
             _take_out(trail, depth, j)
             if x[j]:
                 _pay(data, load, j)

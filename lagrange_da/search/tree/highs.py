@@ -27,12 +27,12 @@ class Settings:
 SETTINGS = Settings()
 
 
-def solve_exactly(search: Search, program: Program, ceiling: float) -> Work:
-    """Search a program that holds every solution below `ceiling`, and prove what that shows."""
+def solve_exactly(search: Search, program: Program, left_out: float) -> Work:
+    """Search a program that holds every solution below `left_out`, and prove what that shows."""
     if not program.size:
-        search.bounds.prove(min(search.settle(program), ceiling))
+        search.bounds.prove(min(search.settle(program), left_out))
     elif (loaded := load(program)) is not None:
-        for _ in _reports(search, program, loaded, program.constant, ceiling, np.asarray):
+        for _ in _reports(search, program, loaded, program.constant, left_out, np.asarray):
             yield loaded.work
 
 
@@ -41,7 +41,7 @@ def _reports(
     program: Program,
     loaded: HighsModel,
     constant: float,
-    ceiling: float,
+    left_out: float,
     convert: Callable[[Floats], Floats],
 ) -> Work:
     """Take in what HiGHS finds. Yields its own bound."""
@@ -51,13 +51,13 @@ def _reports(
             x = convert(x)
             if not search.offer_point(program, x):
                 search.complete(program, x)
-        bounds.prove(min(bound + constant, ceiling), cutoff)
+        bounds.prove(min(bound + constant, left_out), cutoff)
         yield (proved := max(proved, bound + constant))
         if bound + constant > bounds.cutoff:
             return
 
 
-def whole_model(search: Search, alone: bool = False) -> Work:
+def entire_model(search: Search, alone: bool = False) -> Work:
     """HiGHS on the whole model: for a moment, and on while it keeps up or is `alone`."""
     program, bounds = search.program, search.bounds
     loaded, constant, convert = _as_read(search) or (load(program), program.constant, np.asarray)
@@ -91,4 +91,4 @@ def _suits(form: Form, before: Sequence[Strategy]) -> bool:
     return worthwhile and not any(each.strong for each in before) and form.written
 
 
-HIGHS = Strategy("highs", whole_model, Role.PROVING, weight=_suits, aside=True)
+HIGHS = Strategy("highs", entire_model, Role.PROVING, weight=_suits, aside=True)
