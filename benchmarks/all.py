@@ -60,6 +60,8 @@ BENCHMARKS = {
     "rules": Benchmark("rules.py DATA"),
     "one-lambda": Benchmark("one_lambda.py"),
     "warm-start": Benchmark("warm_start.py DATA/gap/d20400"),
+    "moved-limit": Benchmark("warm_start.py DATA/gap/d10200 --limits"),
+    "ablation": Benchmark("ablation.py DATA", usual=False),
     "scale": Benchmark("scale.py --large", peers=("pycft",)),
     "threads": Benchmark("threads.py DATA"),
     "compiling": Benchmark("compiling.py"),
@@ -110,7 +112,7 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path, help="the folder that holds reference.csv")
-    parser.add_argument("names", nargs="*", help="by default all but allocation-dask")
+    parser.add_argument("names", nargs="*", help="by default all but two long ones")
     parser.add_argument("--output", type=Path, default=Path("benchmark-results"), metavar="FOLDER")
     parser.add_argument("--list", action="store_true", help="say what would run, and run nothing")
     given = parser.parse_intermixed_args()

@@ -13,8 +13,8 @@ from scores import header, line
 from solvers import THREADS, Outcome, Unsupported
 
 import lagrange_da as ld
+from lagrange_da.core.text import number
 from lagrange_da.families import ConstrainedPath
-from lagrange_da.report.text import number
 
 
 def cspy(problem: ConstrainedPath, seconds: float) -> Outcome:

@@ -16,8 +16,8 @@ from solvers import GENERAL, THREADS, Solver, Unsupported, ours
 from suites import SUITES, Suite
 
 from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.core.text import printable
 from lagrange_da.families.registry import read
-from lagrange_da.report.text import printable
 
 WARM_UP = 1.0  # seconds, at most, on the first instance
 

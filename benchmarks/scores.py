@@ -11,8 +11,8 @@ from solvers import Outcome
 
 import lagrange_da as ld
 from lagrange_da.core.arrays import sign_of
+from lagrange_da.core.text import number, printable
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.report.text import number, printable
 
 
 class Reference(NamedTuple):

@@ -1,6 +1,8 @@
-"""Rounds to come within 0.01% of the new dual optimum after 1% of the costs changed.
+"""Rounds to come within 0.01% of the new dual optimum after 1% of the costs changed; or, with
+--limits, the gaps of entire runs after one capacity has moved by 1%.
 
 python benchmarks/warm_start.py DATA/gap/d20400
+python benchmarks/warm_start.py DATA/gap/d10200 --limits
 """
 
 import argparse
@@ -21,7 +23,7 @@ def changed(problem: GeneralizedAssignment, seed: int) -> GeneralizedAssignment:
     where = rng.choice(cost.size, cost.size // 100, replace=False)
     step = np.maximum(np.rint(rng.uniform(0, 0.2, len(where)) * cost.flat[where]), 1)
     cost.flat[where] += rng.choice([-1, 1], len(where)) * step
-    return GeneralizedAssignment(cost, problem.load, problem.capacity)
+    return problem.replace(costs=cost)
 
 
 def rounds_to(result: ld.Result, wanted: float) -> float:
@@ -29,12 +31,30 @@ def rounds_to(result: ld.Result, wanted: float) -> float:
     return next(reached, math.inf)
 
 
+def moved_limits(problem: GeneralizedAssignment, count: int) -> None:
+    ld.solve(problem, time_limit=0.5)
+    earlier = ld.solve(problem, time_limit=10)
+    print("| agent | capacity | cold, 10 s | cold, 2 s | from the earlier run, 2 s |")
+    print("|---|---|---|---|---|")
+    for agent in range(count):
+        change = (-0.01, 0.01)[agent % 2]
+        limit = round(problem.capacity[agent] * (1 + change))
+        new = problem.replace(limits={"capacity": {agent: limit}})
+        ways = (10, None), (2, None), (2, earlier)
+        runs = [ld.solve(new, time_limit=seconds, start=start) for seconds, start in ways]
+        cells = " | ".join(f"{run.objective:g} / {run.bound:g}" for run in runs)
+        print(f"| {agent} | {change:+.0%} | {cells} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--limits", action="store_true")
     arguments = parser.parse_args()
     problem = GeneralizedAssignment.read(arguments.file)
+    if arguments.limits:
+        return moved_limits(problem, arguments.seeds)
     earlier = ld.solve(problem, **OPTIONS)
     print("| seed | best dual | converged | from zero | usual start | warm | warm / zero |")
     print("|---|---|---|---|---|---|---|")

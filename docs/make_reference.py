@@ -18,7 +18,8 @@ PACKAGES = ["lagrange_da", "lagrange_da.families", "lagrange_da.learn"]
 WIDTH = 100
 # Members that have plain names only because the solver's modules call them.
 INTERNAL = {"data_checksum", "backward", "of", "aiming_below"}
-INTERNAL |= {"family_instance", "family_with_limit", "family_contents", "family_as_read"}
+INTERNAL |= {"blame"}
+HOOKS = {"family_pricer", "family_blocks"}  # of those with that prefix, the ones for users
 GIVEN = {"Node", "Program", "Search"}  # to users, who never call their constructors
 SHOWN = {"Native": {"minimize", "restrict"}}  # of a parent whose other members are all such
 HEAD = """# Reference
@@ -100,6 +101,7 @@ def class_entries(name, kind, public, listed_at):
             elif isinstance(member, ast.FunctionDef) and not inherited:
                 shown = member.name == "__call__" or not member.name.startswith("_")
                 shown &= member.name in SHOWN.get(each.__name__, {member.name} - INTERNAL)
+                shown &= not member.name.startswith("family_") or member.name in HOOKS
                 if shown and ast.get_docstring(member):
                     members[member.name] = member
     code = constructor and signature(name, constructor)

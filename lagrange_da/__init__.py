@@ -16,6 +16,7 @@ _PUBLIC = {
     "dual.rules.baselines": "Polyak Subgradient Volume",
     "dual.rules.dual_averaging": "DualAveraging",
     "experiments.compare": "compare",
+    "experiments.conflict": "conflict",
     "experiments.decompositions": "decompositions",
     "experiments.one_row": "bisection secant",
     "experiments.prices": "frontier respond",
@@ -65,6 +66,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.dual.rules.baselines import Volume as Volume
     from lagrange_da.dual.rules.dual_averaging import DualAveraging as DualAveraging
     from lagrange_da.experiments.compare import compare as compare
+    from lagrange_da.experiments.conflict import conflict as conflict
     from lagrange_da.experiments.decompositions import decompositions as decompositions
     from lagrange_da.experiments.one_row import bisection as bisection
     from lagrange_da.experiments.one_row import secant as secant

@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import deadline, ending_at, interruptible, seconds_left, until
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
+from lagrange_da.core.oracle import Rows
+from lagrange_da.core.points import Solution
 from lagrange_da.core.rows import RowValues
 from lagrange_da.core.rule import Rule
+from lagrange_da.core.text import number
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.rules.names import as_rule, name_of
 from lagrange_da.dual.scrutiny import Scrutiny
@@ -29,14 +33,22 @@ from lagrange_da.problem.options import checked_run
 from lagrange_da.report.autosave import Autosave
 from lagrange_da.report.result import Result
 from lagrange_da.report.resume import resume
-from lagrange_da.report.run_data import Record, finite
+from lagrange_da.report.rows import blame, cause_of, use_of
+from lagrange_da.report.run_data import Record, as_other, finite
 from lagrange_da.report.state import State
+from lagrange_da.search.heuristics.mending import mend
 from lagrange_da.search.heuristics.repair import RelaxationRepair
 from lagrange_da.search.lazy import LazyScheduler
 from lagrange_da.search.plan import plan
+from lagrange_da.search.ranking import Lister, Ranking
 from lagrange_da.search.scheduler import Between, Scheduler
 from lagrange_da.search.start import begin_at_the_lp, starts_from_the_lp
 from lagrange_da.warm_up import start_warm_up
+
+UNRANKED = (
+    "The best solution is optimal, but the others are not proved to be the next best. That takes "
+    "time, and blocks whose oracles have `restrict`."
+)
 
 
 class Solver:
@@ -53,6 +65,7 @@ class Solver:
         time_limit: float | None = None,
         max_rounds: int | None = None,
         gap: float = 1e-6,
+        solutions: int = 1,
         bound_only: bool = False,
         heuristic: Callable[[State], Any] | None = None,
         start: Any = None,
@@ -68,6 +81,7 @@ class Solver:
             time_limit=time_limit,
             max_rounds=max_rounds,
             gap=gap,
+            solutions=solutions,
             seed=seed,
             threads=threads,
         )
@@ -78,12 +92,17 @@ class Solver:
         self._autosave = None if save is None else Autosave(save)
         if not bound_only and run.threads > 1:
             start_warm_up(problem)
+        if run.solutions > 1 and hasattr(
+            problem, "family_written"
+        ):  # Only a tree of blocks lists them.
+            problem = problem.family_written()
         with ending_at(run.deadline):
             self._problem = priced = prepare(problem, run.threads, executor, lazily=True)
+        priced.ranking = Ranking(priced, run.solutions) if run.solutions > 1 else None
         blocks = priced.model.blocks if isinstance(priced, FlatInstance) else None
         self._sense, self._layout = problem.sense, Layout(blocks)
         try:
-            prices, solution, notes, self._dropped = resume(priced, start)
+            prices, solution, notes, self._dropped, self._broken = resume(priced, start)
         except (InputError, OracleError):
             priced.close()
             raise
@@ -102,6 +121,8 @@ class Solver:
         self._root_exact = True
         self._notes: list[str] = [*getattr(problem, "notes", ()), *notes]
         self._scheduler = Between() if bound_only else self._searches()
+        self._bound_only = bound_only
+        self._lister: Lister | None = None
         self._history: list[Record] = []
         self._seconds = 0.0
         self.stop: str | None = None  # why the run has ended, once it has
@@ -132,6 +153,8 @@ class Solver:
                 if offer is not None:
                     verdicts.offer(problem.admit(offer), "heuristic")
                 verdicts.credit["heuristic"].seconds += now() - began
+            if self._broken is not None and dual.answered:
+                self._mend()
             if not self._proved():
                 self._scheduler.step()
             self.scrutiny.after_round(self._proved() is not None)
@@ -144,6 +167,8 @@ class Solver:
             reason = self._proved() or ("callback" if halt else self._spent())
             if reason:
                 self.scrutiny.before_stop(reason)
+            if reason and verdicts.incumbent is not None:
+                problem.confirm_best(verdicts.incumbent)
         except BaseException as error:
             self.close()
             error.result = self.result()  # type: ignore[attr-defined]
@@ -168,12 +193,28 @@ class Solver:
         repairable = (problem.lower < problem.upper).any()
         return RelaxationRepair(problem, dual, run.rounds) if repairable else Between()
 
+    def _mend(self) -> None:
+        """Repair the solution of `start`, now that there are prices to go by."""
+        broken, self._broken = self._broken, None
+        wanted = not (self._bound_only or self.dual.verdicts.final)
+        if wanted and (found := mend(self.dual, broken, self._run.seed)) is not None:
+            objective = number(self._problem.sign * found.objective)
+            self._notes.append(f"Start: it is repaired, with objective {objective}.")
+        elif wanted:
+            self._notes.append("Start: no repair of it was found, so the searches start afresh.")
+
     def _state(self) -> State:
         self._seconds = now() - self.began
         return State(self.dual, self._layout, self._seconds)
 
     def _proved(self) -> str | None:
-        return self.dual.verdicts.conclusion(self._run.gap)
+        verdicts = self.dual.verdicts
+        if self._run.solutions == 1 or verdicts.status != "optimal":
+            return verdicts.conclusion(self._run.gap)
+        if self._lister is None and not self._bound_only and self.stop is None:
+            self._scheduler.close()
+            self._scheduler = self._lister = Lister(self.dual, self._run.seed)
+        return verdicts.conclusion(math.inf) if self._scheduler.idle else None
 
     def _spent(self) -> str | None:
         dual = self.dual
@@ -196,22 +237,39 @@ class Solver:
             if self._autosave is not None and last.round:
                 self._autosave.write(self.result())
 
+    def _multipliers(self) -> tuple[RowValues, Rows | None]:
+        if self._separation is not None:
+            return self._separation.multipliers()
+        return RowValues(self.dual.verdicts.multipliers, self._problem.groups), None
+
+    def blame(self) -> Floats:
+        """Per multiplier of an infeasible run, its row's weight in the proof."""
+        return blame(self.dual, *self._multipliers())
+
+    def _own(self, solution: Solution | None, generated: Rows | None) -> dict[str, Any]:
+        """The fields of a result that are those of its solution."""
+        problem = self._problem
+        return {
+            "objective": solution and problem.sign * solution.objective + 0.0,
+            "solution": solution and solution.shown,
+            "_x": solution and problem.visible(solution.x),
+            "_data": solution and solution.data,
+            "use": use_of(problem, solution, generated),
+        }
+
     def result(self) -> Result:
         """The best solution and bounds so far."""
         dual, problem = self.dual, self._problem
-        verdicts, sign = dual.verdicts, problem.sign
-        best, prices, generated = (
-            verdicts.incumbent,
-            RowValues(verdicts.multipliers, problem.groups),
-            None,
-        )
-        if self._separation is not None:
-            prices, generated = self._separation.multipliers()
+        verdicts, sign, (prices, generated) = dual.verdicts, problem.sign, self._multipliers()
+        status, notes = verdicts.status, [*self._notes, *problem.notes]
+        if status == "optimal" and problem.ranking and not (self._lister and self._lister.proved):
+            status = "feasible"
+            notes.append(UNRANKED)
         result = Result(
-            status=verdicts.status,
+            status=status,
             stop=self.stop,
             sense=self._sense,
-            objective=finite(sign * verdicts.objective),
+            **self._own(verdicts.incumbent, generated),
             bound=finite(sign * verdicts.bound),
             root_bound=finite(sign * verdicts.stated_root_bound),
             rounds=dual.rounds,
@@ -219,21 +277,21 @@ class Solver:
             seconds=self._seconds,
             multipliers=prices,
             generated=generated,
-            solution=best and best.shown,
             history=list(self._history),
             dual_converged=dual.converged,
-            notes=[*self._notes, *problem.notes],
+            notes=notes,
+            cause=cause_of(dual, prices, self.blame()) if status == "infeasible" else None,
             direction=problem.direction() if verdicts.status == "unbounded" else None,
             _layout=self._layout,
-            _x=best and best.x,
-            _average=problem.spread(dual.average()) if dual.answered else None,
-            _data=best and best.data,
+            _average=problem.visible(problem.spread(dual.average())) if dual.answered else None,
             root_exact=self._root_exact and verdicts.stated_root_bound == verdicts.root_bound,
             credit=[{"search": name, **vars(each)} for name, each in verdicts.credit.items()],
             rule=name_of(dual.rule),
             repeatable=self._run.deadline == math.inf,
         )
         result.dropped_start = self._dropped
+        for other in problem.ranking.after(verdicts.incumbent) if problem.ranking else ():
+            result.others.append(as_other(result, **self._own(other, generated)))
         return result
 
 
@@ -244,6 +302,7 @@ def solve(
     time_limit: float | None = None,
     max_rounds: int | None = None,
     gap: float = 1e-6,
+    solutions: int = 1,
     bound_only: bool = False,
     heuristic: Callable[[State], Any] | None = None,
     start: Any = None,
@@ -260,10 +319,12 @@ def solve(
     time_limit, max_rounds: in seconds and rounds. With neither, the limit is 2,000 rounds.
         Without a time limit, the same seed and threads give the same result.
     gap: stop at this relative gap.
+    solutions: keep so many distinct ones, the best as the result and the rest in its `others`. The
+        status is then "optimal" only if those are proved to be the next best.
     bound_only: no dives, fixing or branching; stop when the dual has converged.
     heuristic: called with each round's `State`; may return a solution, which is checked.
     start: an earlier `Result`, the path of a saved one, or prices, one per row. A run's multipliers
-        are matched by row name and key, its solution is rechecked, and its bound is not used.
+        are matched by row name and key, and its solution is kept or repaired.
     save: a path to keep the run in, refreshed about once a second and at the end.
     threads: by default, as many as there are cores, up to 8.
     executor: a `dask.distributed.Client`, whose workers then hold the blocks and answer the rounds.
@@ -279,6 +340,7 @@ def solve(
             time_limit=time_limit,
             max_rounds=max_rounds,
             gap=gap,
+            solutions=solutions,
             bound_only=bound_only,
             heuristic=heuristic,
             start=start,

@@ -15,6 +15,7 @@ import lagrange_da as ld
 from lagrange_da import families
 
 UNITS = np.array([1e-6, 1e-3, 0.1, 1 / 3, 1 / 7, 1, 2e6 / 3, 1e3, 1e8])
+SOFT = 10**8  # The seeds from here on have soft rows.
 FAR = 10_000  # stands for an infinite bound: an optimum that moves with it is unbounded
 
 
@@ -219,10 +220,10 @@ def relax_somehow(model, rows, rng, mixed=False):
         model.relax_lazily(kind)
 
 
-def blocks(rng, oracles=ORACLES, shares=SHARES):
-    """Oracles of all kinds, and sometimes two continuous variables."""
+def blocks(rng, oracles=ORACLES, shares=SHARES, soft=False):
+    """Oracles of all kinds, and soft rows or sometimes two continuous variables."""
     sign, rows, style = rng.choice([1, -1]), rng.integers(1, 4), rng.integers(3)
-    wild, mixed = rng.random() < 0.15, rng.random() < 0.2
+    wild, mixed = rng.random() < 0.15, rng.random() < 0.2 and not soft
     model = ld.Model("min" if sign > 0 else "max", constant=rng.integers(-9, 9))
     values, usages = np.array([sign * model.constant]), np.zeros((1, rows))
     used, size, provable = 0, 1.0, not wild and style < 2
@@ -251,7 +252,16 @@ def blocks(rng, oracles=ORACLES, shares=SHARES):
     else:
         optimum = least(values, usages, lower, upper)
     unit = rng.choice(UNITS, rows) if rng.random() < 0.4 and not wild else 1
-    relax_somehow(model, (unit * used).between(unit * lower, unit * upper), rng, mixed)
+    if soft:
+        penalty = rng.choice([0, 0.3, 1, 4, 1000, np.inf], (2, rows))
+        beyond = np.stack([lower - usages, usages - upper], axis=1)
+        paid = np.multiply(beyond, penalty, out=np.zeros(beyond.shape), where=beyond > 0)
+        optimum = (values + paid.sum(axis=(1, 2))).min()
+        size += 1000 * np.abs(usages).max()
+        stated = (unit * used).between(unit * lower, unit * upper)
+        model.relax(stated, penalty=tuple(penalty / unit), lazy=rng.random() < 0.2)
+    else:
+        relax_somehow(model, (unit * used).between(unit * lower, unit * upper), rng, mixed)
     return Drawn(model, optimum, 1e-13 * size, provable)
 
 
@@ -397,6 +407,8 @@ def family(rng):
 
 def draw(seed, folder):
     rng = np.random.default_rng(seed)
+    if seed >= SOFT:
+        return blocks(rng, *[(ORACLES, SHARES), (OTHERS, OTHER_SHARES)][seed % 10 == 9], soft=True)
     if seed % 10 == 0:
         return written(rng, folder / "model.lp")
     if seed % 10 == 9:

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from lagrange_da.cli.options import Scheduler
 from lagrange_da.cli.outputs import on_cluster
-from lagrange_da.report.text import printable
+from lagrange_da.core.text import printable
 
 
 def experiment(

@@ -4,6 +4,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import wraps
 from pathlib import Path
@@ -37,7 +38,7 @@ class Instance:
         Option(
             "--limit",
             metavar="COLUMN=VALUE",
-            help="The most that a column may total. Repeatable. For allocation also 'sales>=900', "
+            help="The most that a column may total. Repeatable. Also 'sales>=900'; for allocation "
             "'spend per region=2000' or a CSV file, and 'spend/sales=20'.",
         ),
     ] = None
@@ -94,17 +95,25 @@ class Instance:
     ] = None
     dec: Dec = None
     relax: Relax = None
+    soft: Annotated[
+        list[str] | None,
+        Option(
+            metavar="PATTERN=PENALTY",
+            help="Let the rows or limits of this name be missed, at so much a unit. Repeatable.",
+        ),
+    ] = None
 
     def load(self) -> Any:
         """Read the problem, with those options that were given."""
-        from lagrange_da.families.registry import read
+        from lagrange_da.families.registry import read, softened
 
         options = asdict(self)
         options["limits"] = _limits(self.limits or []) or None
-        family, file = options.pop("family"), options.pop("file")
+        family, file, soft = options.pop("family"), options.pop("file"), options.pop("soft")
+        penalties = dict(map(_penalty, soft or ()))
         options |= {switch: options[switch] or None for switch in ("optional", "exact_names")}
         given = {name: value for name, value in options.items() if value not in (None, [])}
-        return read(family, file, **given)
+        return softened(read(family, file, **given), penalties)
 
     def protect(self, *files: Path | None, plots: Sequence[Path | None] = ()) -> None:
         """Refuse outputs that could not be written, or would replace one of these files."""
@@ -144,6 +153,14 @@ def _limits(words: list[str]) -> dict[str, str]:
             raise InputError(f"--limit names {column!r} twice")
         limits[column] = value
     return limits
+
+
+def _penalty(word: str) -> tuple[str, float]:
+    pattern, _, number = word.rpartition("=")
+    with suppress(ValueError):
+        if pattern.strip():
+            return pattern.strip(), float(number)
+    raise InputError(f"--soft takes PATTERN=PENALTY, such as 'demand_*=100', not {word!r}")
 
 
 def writable(*outputs: Path | None) -> None:

@@ -14,6 +14,7 @@ from typer import Option
 from lagrange_da.cli import generate
 from lagrange_da.cli.compare import compare
 from lagrange_da.cli.compile import compile_
+from lagrange_da.cli.conflict import conflict
 from lagrange_da.cli.experiment import experiment
 from lagrange_da.cli.inputs import Instance, image, reads_instance, spare
 from lagrange_da.cli.inspect import inspect
@@ -22,8 +23,8 @@ from lagrange_da.cli.outputs import on_cluster, write_solution
 from lagrange_da.cli.prices import frontier, respond
 from lagrange_da.cli.verify import verify
 from lagrange_da.core.errors import InputError, OracleError
+from lagrange_da.core.text import printable
 from lagrange_da.formats.files import is_stream, write_all
-from lagrange_da.report.text import printable
 
 app = typer.Typer(
     help="Lagrangian relaxation by dual averaging: a solution, a proven bound, and its prices.",
@@ -44,6 +45,9 @@ def solve(
         int | None, Option(metavar="N", help="With neither limit given, 2000.")
     ] = None,
     gap: Gap = 1e-6,
+    solutions: Annotated[
+        int, Option(metavar="K", help="Keep the K best solutions; --json and --save hold them.")
+    ] = 1,
     rule: Annotated[
         str,
         Option(
@@ -98,6 +102,7 @@ def solve(
             time_limit=time_limit,
             max_rounds=max_rounds,
             gap=gap,
+            solutions=solutions,
             bound_only=bound_only,
             threads=threads,
             seed=seed,
@@ -136,6 +141,7 @@ app.command()(inspect)
 app.command()(compare)
 app.command()(experiment)
 app.command()(verify)
+app.command()(conflict)
 app.command()(respond)
 app.command()(frontier)
 app.command("compile")(compile_)

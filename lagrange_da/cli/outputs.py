@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from lagrange_da.report.text import printable
+from lagrange_da.core.text import printable
 
 
 def on_cluster(scheduler: str | None) -> AbstractContextManager:

@@ -62,9 +62,9 @@ def frontier(
 ) -> None:
     """Solve for several values of one limit, and list each one's objective, bound and price."""
     import lagrange_da as ld
+    from lagrange_da.core.text import number
     from lagrange_da.formats.tables import write_table
     from lagrange_da.report.plots import plot_frontier
-    from lagrange_da.report.text import number
 
     plot, limits = image(plot), _values(values)
     instance.protect(output, plots=[plot])

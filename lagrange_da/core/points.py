@@ -70,3 +70,4 @@ class Solution(NamedTuple):
     x: Floats | None = None
     data: Any = None  # the oracles' payloads
     terms: float = 0.0  # the size of those that the objective was summed from
+    usage: Floats | None = None  # of the rows, where `x` does not tell it

@@ -9,7 +9,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import MAX_ROWS, Floats, within_limit
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import Labels
+from lagrange_da.core.labels import Labels, entry_keys
 
 
 class RowGroup(NamedTuple):
@@ -21,8 +21,16 @@ class RowGroup(NamedTuple):
     keys: Sequence[Hashable] | None = None
 
     @property
+    def size(self) -> int:
+        return int(math.prod(self.shape))
+
+    @property
     def span(self) -> slice:
-        return slice(self.start, self.start + int(np.prod(self.shape)))
+        return slice(self.start, self.start + self.size)
+
+    def row_keys(self) -> list[Any]:
+        """Each row's key or, where there are none, its index."""
+        return [*(self.keys or entry_keys(self.shape, (None,) * len(self.shape)))]
 
     def label(self, row: int) -> str:
         if not self.shape:
@@ -72,7 +80,7 @@ class RowGroup(NamedTuple):
 
     def labels(self) -> list[str]:
         """One text for each row."""
-        return [*map(self.label, range(self.span.stop - self.start))]
+        return [*map(self.label, range(self.size))]
 
 
 def _is_label(part: Any) -> bool:

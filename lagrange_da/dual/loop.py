@@ -12,7 +12,7 @@ from lagrange_da.core.deadline import WORK_PER_SECOND, roughness, seconds_left
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point, Reply
-from lagrange_da.core.rows import limit_in_force, price_limits
+from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE, Change, Round, moved
 from lagrange_da.core.tolerance import FIT, rounding
 from lagrange_da.dual.rules.names import suited
@@ -54,8 +54,8 @@ class Dual:
 
     def _lay_out(self) -> None:
         """A rule sees each range as two one-sided rows, so that the dual has no kink at zero."""
-        lower, upper, reach = self.problem.lower, self.problem.upper, self.problem.reach
-        self.signs = np.clip(price_limits(lower, upper), -reach, reach)
+        lower, upper = self.problem.lower, self.problem.upper
+        self.signs = self.problem.price_range()
         self._ranges = np.flatnonzero(np.isfinite(lower) & np.isfinite(upper) & (lower < upper))
         self._limit = np.where(upper < np.inf, upper, np.where(lower > -np.inf, lower, 0.0))
         self._limit = np.append(self._limit, lower[self._ranges])
@@ -182,7 +182,8 @@ class Dual:
                 self.witnesses.cross_examine(-prices, self.scale)
         if not reply.unbounded:
             problem.hold_to_promise(point.objective, settled=False)
-        if point.objective < verdicts.objective and problem.satisfied(point.usage):
+        usage, paid = problem.charged(point.usage)
+        if point.objective + paid < verdicts.wanted and problem.satisfied(usage):
             verdicts.offer(problem.adopt(reply))
         if reply.shortfall < math.inf:
             self.value = value - reply.shortfall if problem.ray is None else math.nan

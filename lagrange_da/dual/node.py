@@ -70,8 +70,8 @@ def ascend(program: Program, prices: Floats, radius: float, rounds: int, cutoff:
     state = warm(len(prices), radius)
     vectors, best = tuple(np.zeros(program.size) for _ in range(6)), prices.copy()
     bound, least, used, own = _ascend(
-        program.table, program.matrix, program.cost, program.limits, best, state, vectors,
-        rounds, cutoff - program.constant,
+        program.table, program.matrix, program.cost, program.limits, program.reach, best, state,
+        vectors, rounds, cutoff - program.constant,
     )  # fmt: skip
     found, constant = vectors[3] if least < np.inf else None, program.constant
     work, objectives = (used + 6) * program.work + NODE_WORK, (own + constant, least + constant)
@@ -96,6 +96,7 @@ def _ascend(
     matrix: Columns,
     cost: Floats,
     limits: Floats,
+    reach: Floats,
     best_prices: Floats,
     state: State,
     vectors: tuple[Floats, ...],
@@ -107,7 +108,7 @@ def _ascend(
     rows = len(best_prices)
     prices, violation, index = np.empty(rows), np.empty(rows), np.empty(len(x) + 1, np.int64)
     min_price, max_price = np.empty(rows), np.empty(rows)
-    _signs(limits, min_price, max_price)
+    _signs(limits, reach, min_price, max_price)
     unseen = np.zeros(rows)  # Each priced cost is rounded, also of what an answer leaves at zero.
     for e in range(len(matrix.row)):
         unseen[matrix.row[e]] += LAST_DIGITS * abs(matrix.coefficient[e])
@@ -189,10 +190,12 @@ def _account(
 
 
 @helper
-def _signs(limits: Floats, min_price: Floats, max_price: Floats) -> None:
+def _signs(limits: Floats, reach: Floats, min_price: Floats, max_price: Floats) -> None:
     for i in range(len(min_price)):
         min_price[i] = -np.inf if limits[0, i] > -np.inf else 0.0
         max_price[i] = np.inf if limits[1, i] < np.inf else 0.0
+    for i in range(reach.shape[1]):
+        min_price[i], max_price[i] = max(min_price[i], -reach[0, i]), min(max_price[i], reach[1, i])
 
 
 @helper

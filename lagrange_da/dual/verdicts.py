@@ -58,6 +58,12 @@ class PrimalDualBounds:
         return math.inf if self.incumbent is None else self.incumbent.objective
 
     @property
+    def wanted(self) -> float:
+        """A solution is worth its check if its objective is below this."""
+        ranking = self._problem.ranking
+        return self.objective if ranking is None else max(ranking.last, self.objective)
+
+    @property
     def bound(self) -> float:
         """The best proven bound, rounded where objectives are whole."""
         bound = self._proven
@@ -121,6 +127,8 @@ class PrimalDualBounds:
 
     def keep(self, solution: Solution | None) -> bool:
         """Make a checked solution the incumbent if it is better."""
+        if solution is not None and self._problem.ranking is not None:
+            self._problem.ranking.add(solution)
         better = solution is not None and solution.objective < self.objective
         if better:
             self.incumbent = solution
@@ -177,6 +185,11 @@ class Verdicts(PrimalDualBounds):
     def _within(self, gap: float) -> bool:
         """Only a bound of zero is within any share of an objective of zero."""
         return self.gap <= gap and (self.objective != 0 or self.bound == 0 or gap == math.inf)
+
+    @property
+    def refuted_by_prices(self) -> bool:
+        """Whether the multipliers alone prove that there is no solution."""
+        return self.root_proof >= self._infeasible_from
 
     @property
     def final(self) -> bool:
@@ -239,10 +252,11 @@ class Verdicts(PrimalDualBounds):
         even when what it lacks is charged at the best prices.
         """
         problem = self._problem
-        excess = np.maximum(
-            np.maximum(average.usage - problem.upper, problem.lower - average.usage), 0
-        )
+        usage, paid = problem.charged(average.usage)
+        excess = np.maximum(np.maximum(usage - problem.upper, problem.lower - usage), 0)
         if self.root_bound == -math.inf or (excess > MEET * scale).any():
             return False
-        distance = abs(average.objective - self.root_bound) + np.abs(self.multipliers) @ excess
+        distance = (
+            abs(average.objective + paid - self.root_bound) + np.abs(self.multipliers) @ excess
+        )
         return bool(distance <= MEET / 2 * abs(self.root_bound) + 1e3 * self.resolution)

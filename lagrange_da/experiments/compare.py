@@ -11,13 +11,13 @@ import numpy as np
 
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
+from lagrange_da.core.text import number, percent, printable
 from lagrange_da.dual.rules.names import RULES, as_rule
 from lagrange_da.experiments.repair import repair
 from lagrange_da.mip.model import Model
 from lagrange_da.model.relaxation import Relaxation
 from lagrange_da.report.result import Result
 from lagrange_da.report.state import State
-from lagrange_da.report.text import number, percent, printable
 from lagrange_da.solver import Solver
 
 DEFAULT_ROUNDS = 500  # when no limit is given

@@ -9,8 +9,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from lagrange_da.core.text import number, percent, printable
 from lagrange_da.experiments.measures import Row, distance, grouped, profile, scored, summary
-from lagrange_da.report.text import number, percent, printable
 
 MAX_CURVES = 40  # instances whose convergence is drawn
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222"]

@@ -84,7 +84,8 @@ def meaning(item: Any) -> State | None:
     elif isinstance(item, Model):
         item.data_checksum()  # It refuses a family whose arrays no longer agree with its blocks.
         data = item.sense, item.constant, item.integer_objective, item.blocks, _rows(item)
-        data += (kept(item, "_whole"),) if "Decomposed" in kinds else ()
+        data += (kept(item, "_unsplit"),) if "Decomposed" in kinds else ()
+        data += (item.family_penalties,) if item.family_penalties else ()
         data += (item.lazy_masks, item.separators) if item.lazy_masks or item.separators else ()
     elif isinstance(item, Block):
         data = item.given, item.shape, item.copies, item.name, _numbers(item.cost)

@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Iterable
 from typing import Any
 
+from lagrange_da.core.text import number, percent
 from lagrange_da.dual.verdicts import relative_gap
-from lagrange_da.report.text import number, percent
 
 Row = dict[str, Any]
 

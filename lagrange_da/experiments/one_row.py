@@ -104,6 +104,8 @@ def _search(problem: Any, secant: bool, convex: bool, whole: bool | None, most: 
             f"this search needs one relaxed row, not {len(priced.lower)}; "
             "for several, use ld.solve(problem, rule=...) or ld.compare(problem)"
         )
+    if priced.penalty is not None:
+        raise InputError("this search needs a hard row; for a soft one, use ld.solve(problem)")
     limits = _whole_limits(problem)
     if whole and limits is None:
         raise InputError("whole=True needs a Relaxation whose limits are ints")

@@ -9,12 +9,11 @@ from lagrange_da.core.deadline import ending_at
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.flat import FlatInstance
-from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.problem.program import Program
-from lagrange_da.search.context import PriceSnapshot, Search
+from lagrange_da.search.context import Search
 from lagrange_da.search.dive import dive
 from lagrange_da.search.heuristics.node_dive import Pace, dive_from
-from lagrange_da.search.lazy import LazySearch, for_the_pool
+from lagrange_da.search.lazy import search_on
 from lagrange_da.search.work import Work
 
 PACE = Pace(0.1, 60, 200)  # The last steps fix one variable each.
@@ -29,10 +28,7 @@ def repair(dual: Dual, seed: int, end: float) -> None:
         with ending_at(end):
             problem.finish(dual)
         return
-    snapshot = PriceSnapshot(dual.rounds, dual.best_prices, dual.average())
-    search = Search(problem, snapshot, seed)
-    if isinstance(problem, LazyInstance):
-        search = LazySearch(problem.frozen(), for_the_pool(snapshot, problem), seed)
+    search = search_on(dual, seed)
     search.bounds.learn(verdicts)
     with ending_at(end):
         for _ in dive_from(search, search.root(), PACE, _one_by_one):

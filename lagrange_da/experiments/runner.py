@@ -9,6 +9,7 @@ from typing import Any
 
 from lagrange_da.core.arrays import whole_number
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.text import number, percent, printable
 from lagrange_da.experiments import executors
 from lagrange_da.experiments.first_layout import Layout
 from lagrange_da.experiments.identity import fingerprint, first_fingerprints
@@ -17,7 +18,6 @@ from lagrange_da.experiments.store import Store
 from lagrange_da.experiments.worker import OUTCOME
 from lagrange_da.formats.files import check_writable, replacing, write_all
 from lagrange_da.formats.tables import write_table
-from lagrange_da.report.text import number, percent, printable
 
 TABLE, REPORT = "results.csv", "report.html"
 

@@ -76,7 +76,7 @@ class ImplicitInstance(Instance):
                 raise InputError(f"its objective is {objective!r}, but integer_objective is set")
             if not (missed := floats(missed, "its suboptimality", (), infinite=True).item()) >= 0:
                 raise InputError(f"its suboptimality is {missed:g}; it must be at least 0")
-            if method == "respond":
+            if method == "respond" or usage is not None:
                 usage = arranged(usage, (self._pricer.keys,), "its usage")
                 if np.size(usage) != len(self.lower):
                     raise InputError(f"its usage must have {len(self.lower):,} number(s)")
@@ -111,7 +111,10 @@ class ImplicitInstance(Instance):
         if (kept := self._pricer.accept(offer)) is None:
             return None
         kept = kept if self.trusted else self._checked(kept, "accept")
-        return Solution(self.sign * kept.objective, kept.solution, kept.vector, terms=kept.terms)
+        usage = None if kept.usage is None else np.array(kept.usage, float)
+        return Solution(
+            self.sign * kept.objective, kept.solution, kept.vector, None, kept.terms, usage
+        )
 
     def searches(self, dual: Dual, run: Run) -> Between | None:
         pricer, rounds = self._pricer, Rounds(dual, run)
@@ -127,6 +130,9 @@ class ImplicitInstance(Instance):
             return None
         workers = [first, *others] if threads > 1 else [first + others[0]]
         return Scheduler(self, dual, workers, run.seed, run.deadline)
+
+    def mend(self, search: Any, solution: Any) -> None:
+        self._pricer.mend(search, solution)
 
     def finish(self, dual: Dual) -> None:
         if (solution := self._pricer.round_off(dual.best_prices)) is not None:

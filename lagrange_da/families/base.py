@@ -1,16 +1,19 @@
 """What the families share: reading from a file or a table."""
 
+import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self, TextIO, cast
 
 from lagrange_da.core.arrays import Ints, indices
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.labels import Axes, Labels, Role
 from lagrange_da.families.labelled import by_label
 from lagrange_da.families.roles import as_limits
-from lagrange_da.families.sealed import Sealed
-from lagrange_da.families.tables import Files, Origin, Request
+from lagrange_da.families.sealed import Sealed, checked, refuse_to_write_additions
+from lagrange_da.families.tables import RELATION, Files, Origin, Request
 from lagrange_da.formats.files import is_stream
+from lagrange_da.formats.mip_writer import is_mip_path
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.formats.tables import is_table, write_table
 
@@ -60,8 +63,9 @@ class Family(Sealed):
         """From a DataFrame or a CSV file with one row per arc, pair or item.
 
         cost: the objective's column; by default "cost", or "profit" or "value" when maximising.
-        limits: by column, the most that the chosen rows may total. For gap there is one, on each
-            agent's load, and its value may be the name of a column of capacities.
+        limits: by column, the most that the chosen rows may total; with ">=" or "==" after the
+            name, the least or the exact amount. For gap there is one, the most of each agent's
+            load, and its value may be the name of a column of capacities.
         keys: the columns that name a row: from and to, agent and job, or the item. By default
             they are found by their usual names.
         source, target: the names of a path's first and last node.
@@ -69,17 +73,46 @@ class Family(Sealed):
         exact_names: take names as they are spelt, so that "A" and "a" are two and "Total" is one.
         """
         files, given, limits = cls.family_files, limits, as_limits(limits)
-        for name in (str(name) for name in limits if str(name).endswith(">=")):
+        columns = [re.sub(RELATION, "", name) if isinstance(name, str) else name for name in limits]
+        for name in (
+            a for a, b in zip(limits, columns, strict=True) if a != b and not files.totals
+        ):
             raise InputError(f"{cls.kind} takes COLUMN=VALUE, the most it may total, not {name!r}")
         files.check_options(cls.kind, way := sense or files.sense, source=source, target=target)
         found = files.find_columns(
-            cls.kind, table, cost, limits, keys, sense, ignore=ignore, exact_names=exact_names
+            cls.kind, table, cost, columns, keys, sense, ignore=ignore, exact_names=exact_names
         )
         problem, origin = files.build(cls, asked := Request(*found, limits, way, source, target))
         if given is None:
             files.refuse_unlimited(asked, keys)
         problem.origin = origin
         return cast(Self, problem)
+
+    def check(self, solution: Any) -> float:
+        """The objective of a solution, from the data alone; an `InputError` if it is none."""
+        return checked(self, solution, self.family_check)
+
+    def family_check(self, solution: Any) -> float:
+        raise NotImplementedError
+
+    def write(self, path: FilePath | TextIO) -> None:
+        """Save in the layout that `read` takes or, for .mps and .lp, as any `Model` does."""
+        if is_mip_path(path):
+            super().write(cast(FilePath, path))
+        else:
+            refuse_to_write_additions(self)
+            self.family_write(path)
+
+    def family_write(self, path: FilePath | TextIO) -> None:
+        raise NotImplementedError
+
+    def family_axes(self, **lengths: int) -> tuple[tuple[int, ...], Axes]:
+        """A shape and its labels, from columns of `chosen`. Data without labels has positions."""
+        axes = (
+            self.family_labels.get(name) or Labels(range(n), Role.HINTS)
+            for name, n in lengths.items()
+        )
+        return tuple(lengths.values()), tuple(axes)
 
     def chosen(self, solution: Any) -> Any:
         """The table's rows that a solution chooses, as a DataFrame. Without a table, it holds

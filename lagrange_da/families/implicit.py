@@ -1,22 +1,14 @@
 """A problem that is solved straight from its data, and written out as blocks only on demand."""
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
-from lagrange_da.core.arrays import Flags
 from lagrange_da.core.errors import InputError
 from lagrange_da.families.adapter import ImplicitInstance
 from lagrange_da.families.pricer import Pricer
-from lagrange_da.families.sealed import (
-    Sealed,
-    changed,
-    check_added_rows,
-    has_additions,
-    refuse_to_write_additions,
-    seal,
-)
+from lagrange_da.families.sealed import Sealed, changed, has_additions, seal
+from lagrange_da.model.stated import Changes, Stated
+from lagrange_da.model.written import Written
 
 WRITTEN = {"blocks": list, "size": int, "relaxed_rows": dict, "block_starts": dict}
 HOOKS = "decode", "encode", "check", "initial_prices", "searches"
@@ -77,11 +69,24 @@ class Implicit(Sealed):
             raise InputError(f"family_pricer must return a Pricer, not {type(pricer).__name__}")
         return None if pricer is None else ImplicitInstance(pricer)
 
-    def family_with_limit(self, moving: Flags, limit: float) -> Any:
+    def family_written(self) -> Self:
+        """The same problem with its blocks. This one is not made to keep them."""
         twin = self if "blocks" in vars(self) else copy.copy(self)
-        rows = sum(len(each.lower) for _, each in twin.relaxed_rows.values())
-        moving = np.pad(moving, ((0, 0), (0, rows - moving.shape[1])))
-        return Sealed.family_with_limit(twin, moving, limit)
+        twin.blocks  # noqa: B018
+        return twin
+
+    def family_limits(self) -> list[Stated]:
+        return Sealed.family_limits(self.family_written())
+
+    def family_revised(self, changes: Changes, costs: Any) -> Self:
+        return Sealed.family_revised(self.family_written(), changes, costs)
+
+    def family_mip(self) -> Written:
+        return Sealed.family_mip(self.family_written())
+
+    def family_outlined(self) -> list[Stated]:
+        """The limits, as far as they are known without any work."""
+        return []
 
     @property
     def outgrown(self) -> bool:
@@ -100,11 +105,3 @@ class Implicit(Sealed):
     def add_block(self, *given: Any, **named: Any) -> Any:
         self.blocks  # noqa: B018
         return super().add_block(*given, **named)
-
-    def check_additions(self, solution: Any) -> None:
-        if self.outgrown:
-            check_added_rows(self, solution)
-
-    def refuse_additions(self) -> None:
-        if self.outgrown:
-            refuse_to_write_additions(self)

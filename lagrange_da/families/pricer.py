@@ -23,7 +23,7 @@ class Answer(NamedTuple):
     """What a `Pricer` returns for some prices, and for a solution that it accepts.
 
     objective: its own cost or profit, without the prices.
-    usage: one number per relaxed row. `accept` leaves it out.
+    usage: one number per relaxed row. `accept` may leave it out.
     suboptimality: by how much its priced value may miss the best; infinite if that is unknown.
     vector: numbers that describe it, always as many. `Search.x` is that of the best solution;
         `Search.average` and `result.average()` are the mean of the answers'.
@@ -104,6 +104,10 @@ class Pricer:
             name = type(self.problem).__name__
             raise OracleError(f"{name}.check must return the objective, not {objective!r}")
         return Answer(copy.deepcopy(solution), float(objective))
+
+    def mend(self, search: Any, solution: Any) -> None:
+        """Offer a `Search` solutions that are near the one of `start=`, which no longer holds. It
+        is called after the first round."""
 
     def show(self, solution: Any) -> Any:
         """An answer's `solution` as `state.answer` and `ld.respond` give it. With this and

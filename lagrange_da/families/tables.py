@@ -1,5 +1,6 @@
 """How a family is read: from its own layout, or a table with one row per arc, pair or item."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ PAIRS = (
     "agent/job worker/task row/column agent/task worker/job machine/job machine/task "
     "person/task person/job employee/task employee/shift row/col"
 )
+RELATION = r"\s*([<>=]=)\s*$"  # after the name of a limit's column
 
 
 @dataclass
@@ -45,7 +47,7 @@ class Origin:
 
 
 def _rows_of_jobs(row: Ints, agents: Ints) -> Ints:
-    return row[agents, np.arange(row.shape[1])]
+    return row[agents, np.arange(row.shape[1])][np.asarray(agents) >= 0]
 
 
 class Request(NamedTuple):
@@ -59,17 +61,29 @@ class Request(NamedTuple):
     source: Any
     target: Any
 
-    def totals(self) -> tuple[tuple[Floats, Floats, Floats], list[str]]:
-        """For limits on the totals of columns: the costs, uses and limits, and their names."""
-        table, limits = self.table, self.limits
-        limited = [table.column(name) for name in limits]
-        if len(set(limited)) < len(limited):
-            raise InputError(f"a column has two limits: {', '.join(map(repr, limits))}")
-        upper = np.array([table.number(v, f"the limit on {name!r}") for name, v in limits.items()])
-        values = table.numbers(self.objective, *limited)
+    def totals(self) -> tuple[tuple[Floats, Floats, Floats], dict[str, Any]]:
+        """For limits on the totals of columns: the costs, the uses and the upper limits; and as
+        keywords, the `lower` ones and their `names`."""
+        table, sides = self.table, dict[int, Floats]()
+        for text, given in self.limits.items():
+            relation = re.search(RELATION, text) if isinstance(text, str) else None
+            column = table.column(text[: relation.start()] if relation else text)
+            own, name = sides.setdefault(column, np.full(2, np.nan)), table.header[column]
+            moved = {">=": [0], "==": [0, 1]}.get(relation[1] if relation else "", [1])
+            if not np.isnan(own[moved]).all():
+                raise InputError(f"a column has two limits: {', '.join(map(repr, self.limits))}")
+            own[moved] = table.number(given, f"the limit on {text!r}")
+            if own[0] > own[1]:
+                raise InputError(
+                    f"{name!r} cannot total at least {own[0]:g} and at most {own[1]:g}"
+                )
+        limits = np.array([*sides.values()]).reshape(-1, 2).T
+        lower, upper = np.where(np.isnan(limits), [[-np.inf], [np.inf]], limits)
+        values = table.numbers(self.objective, *sides)
         for each in values:
             table.refuse_total(each, self.ends)
-        return (values[0], values[1:], upper), [table.header[j] for j in limited]
+        names = [table.header[j] for j in sides]
+        return (values[0], values[1:], upper), {"lower": lower, "names": names}
 
 
 class Files:
@@ -80,6 +94,7 @@ class Files:
     keys: tuple[str, ...] = ()  # what the columns that name a table's row stand for
     usual_keys = ""  # their usual names, such as "from/to tail/head"
     interchangeable = False  # whether its two keys may change places
+    totals = True  # whether its limits are on the totals of columns
     needs_limits = False  # whether there is nothing to decide without any
 
     def read(self, family: Any, path: FilePath, instance: int | None, sense: str) -> Any:

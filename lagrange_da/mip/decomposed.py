@@ -7,9 +7,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import Flags, Floats, Ints, floats, is_whole
+from lagrange_da.core.arrays import Flags, Floats, Ints, floats, is_whole, sign_of
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.core.oracle import Rows
+from lagrange_da.core.text import listed
 from lagrange_da.core.tolerance import LAST_DIGITS, NEAR, RESIDUE, allowance, exact_sum
 from lagrange_da.formats.mip import MipArrays
 from lagrange_da.mip.bounds import single_rows, with_rows_as_bounds
@@ -19,8 +20,12 @@ from lagrange_da.mip.implied import RowFit, finite_bounds, slack_bounds
 from lagrange_da.mip.linking import Copied, with_copies
 from lagrange_da.mip.own_oracles import Fits, Given, own_fits
 from lagrange_da.mip.recognition import recognise
+from lagrange_da.mip.revision import limits_of, revised_mip
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.model import BaseModel, check_rows
+from lagrange_da.model.revision import soften
+from lagrange_da.model.stated import OPEN, Changes, Stated
+from lagrange_da.model.written import Written, with_slack
 from lagrange_da.problem.flat import AsRead
 
 BOUND = -2  # in `row_block`, a row that became a bound; -1 is one in no block
@@ -33,6 +38,7 @@ class Decomposed(BaseModel):
     relaxed: per row of the MIP, whether it is priced; None has that detected.
     part: as in `Cut`. The rows that equate the copies of linking variables are "copies".
     oracles: the user's own for some blocks, each with the names of its variables.
+    penalty: of shape (2, rows). Soft rows are relaxed, and `mip` then holds only the hard sides.
     """
 
     family_imported = True
@@ -44,8 +50,14 @@ class Decomposed(BaseModel):
         relaxed: Flags | None,
         part: Ints | None = None,
         oracles: Given | None = None,
+        penalty: Floats | None = None,
     ) -> None:
         super().__init__(mip.sense, constant=mip.constant)
+        self.sides = np.array([mip.row_lower, mip.row_upper])
+        self.penalty = np.full_like(self.sides, np.inf) if penalty is None else penalty
+        soft = np.isfinite(self.sides) & np.isfinite(self.penalty)
+        hard, soft = np.where(soft, OPEN, self.sides), soft.any(axis=0)
+        mip = mip._replace(row_lower=hard[0], row_upper=hard[1])
         self.mip, self._number = mip, {name: j for j, name in enumerate(mip.names)}
         self._fit = RowFit(mip)
         how = "detected" if relaxed is None else "as asked"
@@ -53,13 +65,14 @@ class Decomposed(BaseModel):
             relaxed, part = cut
         if oracles and relaxed is None:
             raise InputError("no blocks were detected for the oracles; say which rows to relax")
-        self._unsplit, self._cut, self._oracles = relaxed is None, (relaxed, part), oracles or ()
+        self._unsplit, self.cut, self.own_oracles = relaxed is None, (relaxed, part), oracles or ()
         if relaxed is None:
             relaxed = ~single_rows(mip.matrix)
             self.notes.append(
                 "No useful decomposition was found, so HiGHS solves the whole model. "
                 "All rows are relaxed for their prices, which prove no more than the LP does."
             )
+        relaxed, part = relaxed | soft, part if part is None else np.where(soft, -1, part)
         bounded, spent = with_rows_as_bounds(self._fit.tightened(), ~relaxed)
         lower, upper = (
             finite_bounds(bounded) if mip.integer.any() else slack_bounds(bounded, ~relaxed)
@@ -70,12 +83,12 @@ class Decomposed(BaseModel):
         self.row_block = np.where(spent, BOUND, row_block[: len(spent)])
         self.column_block = np.where(self._copies > 1, LINKING, column_block[: len(lower)])
         broken = (np.diff(mip.matrix.indptr) == 0) & ((mip.row_lower > 0) | (mip.row_upper < 0))
-        self._linking = np.flatnonzero(relaxed | broken)
+        self.linking_rows = np.flatnonzero(relaxed | broken)
         fits = own_fits(copied, bounded, row_block, column_block, oracles) if oracles else []
         self._build(copied, row_block, column_block, fits)
-        self._own_groups = len(self.relaxed_rows)
+        self.own_groups, self.own_constant = len(self.relaxed_rows), self.constant
         if not self._unsplit:
-            names = [mip.row_names[i] for i in self._linking]
+            names = [mip.row_names[i] for i in self.linking_rows]
             some = f": {listed(names)}" if names else ""
             self.notes.insert(0, f"Relaxed {len(names)} of {len(relaxed)} rows ({how}){some}")
         if lazy := int(self.lazy_masks.get("linking", np.zeros(0)).sum()):
@@ -89,9 +102,9 @@ class Decomposed(BaseModel):
 
     def _build(self, copied: Copied, row_block: Ints, column_block: Ints, fits: Fits) -> None:
         """fits: those of the user's oracles."""
-        mip, height = copied.mip, len(self._linking)
+        mip, height = copied.mip, len(self.linking_rows)
         equalities, keys, shared = copied.equalities()
-        linking = mip.matrix[self._linking]
+        linking = mip.matrix[self.linking_rows]
         linking = sp.csc_array(sp.vstack([linking, equalities]) if keys else linking)
         taken = np.zeros(len(mip.cost), bool)
         for _, (columns,) in fits:
@@ -134,20 +147,43 @@ class Decomposed(BaseModel):
         used, error = linking @ self._offset, allowance(abs(linking) @ np.abs(self._offset), True)
         lower, upper = (
             np.where(np.abs(limit - used) <= error, used, limit)
-            for limit in (self.mip.row_lower[self._linking], self.mip.row_upper[self._linking])
+            for limit in self.sides[:, self.linking_rows]
         )
-        keys = [self.mip.row_names[i] for i in self._linking]
+        keys = [self.mip.row_names[i] for i in self.linking_rows]
         rows, lazy = Expression(terms, used).between(lower, upper), lazy_rows(self.mip)
-        self.relax(rows, name="linking", keys=keys, lazy=lazy[self._linking])
+        self.relax(rows, name="linking", keys=keys, lazy=lazy[self.linking_rows])
+        soften(self, "linking", self.penalty[:, self.linking_rows])
 
-    def family_with_limit(self, moving: Flags, limit: float) -> Self:
-        """It is decomposed again, since the old limit may have bounded some variables."""
-        count, sides = len(self._linking), np.array([self.mip.row_lower, self.mip.row_upper])
-        if not self.as_read or moving[:, count:].any():
-            raise InputError("only a row of the file can be varied, and only if none was added")
-        sides[:, self._linking] = np.where(moving[:, :count], limit, sides[:, self._linking])
-        return type(self)(
-            self.mip._replace(row_lower=sides[0], row_upper=sides[1]), *self._cut, self._oracles
+    def family_limits(self) -> list[Stated]:
+        return limits_of(self)
+
+    def family_revised(self, changes: Changes, costs: Any) -> Self:
+        return revised_mip(self, changes, costs)
+
+    def laid_out_like(self, other: "Decomposed") -> bool:
+        """Whether the model's vector means the same in both."""
+        shapes = ([(b.size, b.copies) for b in each.blocks] for each in (self, other))
+        if next(shapes) != next(shapes) or not np.array_equal(self._offset, other._offset):
+            return False
+        return not (
+            (self._digits != other._digits).nnz or (self._remainders != other._remainders).nnz
+        )
+
+    def family_mip(self) -> Written:
+        """In the file's own variables and rows, unless some were added."""
+        if len(self.relaxed_rows) > self.own_groups or any(map(callable, self.separators.values())):
+            return super().family_mip()
+        constant = self.mip.constant + self.constant - self.own_constant
+        mip = self.mip._replace(row_lower=self.sides[0], row_upper=self.sides[1], constant=constant)
+        # A row that became a bound goes with the block of its variable, or makes one.
+        block, single = self.row_block.copy(), np.flatnonzero(self.row_block == BOUND)
+        column = mip.matrix.indices[mip.matrix.indptr[single]]
+        home = self.column_block[column]
+        block[single] = np.where(
+            home >= 0, home, self.column_block.max() + block.max() + 2 + column
+        )
+        return Written(
+            with_slack(mip, self.penalty), block, lambda x: self._named(x[: len(self._number)])
         )
 
     def family_as_read(self) -> AsRead | None:
@@ -178,8 +214,10 @@ class Decomposed(BaseModel):
 
     @property
     def as_read(self) -> bool:
-        """Whether no rows have been added to the file's."""
-        return len(self.relaxed_rows) == self._own_groups and not self.separators
+        """Whether no rows have been added to the file's, and none are soft."""
+        return len(self.relaxed_rows) == self.own_groups and not (
+            self.separators or self.family_penalties
+        )
 
     def decode(self, x: Floats) -> dict[str, float]:
         values = self._offset + self._digits @ x
@@ -232,16 +270,12 @@ class Decomposed(BaseModel):
             raise InputError(f"variable {mip.names[j]} cannot be {x[j]:g}")
         for i, excess in self._fit.broken(x):
             raise InputError(f"row {mip.row_names[i]} is broken by {excess:g}")
-        if not self.as_read:
-            check_rows(self, self.encode(solution), first=self._own_groups)
-        return exact_sum(mip.cost, x, mip.constant)
+        first = 0 if "linking" in self.family_penalties else self.own_groups
+        paid = 0.0 if self.as_read else check_rows(self, self.encode(solution), first)
+        return exact_sum(mip.cost, x, mip.constant) + sign_of(self.sense) * paid
 
 
 Imported = TypeVar("Imported", bound=Decomposed)
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(names if len(names) < 5 else [*names[:3], "...", names[-1]])
 
 
 def _fit_blocks(

@@ -11,6 +11,7 @@ from lagrange_da.core.arrays import Floats
 from lagrange_da.mip.decomposed import Decomposed
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.model import BaseModel
+from lagrange_da.model.revision import stated_objective
 
 
 class Model(BaseModel):
@@ -110,6 +111,8 @@ class ImportedModel(Decomposed, Model):
 class Checked(Model):
     """Joined scenarios, of which some have a `check` of their own."""
 
+    family_delegates = ("check",)
+
     def __init__(self, models: Sequence[BaseModel], weights: Floats) -> None:
         super().__init__(models[0].sense)
         self._scenarios, self._weights = models, weights
@@ -117,5 +120,5 @@ class Checked(Model):
     def check(self, solution: Any) -> float | None:
         ends = np.cumsum([model.size for model in self._scenarios])
         pairs = zip(self._scenarios, np.split(self.encode(solution), ends[:-1]), strict=True)
-        stated = [model.check(model.decode(x)) for model, x in pairs]
+        stated = [stated_objective(model, model.decode(x)) for model, x in pairs]
         return None if None in stated else float(self._weights @ np.array(stated))

@@ -124,6 +124,9 @@ def join(
         joined.constant += weight * model.constant
         for name, (group, rows) in model.relaxed_rows.items():
             joined.relax(rows, f"{name}@{label}", keys=group.keys)
+        for name, penalty in model.family_penalties.items():
+            weighted = np.multiply(penalty, weight, out=penalty.copy(), where=penalty < np.inf)
+            joined.family_penalties[f"{name}@{label}"] = weighted
         joined.lazy_masks |= {f"{name}@{label}": each for name, each in model.lazy_masks.items()}
         joined.separators |= {f"{name}@{label}": each for name, each in model.separators.items()}
     for label, own in zip(list(models)[1:], shared[1:], strict=True):

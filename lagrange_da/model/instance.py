@@ -1,6 +1,6 @@
 """A model made ready for one run: the flat problem, with the user's forms and checks."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,14 @@ from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Solution
 from lagrange_da.core.rows import RowGroup, count_of
-from lagrange_da.core.tolerance import disagreement
+from lagrange_da.core.tolerance import disagreement, size_of
 from lagrange_da.model.constraint import Constraint
+from lagrange_da.model.layout import Layout
 from lagrange_da.model.model import BaseModel
+from lagrange_da.model.revision import confirm_outdated, stated_objective, stated_rows
 from lagrange_da.problem.flat import AsRead, FlatBlocks, FlatInstance
 from lagrange_da.problem.instance import CHANGED
+from lagrange_da.problem.slack import Slack
 
 
 class ModelInstance(FlatInstance):
@@ -30,19 +33,26 @@ class ModelInstance(FlatInstance):
         blocks = [model.blocks[k] for k in flat.order]
         *starts, self.size = np.cumsum([0] + [block.size for block in blocks]).tolist()
         self._start_of = dict(zip((block.token for block in blocks), starts, strict=True))
-        self.groups, rows = self._relaxed()
+        sides, penalty = self.stated() if model.family_penalties else (np.inf, None)
+        soft = 0 if penalty is None else int((np.isfinite(sides) & np.isfinite(penalty)).sum())
+        self.size += soft
+        self.groups, rows, self._places_of_rows = self._relaxed()
+        slack = None
+        if penalty is not None and soft:
+            slack = Slack(rows, penalty[:, self._places_of_rows], *flat.domain())
         super().__init__(
             flat,
             self.sign * np.concatenate([block.cost for block in blocks]) + 0.0,
             rows,
             constant=self.sign * model.constant,
+            slack=slack,
             promised=bool(model.integer_objective),
             threads=threads,
             executor=executor,
         )
 
     def listed_searches(self) -> Sequence[Any]:
-        return self.model.searches()
+        return () if "searches" in self.model.family_outdated else self.model.searches()
 
     def as_read(self) -> AsRead | None:
         return self.model.family_as_read()
@@ -51,10 +61,33 @@ class ModelInstance(FlatInstance):
     def declared(self) -> Sequence[RowGroup]:
         return [group for group, _ in self.model.relaxed_rows.values()]
 
-    def _relaxed(self) -> tuple[list[RowGroup], Rows]:
-        """The rows that are priced from the start."""
+    def stated(self) -> tuple[Floats, Floats | None]:
+        groups, nothing = stated_rows(self.model), np.zeros((2, 0))
+        sides = np.hstack([nothing, *(each.sides for each in groups)])
+        soft = self.model.family_penalties
+        return sides, np.hstack([each.penalty for each in groups]) if soft else None
+
+    def usage_of(self, solution: Solution) -> Floats:
+        assert solution.x is not None
+        layout, groups = Layout(self.model.blocks), self.model.relaxed_rows.values()
+        used = (np.ravel(layout.evaluate(rows.expression, solution.x)) for _, rows in groups)
+        return np.concatenate([np.zeros(0), *used])
+
+    def row_sizes(self) -> Floats:
+        matrix, lower, upper = self.stacked([rows for _, rows in self.model.relaxed_rows.values()])
+        sizes = size_of(lower, upper)
+        np.maximum.at(sizes, matrix.indices, np.abs(matrix.data))
+        return sizes
+
+    def identity(self, solution: Solution) -> Hashable:
+        if self.imported:  # A variable that is held in digits may have several spellings.
+            solution = solution._replace(x=self.with_slack(self.model.encode(solution.shown)))
+        return super().identity(solution)
+
+    def _relaxed(self) -> tuple[list[RowGroup], Rows, Any]:
+        """The rows that are priced from the start, and their places among the declared ones."""
         matrix, *sides = self.stacked([rows for _, rows in self.model.relaxed_rows.values()])
-        return [*self.declared], Rows(matrix, *np.array(sides))
+        return [*self.declared], Rows(matrix, *np.array(sides)), slice(None)
 
     def stacked(self, constraints: Sequence[Constraint], layout: Any = sp.csc_array) -> Rows:
         """Rows over the variables of a point, in this kind of sparse matrix."""
@@ -100,24 +133,33 @@ class ModelInstance(FlatInstance):
     def direction(self) -> Any:
         """The ray in the user's form."""
         assert self.ray is not None
-        return self.model.decode_direction(self.on_first_copies(self.ray))
+        return self.model.decode_direction(self.visible(self.on_first_copies(self.ray)))
 
     def initial_prices(self, seconds: float) -> Floats | None:
+        if "initial_prices" in self.model.family_outdated:
+            return None
         if (given := self.model.initial_prices(seconds)) is None:
             return None
         return floats(given, "the initial prices", (count_of(self.declared),), most=MAX_COST)
 
     def admit(self, offer: Any) -> Solution | None:
-        return self.inspect(self.model.encode(offer))
+        lifted = self.slack and isinstance(offer, np.ndarray) and offer.shape == (self.length,)
+        return self.inspect(offer if lifted else self.model.encode(offer))
+
+    def confirm_best(self, solution: Solution) -> None:
+        confirm_outdated(self.model, solution.shown)
 
     def accepted(self, solution: Solution) -> Solution | None:
-        shown, objective = self.model.decode(solution.x), solution.objective
+        assert solution.x is not None
+        shown, objective = self.model.decode(self.visible(solution.x)), solution.objective
         try:
-            stated = self.model.check(shown)
+            stated = stated_objective(self.model, shown)
         except InputError:
             return None
         self.hold_to_promise(objective, settled=True)
-        if stated is not None and abs(self.sign * stated - objective) > disagreement(
+        paid = self.slack.cost @ solution.x[-self.slack.size :] if self.slack else 0.0
+        meant = np.array([objective, objective - paid])  # A check need not know of penalties.
+        if stated is not None and min(abs(self.sign * stated - meant)) > disagreement(
             solution.terms
         ):
             raise OracleError(

@@ -53,9 +53,9 @@ class LazyModelInstance(LazyInstance, ModelInstance):
             name: each if isinstance(each, str) else partial(self._returned, name, each)
             for name, each in model.separators.items()
         }
-        self.take_rows_from(RowFinder(self, self._written, separators), self._eager_places)
+        self.take_rows_from(RowFinder(self, self._written, separators), self._places_of_rows)
 
-    def _relaxed(self) -> tuple[list[RowGroup], Rows]:
+    def _relaxed(self) -> tuple[list[RowGroup], Rows, Any]:
         groups, eager, places = list[RowGroup](), [self.stacked([], sp.csr_array)], [NO_ROWS]
         count = 0  # of eager rows
         for batch in _batches(self.model):
@@ -81,13 +81,16 @@ class LazyModelInstance(LazyInstance, ModelInstance):
                 rows, place = subset(rows, kept := np.flatnonzero(~lazy)), place[kept]
             eager.append(rows)
             places.append(place)
-        self._eager_places, (matrices, *sides) = np.concatenate(places), zip(*eager, strict=True)
-        return groups, Rows(sp.csc_array(sp.vstack(matrices)), *map(np.concatenate, sides))
+        matrices, *sides = zip(*eager, strict=True)
+        rows = Rows(sp.csc_array(sp.vstack(matrices)), *map(np.concatenate, sides))
+        return groups, rows, np.concatenate(places)
 
     def find_ray(self, aggregated: Program) -> Floats | None:
         ray = super().find_ray(aggregated)
         if ray is not None and self._written:
-            every = self.stacked([rows for _, rows in self.model.relaxed_rows.values()])
+            given = [(self.matrix, self.lower, self.upper), *(rows for rows, _ in self._written)]
+            matrices, *sides = zip(*given, strict=True)
+            every = sp.vstack(matrices, format="csc"), *map(np.concatenate, sides)
             ray = improving_ray(aggregated.parts, aggregated.cost, *every)
         if ray is not None and any(map(callable, self.model.separators.values())):
             raise InputError(

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Generator, Hashable, Sequence
-from typing import Any
+from itertools import count
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,28 +17,45 @@ from lagrange_da.core.arrays import (
     Floats,
     checksum,
     floats,
-    is_finite,
     sign_of,
     whole_number,
     within_limit,
 )
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import arranged, as_keys, is_labelled
+from lagrange_da.core.labels import Axes, arranged, as_keys, is_labelled
 from lagrange_da.core.oracle import Oracle
 from lagrange_da.core.rows import RowGroup, check_limits
-from lagrange_da.core.tolerance import RowTolerance
+from lagrange_da.core.tolerance import RowTolerance, exact_sum
+from lagrange_da.formats.mip_writer import write_mip
+from lagrange_da.formats.numbers import FilePath
+from lagrange_da.model import outline
 from lagrange_da.model.block import Block
 from lagrange_da.model.constraint import Constraint
 from lagrange_da.model.matching import row_keys
+from lagrange_da.model.revision import outdated_hooks, revised_copy, soften, stated_rows
+from lagrange_da.model.stated import Changes, Stated, read_penalty, revised
+from lagrange_da.model.written import Written, written_out
 from lagrange_da.oracles.checked import as_native
 from lagrange_da.problem.cuts import CUTS
 from lagrange_da.problem.flat import AsRead
+
+GROWING = {
+    "blocks",
+    "block_starts",
+    "relaxed_rows",
+    "lazy_masks",
+    "separators",
+    "family_penalties",
+    "notes",
+}
 
 
 class BaseModel:
     """All of `ld.Model` but the constructors that import one, which `mip/model.py` adds."""
 
     family_imported = False  # it is a MIP that was written for another solver
+    family_delegates: tuple[str, ...] = ()  # the methods of ours that call a user's
+    family_outdated: frozenset[str] = frozenset()  # methods that `replace` has set aside
 
     def __init__(
         self, sense: str = "min", *, constant: float = 0.0, integer_objective: bool = False
@@ -52,8 +70,23 @@ class BaseModel:
         self.relaxed_rows: dict[str, tuple[RowGroup, Constraint]] = {}
         self.lazy_masks: dict[str, Flags] = {}  # of those rows, the ones priced only once broken
         self.separators: dict[str, Callable[..., Any] | str] = {}  # of `relax_lazily`
-        self._row_count = self._entries = 0
+        self.family_penalties: dict[str, Floats] = {}  # of soft groups, with shape (2, rows)
+        self._entries = 0
         self.block_starts: dict[Any, tuple[int, Block]] = {}  # by the block's token
+
+    def __copy__(self) -> Self:
+        """Nothing that is added to the copy reaches this model."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        for name in GROWING & vars(self).keys():
+            vars(twin)[name] = vars(self)[name].copy()
+        return twin
+
+    def __repr__(self) -> str:
+        return outline.text(self)
+
+    def _repr_html_(self) -> str:
+        return outline.html(self)
 
     def add_block(
         self,
@@ -88,13 +121,7 @@ class BaseModel:
         if keys is not None and len(shape) != 1:
             raise InputError(f"{name} has shape {shape}, but only a vector can have keys")
         block = Block(oracle, native, shape, as_keys(keys, native.size), copies, name)
-        label = f"the cost of {name}"
-        cost = block.read_cost(cost)
-        if not is_finite(cost):
-            sign, block.forbidden = sign_of(self.sense), np.flatnonzero(np.isinf(cost))
-            block.oracle, finite = native.forbidding(sign * cost, label, sign)
-            cost = sign * finite
-        block.cost = cost
+        block.set_cost(block.read_cost(cost), sign_of(self.sense))
         self.block_starts[block.token] = (self.size, block)
         self.blocks.append(block)
         self.size += native.size * copies
@@ -107,6 +134,7 @@ class BaseModel:
         *,
         keys: Sequence[Hashable] | None = None,
         lazy: ArrayLike = False,
+        penalty: Any = None,
     ) -> None:
         """Price `rows`, such as `A @ x <= b`, `sum(x) == 1` or `x.between(a, b)`.
 
@@ -114,28 +142,39 @@ class BaseModel:
             By default the keys are the rows' labels.
         lazy: price a row only once it is broken, for large sets of which few bind. One flag, or
             one per row.
+        penalty: makes the rows soft. Each unit by which one is missed counts so much against the
+            objective, in either sense. One number, data by row, or a tuple of two such: (a unit
+            below, a unit above). An infinite one keeps its side hard.
         """
         if not isinstance(rows, Constraint):
             raise InputError(
                 f"relax needs a comparison of the model's variables, not {type(rows).__name__}"
             )
-        name = _unused(self, f"rows_{len(self.relaxed_rows)}" if name is None else str(name))
+        numbered = (f"rows_{k}" for k in count(len(self.relaxed_rows)))
+        usual = next(each for each in numbered if each not in self.relaxed_rows)
+        name = _unused(self, usual if name is None else str(name))
+        start = next(reversed(self.relaxed_rows.values()))[0].span.stop if self.relaxed_rows else 0
         expression, axes = rows.expression, rows.expression.axis_labels
         if not all(token in self.block_starts for token in expression.coefficients):
             raise InputError(f"{name} uses a block of another model")
         check_limits(rows.lower, rows.upper, name)
-        within_limit(self._row_count + expression.size, MAX_ROWS, "relaxed rows")
+        within_limit(start + expression.size, MAX_ROWS, "relaxed rows")
         terms = expression.coefficients.items()
         entries = self._entries + sum(
             term.nnz * self.block_starts[t][1].copies for t, term in terms
         )
         within_limit(entries, MAX_ENTRIES, "nonzero coefficients, counting each copy of a block,")
         keys = row_keys(expression.shape, axes, as_keys(keys, expression.size), name)
-        lazy = arranged(lazy, axes if any(axes) or len(axes) != 1 else (keys,), "lazy")
+        axes = axes if any(axes) or len(axes) != 1 else (keys,)
+        lazy, penalty = (
+            arranged(lazy, axes, "lazy"),
+            read_penalty(penalty, expression.shape, axes, name),
+        )
         if lazy is not False and (mask := floats(lazy, "lazy", expression.shape) != 0).any():
             self.lazy_masks[name] = mask.ravel()
-        self.relaxed_rows[name] = (RowGroup(name, self._row_count, expression.shape, keys), rows)
-        self._row_count, self._entries = self._row_count + expression.size, entries
+        self.relaxed_rows[name] = (RowGroup(name, start, expression.shape, keys), rows)
+        self._entries = entries
+        soften(self, name, penalty)
 
     def relax_lazily(self, separate: Callable[..., Any] | str, name: str | None = None) -> None:
         """Price the rows that a function finds: lazy rows, or cutting planes.
@@ -156,12 +195,52 @@ class BaseModel:
         usual = separate if isinstance(separate, str) else f"lazy_{len(self.separators)}"
         self.separators[_unused(self, usual if name is None else str(name))] = separate
 
+    def replace(
+        self, *, limits: Any = None, costs: Any = None, without: Any = None, penalties: Any = None
+    ) -> Self:
+        """A new problem with these changes. This one stays as it is, and its expressions read the
+        new one's results too.
+
+        limits: by the rows' name, a key, or (name, key). A value is one number, an array for all
+            of these rows, or a dict or Series for some by key. It replaces the upper limit if the
+            row has one, and both of an equality; a tuple is (lower, upper).
+        costs: by block, all of its costs, or a dict of some by key. For a family, an array like
+            the one that it was built from; for an imported model, a dict by variable.
+        without: the names, keys or (name, key) pairs of rows that are to hold no longer.
+        penalties: like `limits`, with the `penalty` of `relax`; None makes rows hard.
+        """
+        changes, functions = revised(
+            self.family_limits(), limits, penalties, without, self.separators
+        )
+        return self.family_replaced(changes, costs, functions)
+
+    def family_replaced(self, changes: Changes, costs: Any, functions: Sequence[str]) -> Self:
+        """`replace`, once its arguments are read. functions: of `relax_lazily`, to leave out."""
+        twin = self.family_revised(dict(changes), costs)
+        twin.family_outdated |= self.family_outdated | outdated_hooks(
+            self, changes, costs, bool(functions)
+        )
+        for name in functions:
+            twin.separators.pop(name, None)
+        return twin
+
+    def write(self, path: FilePath) -> None:
+        """Save as an MPS or LP file, by the name's ending, with a `.dec` file of the blocks beside
+        it. Every block needs a `formulation`."""
+        write_mip(path, *self.family_mip()[:2])
+
+    def family_mip(self) -> Written:
+        """The model as one MIP."""
+        return written_out(self)
+
     def data_checksum(self) -> int:
         """A checksum of the numbers that can be changed in place."""
         limits = (
             side for _, rows in self.relaxed_rows.values() for side in (rows.lower, rows.upper)
         )
-        return checksum(*(block.cost for block in self.blocks), *limits)
+        return checksum(
+            *(block.cost for block in self.blocks), *limits, *self.family_penalties.values()
+        )
 
     def family_instance(self, threads: int, executor: Any) -> Any:
         """For a family whose rounds need no blocks: its `Instance`."""
@@ -170,18 +249,19 @@ class BaseModel:
         """For an imported MIP: its own rows, if they are all that the model holds."""
         return None
 
-    def family_with_limit(self, moving: Flags, limit: float) -> Any:
-        """A plain model of these blocks and rows, in which some sides of shape (2, rows) have this
-        limit. A subclass's checks and searches are left behind, as they know the old one."""
-        plain = BaseModel(
-            self.sense, constant=self.constant, integer_objective=self.integer_objective
-        )
-        plain.blocks, plain.block_starts, plain.size = self.blocks, self.block_starts, self.size
-        plain.lazy_masks, plain.separators = self.lazy_masks, self.separators
-        for name, (group, rows) in self.relaxed_rows.items():
-            sides = np.where(moving[:, group.span], limit, [rows.lower, rows.upper])
-            plain.relaxed_rows[name] = group, Constraint(rows.expression, *sides)
-        return plain
+    def family_limits(self) -> list[Stated]:
+        """All that `replace` can change: the relaxed rows, and any limits inside the blocks."""
+        return stated_rows(self)
+
+    def family_cost_axes(self) -> tuple[tuple[int, ...], Axes]:
+        """The shape and the labels of one array that holds the costs of all blocks."""
+        if len(self.blocks) == 1:
+            return self.blocks[0].shape, self.blocks[0].axis_labels
+        return (sum(block.size for block in self.blocks),), (None,)
+
+    def family_revised(self, changes: Changes, costs: Any) -> Self:
+        """A copy with those limits changed, and with the `costs` of `replace`."""
+        return revised_copy(self, changes, costs)
 
     def decode_direction(self, ray: Floats) -> Any:
         """A direction in the model's vector, as `result.direction` shows it."""
@@ -233,9 +313,11 @@ def _unused(model: BaseModel, name: str) -> str:
     return name
 
 
-def check_rows(model: BaseModel, x: Floats, first: int) -> None:
-    """Refuse a vector that breaks one of the groups of rows from the `first` on."""
-    for group, rows in list(model.relaxed_rows.values())[first:]:
+def check_rows(model: BaseModel, x: Floats, first: int) -> float:
+    """Refuse a vector that breaks one of the groups of rows from the `first` on. Returns what it
+    pays for missing soft ones."""
+    paid = 0.0
+    for name, (group, rows) in list(model.relaxed_rows.items())[first:]:
         terms, values, integer = (
             [sp.csr_array((len(rows.lower), 0))],
             [np.zeros(0)],
@@ -249,7 +331,23 @@ def check_rows(model: BaseModel, x: Floats, first: int) -> None:
             integer.append(block.oracle.domain()[2])
         matrix, point = sp.hstack(terms, format="csc"), np.concatenate(values)
         tolerance = RowTolerance(matrix, rows.lower, rows.upper, np.concatenate(integer))
-        for i in np.flatnonzero(tolerance.broken(point))[:1]:
-            used = (matrix @ point)[i]
-            excess = max(used - rows.upper[i], rows.lower[i] - used)
-            raise InputError(f"row {group.label(i)} is broken by {excess:g}")
+        if len(broken := np.flatnonzero(tolerance.broken(point))):
+            used = (matrix @ point)[broken]
+            beyond = np.array([rows.lower[broken] - used, used - rows.upper[broken]])
+            penalty = np.broadcast_to(model.family_penalties.get(name, np.inf), (2, group.size))
+            excess, penalty = beyond.max(axis=0), penalty[beyond.argmax(axis=0), broken]
+            for k in np.flatnonzero(np.isinf(penalty))[:1]:
+                raise InputError(f"row {group.label(broken[k])} is broken by {excess[k]:g}")
+            paid += float(penalty @ excess)
+    return paid
+
+
+def check_vector(model: BaseModel, x: Floats) -> float:
+    """The objective of a model's vector by its blocks and rows; an `InputError` if it is none."""
+    terms = [model.constant, sign_of(model.sense) * check_rows(model, x, 0)]
+    for start, block in model.block_starts.values():
+        for own in x[start : start + block.size * block.copies].reshape(block.copies, block.size):
+            if block.oracle.contains(own) is None:
+                raise InputError(f"the solution is not one that {block.name} allows")
+            terms.append(exact_sum(block.cost, own))
+    return math.fsum(terms)

@@ -1,11 +1,7 @@
 """From either kind of problem to what the loop needs."""
 
-import copy
 from typing import Any
 
-import numpy as np
-
-from lagrange_da.core.arrays import Flags
 from lagrange_da.core.errors import InputError
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.lazy import LazyModelInstance
@@ -31,14 +27,3 @@ def prepare(
     raise InputError(
         f"a problem is a Model, a family or a Relaxation, not {type(problem).__name__}"
     )
-
-
-def with_limit(
-    problem: BaseModel | Relaxation, moving: Flags, limit: float
-) -> BaseModel | Relaxation:
-    """The same problem, in which some sides of its rows, of shape (2, rows), have this limit."""
-    if isinstance(problem, BaseModel):
-        return problem.family_with_limit(moving, limit)
-    twin = copy.copy(problem)
-    twin.lower, twin.upper = np.where(moving, limit, [problem.lower, problem.upper])
-    return twin

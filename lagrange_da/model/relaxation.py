@@ -1,9 +1,10 @@
 """A problem given as one function from prices to an answer."""
 
+import copy
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,7 @@ from lagrange_da.core.tolerance import (
     is_nearly_whole,
     size_of,
 )
+from lagrange_da.model.stated import Changes, Stated, read_penalty, revised
 from lagrange_da.problem.instance import CHANGED, Instance
 
 
@@ -53,6 +55,7 @@ class Relaxation:
     lower, upper: one number per row; give either or both. Infinite entries leave a side open.
     integer_objective: promises that every objective is whole, so that bounds may be rounded.
     name, keys: index `result.multipliers`, and match the rows to those of an earlier run.
+    penalty: makes the rows soft, as in `Model.relax`. The oracle leaves it out of its objective.
     """
 
     def __init__(
@@ -65,6 +68,7 @@ class Relaxation:
         integer_objective: bool = False,
         name: str = "rows",
         keys: Sequence[Hashable] | None = None,
+        penalty: Any = None,
     ) -> None:
         if not callable(oracle):
             raise InputError(f"the oracle must be a function, not {type(oracle).__name__}")
@@ -83,6 +87,32 @@ class Relaxation:
         self.oracle, self.sense, self.integer_objective = oracle, sense, integer_objective
         self.name, self.keys = name, as_keys(aligned.keys("rows"), shape[0])
         self._axes = (self.keys or aligned.labels.get("rows"),)
+        self.penalty = read_penalty(penalty, shape, self._axes, name)
+
+    def family_limits(self) -> list[Stated]:
+        group = RowGroup(self.name, 0, self.lower.shape, self.keys)
+        return [Stated.of(group, self.lower, self.upper, self.penalty)]
+
+    def replace(
+        self, *, limits: Any = None, costs: Any = None, without: Any = None, penalties: Any = None
+    ) -> Self:
+        """As `Model.replace`. A row that is left out keeps its place, with a price of zero."""
+        if costs is not None:
+            raise InputError("a Relaxation's costs are inside its oracle; make one with another")
+        return self.family_replaced(revised(self.family_limits(), limits, penalties, without)[0])
+
+    def family_replaced(self, changes: Changes, *_: Any) -> Self:
+        twin = copy.copy(self)
+        for new in changes.values():
+            twin.lower, twin.upper = new.sides
+            twin.penalty = new.penalty if np.isfinite(new.penalty).any() else None
+            twin.given = _as_ints(twin.lower), _as_ints(twin.upper)
+        return twin
+
+
+def _as_ints(limits: Floats) -> Any:
+    """Where they are whole, as `bisection` needs them to compute exactly."""
+    return [int(each) if each.is_integer() else each for each in limits.tolist()]
 
 
 class RelaxationInstance(Instance):
@@ -91,7 +121,8 @@ class RelaxationInstance(Instance):
     def __init__(self, problem: Relaxation) -> None:
         self.problem, self.sign = problem, sign_of(problem.sense)
         self.lower, self.upper = problem.lower.copy(), problem.upper.copy()
-        self.integer_objective, self._settings = problem.integer_objective, self._present()
+        self.penalty, self._settings = problem.penalty, self._present()
+        self.integer_objective = problem.integer_objective and self.penalty is None
         self.groups = [RowGroup(problem.name, 0, self.lower.shape, problem.keys)]
         limits = np.array([self.lower, self.upper])
         self._whole_limits = (limits == np.rint(limits)).all(axis=0)
@@ -168,7 +199,8 @@ class RelaxationInstance(Instance):
 
     def admit(self, offer: Any) -> Solution | None:
         point = self._point(offer, "a heuristic")
-        if not self.satisfied(point.usage):
+        usage, paid = self.charged(point.usage)
+        if not self.satisfied(usage):
             return None
         kept = offer.solution.copy() if isinstance(offer.solution, np.ndarray) else offer.solution
-        return Solution(point.objective, kept, data=offer)
+        return Solution(point.objective + paid, kept, data=offer, usage=point.usage)

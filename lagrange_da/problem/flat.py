@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
@@ -27,6 +27,7 @@ from lagrange_da.problem.parts import Part, batched, by_kind
 from lagrange_da.problem.program import Program
 from lagrange_da.problem.rays import improving_ray
 from lagrange_da.problem.shards import Blocks, LocalShards
+from lagrange_da.problem.slack import Slack
 
 
 class FlatBlocks(NamedTuple):
@@ -50,6 +51,24 @@ class FlatBlocks(NamedTuple):
         ordered: Any = ([each[k] for k in order] for each in (oracles, copies, names))
         return FlatBlocks._make([order, *ordered, offsets[order]])
 
+    def domain(self) -> tuple[Floats, Floats, Flags]:
+        """Of a point, whose entries sum the copies."""
+        lower, upper, integer = map(
+            np.concatenate, zip(*(o.domain() for o in self.oracles), strict=True)
+        )
+        times = np.repeat(self.copies, [oracle.size for oracle in self.oracles])
+        return times * lower, times * upper, integer
+
+    def ending_in(self, slack: Slack) -> "FlatBlocks":
+        end = sum(oracle.size * n for oracle, n in zip(self.oracles, self.copies, strict=True))
+        return FlatBlocks(
+            [*self.order, len(self.order)],
+            [*self.oracles, slack.oracle],
+            [*self.copies, 1],
+            [*self.names, "the slack"],
+            np.append(self.offsets, end),
+        )
+
 
 class AsRead(NamedTuple):
     """An imported MIP in its own rows and sense. vector: from its values to the model's vector."""
@@ -68,6 +87,7 @@ class FlatInstance(Instance):
     model's vector, of `length` entries, has each copy apart, and the blocks in the user's order.
 
     cost, rows: over a point's entries. The cost and the constant are minimised.
+    slack: of the soft rows. The blocks, the cost and the rows are given without it.
     promised: the user says that every solution's objective is whole.
     aggregated: the program of the rounds and their points.
     program: that of the searches, in which each copy is a block of its own.
@@ -86,10 +106,16 @@ class FlatInstance(Instance):
         rows: Rows,
         *,
         constant: float = 0.0,
+        slack: Slack | None = None,
         promised: bool = False,
         threads: int = 1,
         executor: Any = None,
     ) -> None:
+        self.slack = slack
+        if slack is not None:
+            blocks, cost, rows = blocks.ending_in(slack), np.append(cost, slack.cost), slack.rows
+            promised = promised and is_whole(slack.cost) and bool(slack.oracle.integer.all())
+            self.penalty = slack.penalty
         _, self.oracles, self.copies, self.names, self.offsets = blocks
         self._starts: Any = np.cumsum([0] + [oracle.size for oracle in self.oracles])
         self.size, self.length = len(cost), int(np.diff(self._starts) @ self.copies)
@@ -121,7 +147,9 @@ class FlatInstance(Instance):
         return improving_ray(aggregated.parts, aggregated.cost, self.matrix, self.lower, self.upper)
 
     def _build(self) -> None:
-        aggregated = Program.of(self.oracles, self.copies, self._true_cost, self.matrix)
+        aggregated = self._softened(
+            Program.of(self.oracles, self.copies, self._true_cost, self.matrix)
+        )
         self._rows = RowTolerance(self.matrix, self.lower, self.upper, aggregated.integer)
         self.tolerance, self.ray = self._rows.most, self.find_ray(aggregated)
         kept = self.ray is None  # With a ray, all that is left to find is any solution.
@@ -129,6 +157,46 @@ class FlatInstance(Instance):
         self.aggregated = replace(
             aggregated, limits=limits, cost=kept * aggregated.cost, constant=kept * self._constant
         )
+
+    def _softened(self, program: Program) -> Program:
+        """The slack follows from the other variables, so no search fixes it or branches on it."""
+        if self.slack is None:
+            return program
+        own = np.arange(program.size) < program.size - self.slack.size
+        return replace(program, branchable=program.branchable & own, penalty=self.penalty)
+
+    def only_slack(self, program: Program) -> bool:
+        """Whether a program has no other variables left."""
+        hidden = self.slack.size if self.slack else 0
+        return not program.size or program.ranks[0] >= self.length - hidden
+
+    def visible(self, vector: Any) -> Any:
+        return vector if self.slack is None or vector is None else vector[: -self.slack.size]
+
+    def with_slack(self, vector: Floats) -> Floats:
+        """The model's vector, ending in just the slack that it needs."""
+        if self.slack is None:
+            return vector
+        own = vector[: self.length - self.slack.size]
+        point: Any = np.bincount(self.source[: len(own)], own, self.size)
+        return np.append(own, self.slack.needed(point))
+
+    def empty_block(self) -> str | None:
+        for oracle, name in zip(self.oracles, self.names, strict=True):
+            if oracle.solve(np.zeros(oracle.size), np.zeros(oracle.size))[0] == -math.inf:
+                return name
+        return None
+
+    def identity(self, solution: Solution) -> Hashable:
+        """Solutions differ in their integer variables, or in a block that can only be taken as it
+        answers; and not by the order of copies."""
+        aggregated, parts = self.aggregated, list[bytes]()
+        assert solution.x is not None
+        x = solution.x * (aggregated.branchable | ~aggregated.restrictable)[self.source] + 0.0
+        for k in (k for k, count in enumerate(self.copies) if count > 1):
+            parts += sorted(map(bytes, own := self.copies_in(x, k)))
+            own[:] = 0
+        return b"".join([x.tobytes(), *parts])
 
     def _judge_objective(self, promised: bool) -> None:
         """Whether objectives are whole, and how large one can be."""
@@ -230,7 +298,7 @@ class FlatInstance(Instance):
             aggregated.limits,
             aggregated.constant,
         )
-        return Program.of(self.oracles, self.copies, *flat, layout)
+        return self._softened(Program.of(self.oracles, self.copies, *flat, layout))
 
     @cached_property
     def _checkers(self) -> list[Part]:
@@ -242,6 +310,8 @@ class FlatInstance(Instance):
     def spread(self, point: Point) -> Floats:
         """A point as the model's vector, shared equally among copies."""
         x = point.dense(self.size)
+        if self.slack is not None:
+            x[-self.slack.size :] = self.slack.needed(x)
         return (x if self.size == self.length else x / self.times)[self.source]
 
     @cached_property
@@ -279,7 +349,7 @@ class FlatInstance(Instance):
             return [call.result() for call in calls]
 
     def shown(self, reply: Reply) -> Any:
-        return None if reply.point is None else self.spread(reply.point)
+        return None if reply.point is None else self.visible(self.spread(reply.point))
 
     def adopt(self, reply: Reply) -> Solution | None:
         return self.inspect(self.shown(reply))
@@ -301,8 +371,9 @@ class FlatInstance(Instance):
     def inspect(self, vector: Floats) -> Solution | None:
         """Check the model's vector against every row, every block and the model's own check."""
         program, (lower, upper, integer) = self.program, self._domain
+        vector = np.append(vector, np.zeros(self.length - len(vector))) if self.slack else vector
         near = np.where(integer, np.rint(vector), vector).clip(lower, upper)
-        vector = np.where(np.abs(vector - near) <= NEAR, near, vector) + 0.0
+        vector = self.with_slack(np.where(np.abs(vector - near) <= NEAR, near, vector) + 0.0)
         if not self.meets_rows(vector):
             return None
         index, x, payloads = np.flatnonzero(vector), program.select(vector), {}

@@ -20,17 +20,22 @@ def checked_run(
     gap: float,
     seed: int,
     threads: int | None,
+    solutions: int = 1,
 ) -> Run:
     """From the options of `solve`, for a run that began at this reading of `now()`."""
-    seconds = math.inf if time_limit is None else _not_negative(time_limit, "time_limit")
     usual = DEFAULT_ROUNDS if time_limit is None else math.inf
     return Run(
         gap=_not_negative(gap, "gap"),
         rounds=usual if max_rounds is None else whole_number(max_rounds, "max_rounds", 1),
-        deadline=began + seconds,
+        deadline=began + seconds_of(time_limit),
         seed=whole_number(seed, "seed"),
         threads=cores() if threads is None else whole_number(threads, "threads", 1),
+        solutions=whole_number(solutions, "solutions", 1),
     )
+
+
+def seconds_of(time_limit: float | None) -> float:
+    return math.inf if time_limit is None else _not_negative(time_limit, "time_limit")
 
 
 def _not_negative(value: Any, name: str) -> float:

@@ -22,6 +22,7 @@ from lagrange_da.problem.parts import Part, answer_all, batched, laid_out, table
 
 PASSES = 10  # of the blocks' and the rows' implications over each other
 ADDED = 2**30  # beyond the number of any relaxed row. Lazy rows have those up to twice this.
+ALL_HARD = np.zeros((2, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,7 @@ class Program:
     ranks: Ints  # the variables' numbers in the whole program, ascending
     layout: Ints  # for each variable of the whole program, its place in the model's vector
     fixed: tuple = ()  # a chain of (earlier link, ranks, values) for the nonzeros fixed so far
+    penalty: Floats | None = None  # as on the instance, by the rows' numbers
 
     @classmethod
     def of(
@@ -104,6 +106,14 @@ class Program:
     def mixed(self) -> bool:
         """Whether there are continuous variables, so that points need completing."""
         return not self.integer.all()
+
+    @cached_property
+    def reach(self) -> Floats:
+        """How far each row's price may go down, and up; no columns if no row is soft."""
+        if self.penalty is None:
+            return ALL_HARD
+        known = np.append(self.penalty, [[np.inf], [np.inf]], axis=1)
+        return np.ascontiguousarray(known[:, np.minimum(self.rows, self.penalty.shape[1])])
 
     @cached_property
     def table(self) -> Ints:
@@ -247,7 +257,7 @@ class Program:
             self.cost[free], self._constant_with(settled, values), Columns(*arrays),
             limits, low[free], high[free], self.integer[free], self.branchable[free],
             self.group[free], laid_out(oracles), self.rows[kept], self.ranks[free], self.layout,
-            (self.fixed, self.ranks[settled], values),
+            (self.fixed, self.ranks[settled], values), self.penalty,
         )  # fmt: skip
 
     def _constant_with(self, settled: Ints, values: Floats) -> float:

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Self, TextIO
 
+from lagrange_da.core.text import number, percent, printable
 from lagrange_da.report.run_data import Record
-from lagrange_da.report.text import number, percent, printable
 
 COLUMNS = "{:>8} {:>8} {:>16} {:>16} {:>11}  {}"
 

@@ -19,6 +19,8 @@ class Result(RunData):
     rounds: calls of the oracles on the whole problem. nodes: restricted problems priced.
     seconds: of the solve, without reading or compiling. history: a `Record` per round.
     dual_converged: whether `root_bound` is proved to be the best that any prices give.
+    cause: of an infeasible run: the leading rows of its proof, or the block that has no solution.
+    others: with `solutions=k`, the next best distinct solutions as results, the best first.
     notes: what the log said about this run.
     rule: the name of the rule that moved the prices; for the default, "bundle" or "restarted".
     direction: of an unbounded problem: `solution` plus any whole multiple of it is a solution too.
@@ -35,7 +37,9 @@ class Result(RunData):
         return solution_table(self, loaded=not has_vector(self))
 
     def price_table(self) -> Any:
-        """A DataFrame of the relaxed `rows`, each one's `key`, `multiplier` and `shadow_price`."""
+        """A DataFrame of the relaxed `rows`, each one's `key`, `multiplier` and `shadow_price`; its
+        `usage` in the best solution, its `lower` and `upper` limit, and the `slack` to the nearer.
+        With soft rows, `missed` says by how much each is, and its slack is then negative."""
         from lagrange_da.report.frames import price_table
 
         return price_table(self)

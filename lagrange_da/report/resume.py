@@ -13,24 +13,30 @@ from lagrange_da.core.labels import Labels, Role, arranged, is_labelled, split, 
 from lagrange_da.core.points import Solution
 from lagrange_da.core.rows import RowGroup, RowValues, count_of
 from lagrange_da.core.rule import MAX_PRICE
+from lagrange_da.core.text import number
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.layout import Layout
+from lagrange_da.model.revision import stated_objective
 from lagrange_da.problem.instance import Instance
 from lagrange_da.report.plain import plain_key, plain_keys
 from lagrange_da.report.result import Result
 from lagrange_da.report.run_data import vector_layout
-from lagrange_da.report.text import number
 
 DROPPED = "Start: the earlier solution is dropped"
+BROKEN = "Start: the earlier solution no longer holds"
 
 
 class Start(NamedTuple):
-    """What a run begins with. dropped: there was a solution, which it cannot use."""
+    """What a run begins with.
+
+    dropped: there was a solution, which does not hold. broken: that one, if it has the right form.
+    """
 
     prices: Floats | None
     solution: Solution | None = None
     notes: Sequence[str] = ()
     dropped: bool = False
+    broken: Any = None
 
 
 def matched(old: RowValues, groups: Sequence[RowGroup], size: int) -> tuple[Floats, int]:
@@ -115,7 +121,7 @@ def in_row_order(prices: Any, groups: Sequence[RowGroup]) -> Any:
 def rechecked(problem: Instance, shown: Any) -> Solution:
     """A solution with today's objective, or an `InputError` that says why it is none."""
     try:
-        problem.model.check(shown)
+        stated_objective(problem.model, shown)
         solution = problem.admit(shown)
     except (TypeError, ValueError, LookupError, OverflowError) as error:  # It may have any form.
         raise InputError(str(error)) from None
@@ -137,7 +143,7 @@ def _without_generated(prices: Any, problem: Instance) -> Any:
 
 def resume(problem: Instance, start: Any) -> Start:
     """From `solve`'s `start`: prices and a checked solution, where it has any, and notes."""
-    groups, size, solution = problem.declared, count_of(problem.declared), None
+    groups, size, solution, broken = problem.declared, count_of(problem.declared), None, None
     if isinstance(start, str | PathLike):
         start = Result.load(start)
     if not isinstance(start, Result):
@@ -160,6 +166,18 @@ def resume(problem: Instance, start: Any) -> Start:
             objective = number(problem.sign * solution.objective)
             notes.append(f"Start: the earlier solution holds, with objective {objective}.")
         except InputError as error:
-            notes.append(f"{DROPPED}: {error}")
+            broken = _to_mend(problem, earlier_solution(start, problem))
+            notes.append(f"{DROPPED if broken is None else BROKEN}: {error}")
     dropped = start.solution is not None and solution is None
-    return Start(prices.clip(-MAX_PRICE, MAX_PRICE) if count else None, solution, notes, dropped)
+    kept = prices.clip(-MAX_PRICE, MAX_PRICE) if count else None
+    return Start(kept, solution, notes, dropped, broken)
+
+
+def _to_mend(problem: Instance, shown: Any) -> Any:
+    """The model's vector or, without blocks, the solution itself; None if it has another form."""
+    if not isinstance(problem, ModelInstance):
+        return shown
+    try:
+        return floats(problem.model.encode(shown), "the solution", (problem.model.size,))
+    except (TypeError, ValueError, LookupError, OverflowError, RecursionError):
+        return None

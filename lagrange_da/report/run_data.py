@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,10 +12,14 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import entry_keys, padded
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import RowValues
+from lagrange_da.core.text import printable
 from lagrange_da.dual.verdicts import relative_gap
 from lagrange_da.model.block import Block
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.layout import Layout
+from lagrange_da.report.rows import Use
+
+Kind = TypeVar("Kind", bound="RunData")
 
 
 class Record(NamedTuple):
@@ -74,6 +78,9 @@ class RunData:
     repeatable: bool = False  # it had no time limit
     rule: str | None = None
     generated: Rows | None = None
+    cause: str | None = None
+    others: list[Any] = field(default_factory=list)
+    use: Use | None = None  # of the rows; a run that was saved without it has none
     dropped_start = False  # `start` had a solution that this run could not use
 
     @property
@@ -95,6 +102,23 @@ class RunData:
     def shadow_prices(self) -> RowValues:
         """Per row, the change in the objective per unit of its right-hand side, by the dual."""
         return RowValues(-sign_of(self.sense) * self.multipliers + 0.0, self.multipliers.groups)
+
+    @property
+    def usage(self) -> RowValues | None:
+        """Per row, its expression's value in the best solution; indexed like the multipliers."""
+        if self.use is None or self.objective is None:
+            return None
+        return RowValues(self.use.usage, self.multipliers.groups)
+
+    @property
+    def missed(self) -> RowValues | None:
+        """Per row, by how much the best solution misses its limits. Only a soft row's is not 0."""
+        if self.objective is None:
+            return None
+        missed = self.use.missed if self.use else None
+        return RowValues(
+            0 * np.abs(self.multipliers) if missed is None else missed, self.multipliers.groups
+        )
 
     def _vector(self) -> Floats:
         if self._x is None:
@@ -146,8 +170,16 @@ class RunData:
         )
         return (
             f"Result({self.status}, stop={self.stop}, {numbers}{', ' * bool(numbers)}"
-            f"rounds={self.rounds}, seconds={self.seconds:.3g})"
+            f"rounds={self.rounds}, seconds={self.seconds:.3g}"
+            + (f"; {printable(self.cause)})" if self.cause else ")")
         )
+
+
+def as_other(best: Kind, **own: Any) -> Kind:
+    """The result of one of a run's `others`, from the fields that are its own."""
+    tied = best.status == "optimal" and own["objective"] == best.objective
+    status = "optimal" if tied else "feasible"
+    return replace(best, status=status, others=[], stated_gap=None, direction=None, **own)
 
 
 def vector_layout(result: RunData) -> Layout | None:

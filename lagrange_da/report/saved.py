@@ -5,12 +5,12 @@ import math
 import sys
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import MAX_ROWS
+from lagrange_da.core.arrays import MAX_ROWS, Floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Labels
 from lagrange_da.core.oracle import Rows
@@ -18,24 +18,21 @@ from lagrange_da.core.rows import RowGroup, RowValues
 from lagrange_da.formats.numbers import read_bytes
 from lagrange_da.model.layout import Form, Layout
 from lagrange_da.report.plain import loaded_key, plain_keys, plain_scalar, plain_solution
-from lagrange_da.report.run_data import Record, RunData, finite, vector_layout
+from lagrange_da.report.rows import Use
+from lagrange_da.report.run_data import Kind, Record, RunData, as_other, finite, vector_layout
 
 FORMAT = 2  # which adds "generated"; a run without such rows is written in format 1
 SAMPLES = 100  # of each of three kinds, from a longer history
 MAX_AXES = 32  # of a group of rows
 STATUSES = ("optimal", "feasible", "infeasible", "unbounded", "unknown")
-Kind = TypeVar("Kind", bound=RunData)
 
 
 def to_dict(result: RunData) -> dict[str, Any]:
     """See `Result.to_dict`."""
     names = "status stop sense objective bound root_bound gap rounds nodes seconds dual_converged"
     notes = [*map(str, result.notes)]
-    try:
-        solution = plain_solution(result.solution)
-    except (ValueError, RecursionError) as error:
-        solution = None
-        notes.append(f"The solution was left out, since JSON cannot hold it: {error}")
+    own = _plain_answer(result, notes)
+    others = [{"objective": each.objective, **_plain_answer(each, [])} for each in result.others]
     history = _thinned(result.history)
     # Two runs that can be repeated differ only in `seconds` and in those of the history.
     untimed: dict[str, Any] = {"seconds": None} if result.repeatable else {}
@@ -45,8 +42,14 @@ def to_dict(result: RunData) -> dict[str, Any]:
         "rule": result.rule,
         "root_exact": bool(result.root_exact),
         "multipliers": result.multipliers.tolist(),
-        "solution": solution,
-        "solution_is_array": solution is not None and isinstance(result.solution, np.ndarray),
+        **own,
+        **(
+            {}
+            if result.use is None
+            else {"lower": _numbers(result.use.lower), "upper": _numbers(result.use.upper)}
+        ),
+        **({"others": others} if others else {}),
+        **({"cause": result.cause} if result.cause else {}),
         **({} if result.direction is None else {"direction": plain_solution(result.direction)}),
         **_plain_blocks(result),
         "notes": notes,
@@ -58,6 +61,25 @@ def to_dict(result: RunData) -> dict[str, Any]:
         **({} if result.generated is None else {"generated": _plain_rows(result.generated)}),
         "history": [[int(record.round), *map(finite, record[1:])] for record in history],
     }
+
+
+def _plain_answer(result: RunData, notes: list[str]) -> dict[str, Any]:
+    """The fields that each of the `others` has of its own."""
+    try:
+        solution = plain_solution(result.solution)
+    except (ValueError, RecursionError) as error:
+        solution = None
+        notes.append(f"The solution was left out, since JSON cannot hold it: {error}")
+    array = solution is not None and isinstance(result.solution, np.ndarray)
+    fields = {"solution": solution, "solution_is_array": array}
+    if (use := result.use) is not None and result.objective is not None:
+        fields["usage"] = _numbers(use.usage)
+        fields |= {} if use.missed is None else {"missed": _numbers(use.missed)}
+    return fields
+
+
+def _numbers(values: Floats) -> list[float | None]:
+    return np.where(np.isfinite(values), values + 0.0, None).tolist()  # type: ignore[call-overload]
 
 
 def _plain_blocks(result: RunData) -> dict[str, Any]:
@@ -193,6 +215,30 @@ def _generated(given: Any, most: int) -> Rows:
     raise ValueError("'generated' must hold a size, and limits, columns and values for each row")
 
 
+def _other(given: Any) -> bool:
+    return isinstance(given, dict) and _number(given.get("objective")) and "solution" in given
+
+
+def _answer(run: dict[str, Any], own: dict[str, Any], rows: int) -> dict[str, Any]:
+    """The inverse of `_plain_answer`."""
+
+    def per_row(fields: dict[str, Any], name: str, missing: float) -> Floats:
+        given = fields.get(name, [None] * rows)
+        if not _each(_optional)(given) or len(given) != rows:
+            raise ValueError(f"{name!r} must have a number or null for each multiplier")
+        values = np.array(given, float)
+        return np.where(np.isnan(values), missing, values)
+
+    solution, use = own["solution"], None
+    if own.get("solution_is_array") is True and solution is not None:
+        solution = np.array(solution)
+    if "lower" in run:
+        sides = per_row(run, "lower", -np.inf), per_row(run, "upper", np.inf)
+        missed = per_row(own, "missed", 0.0) if "missed" in own else None
+        use = Use(*sides, per_row(own, "usage", np.nan), missed)
+    return {"solution": solution, "use": use}
+
+
 def _result(run: dict[str, Any], kind: type[Kind]) -> Kind:
     def field(name: str, fits: Callable[[Any], bool], wanted: str, *default: Any) -> Any:
         if name not in run and not default:
@@ -213,15 +259,15 @@ def _result(run: dict[str, Any], kind: type[Kind]) -> Kind:
         size += math.prod(group["shape"])
     if "rows" in run and size != len(prices):
         raise ValueError(f"it has {size} rows but {len(prices)} multipliers")
-    solution = field("solution", lambda _: True, "anything")
-    if flag("solution_is_array", False) and solution is not None:
-        solution = np.array(solution)
+    field("solution", lambda _: True, "anything")
+    flag("solution_is_array", False)
+    others = field("others", _each(_other), "a list of objectives and solutions", [])
     blocks = field("blocks", _each(_block), "a list of names, copies, shapes and labels", [])
     direction = field(
         "direction", lambda d: isinstance(d, dict) or _each(_number)(d), "numbers", None
     )
     history = field("history", _each(_record), "a list of rounds with six numbers each", [])
-    return kind(
+    result = kind(
         status=status,
         stop=field("stop", lambda value: isinstance(value, str | None), "a text or null"),
         sense=field("sense", ("min", "max").__contains__, "min or max"),
@@ -232,7 +278,7 @@ def _result(run: dict[str, Any], kind: type[Kind]) -> Kind:
         nodes=field("nodes", _count, "a whole number"),
         seconds=field("seconds", _number, "a number"),
         multipliers=RowValues(prices, groups),
-        solution=solution,
+        **_answer(run, run, len(prices)),
         _layout=Layout.of([*map(_form, blocks)]),
         history=[Record(*row) for row in history],
         dual_converged=flag("dual_converged", False),
@@ -243,4 +289,10 @@ def _result(run: dict[str, Any], kind: type[Kind]) -> Kind:
         root_exact=flag("root_exact", True),
         stated_gap=field("gap", _optional, "a finite number or null", None),
         generated=_generated(run["generated"], len(prices)) if "generated" in run else None,
+        cause=field("cause", lambda value: isinstance(value, str), "a text", None),
     )
+    result.others = [
+        as_other(result, objective=float(each["objective"]), **_answer(run, each, len(prices)))
+        for each in others
+    ]
+    return result

@@ -57,7 +57,8 @@ class State:
 
     def average(self, expression: Expression | None = None) -> Any:
         """As `Result.average`, for the rounds so far."""
-        mean = self._dual.problem.spread(self._dual.average())
+        problem = self._dual.problem
+        mean = problem.visible(problem.spread(self._dual.average()))
         if mean is None:
             raise InputError("there is no average: the oracle's solutions are not numpy arrays")
         return mean if expression is None else self._layout.evaluate(expression, mean)

@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from lagrange_da.core.rows import RowValues
-from lagrange_da.mip.decomposed import listed
+from lagrange_da.core.text import listed, number, one_line, percent
+from lagrange_da.report.rows import row_label
 from lagrange_da.report.run_data import RunData
-from lagrange_da.report.text import number, percent, printable
 
 ROWS_SHOWN = 12
 CHOSEN_SHOWN = 20
@@ -19,7 +21,23 @@ def headline(result: RunData) -> list[tuple[str, str]]:
         ("bound", f"{number(result.bound)} (from the prices alone: {number(result.root_bound)})"),
         ("gap", percent(result.gap)),
         ("effort", f"{result.rounds:,} rounds, {result.nodes:,} nodes, {result.seconds:.2f} s"),
+        *[("cause", one_line(result.cause))] * bool(result.cause),
+        *_missed(result),
+        *[("others", ", ".join(number(r.objective) for r in result.others[:ROWS_SHOWN]))]
+        * bool(result.others),
     ]
+
+
+def _missed(result: RunData) -> list[tuple[str, str]]:
+    if result.use is None or (missed := result.use.missed) is None:
+        return []
+    rows = np.argsort(-missed, kind="stable")[: np.count_nonzero(missed)]
+    named = [
+        f"{one_line(row_label(result.multipliers, i))} by {number(missed[i], 6)}"
+        for i in rows[:ROWS_SHOWN]
+    ]
+    named += [f"and {len(rows) - ROWS_SHOWN:,} more"] * (len(rows) > ROWS_SHOWN)
+    return [("missed", ", ".join(named) or "no row")]
 
 
 def summary(result: RunData, chosen: tuple[int, list[str]] | None = None) -> str:
@@ -27,7 +45,7 @@ def summary(result: RunData, chosen: tuple[int, list[str]] | None = None) -> str
     `chosen`."""
     text = [f"{name:<10} {value}" for name, value in headline(result)]
     if isinstance(result.direction, dict):
-        steps = [f"{_one_line(name)} {step:+.6g}" for name, step in result.direction.items()]
+        steps = [f"{one_line(name)} {step:+.6g}" for name, step in result.direction.items()]
         more = ", ..." * (len(steps) > CHOSEN_SHOWN)
         text.append(f"{'direction':<10} {', '.join(steps[:CHOSEN_SHOWN])}{more}")
     prices = result.multipliers
@@ -35,7 +53,7 @@ def summary(result: RunData, chosen: tuple[int, list[str]] | None = None) -> str
         if len(prices) <= ROWS_SHOWN:
             text.append("one more unit of each limit changes the bound by about:")
             for label, shadow in zip(_labels(prices), result.shadow_prices, strict=True):
-                text.append(f"  {_one_line(label):<24} {shadow:+.6g}")
+                text.append(f"  {one_line(label):<24} {shadow:+.6g}")
         else:
             text.append(
                 f"{len(prices):,} multipliers from {prices.min():.6g} to {prices.max():.6g}; "
@@ -51,7 +69,7 @@ def summary(result: RunData, chosen: tuple[int, list[str]] | None = None) -> str
         count, names = chosen
         text.append(f"{label:<10} {count:,} {noun}{'s' * (count != 1)}")
         if count <= CHOSEN_SHOWN:
-            text += [f"  {_one_line(name)}" for name in names]
+            text += [f"  {one_line(name)}" for name in names]
         else:
             text[-1] += "; --output writes them"
     return "\n".join(text)
@@ -64,7 +82,7 @@ def response(answer: Any) -> str:
         return f"{text[0]}\n{len(answer.usage):,} rows; --json lists their usage"
     pairs = zip(_labels(answer.usage), answer.usage, strict=True)
     text += ["usage, which may pass the limits:"] * bool(len(answer.usage))
-    return "\n".join(text + [f"  {_one_line(label):<24} {number(used)}" for label, used in pairs])
+    return "\n".join(text + [f"  {one_line(label):<24} {number(used)}" for label, used in pairs])
 
 
 def decompositions(table: Any) -> str:
@@ -74,7 +92,7 @@ def decompositions(table: Any) -> str:
         shared = f", {row.linking_variables:,} linking variables" * (row.linking_variables > 0)
         bounds = (number(each if math.isfinite(each) else None) for each in row[-2:])
         text += [
-            f"{k}. relax {_one_line(listed(row.relax)) or 'nothing'} ({row.rows:,} rows{shared})",
+            f"{k}. relax {one_line(listed(row.relax)) or 'nothing'} ({row.rows:,} rows{shared})",
             f"   blocks  {row.oracles}",
             f"   round   {1000 * row.seconds_a_round:,.2f} ms",
             "   bound   {} after {rounds:,} rounds; the LP's is {}".format(
@@ -84,19 +102,5 @@ def decompositions(table: Any) -> str:
     return "\n".join([*text, table.attrs["advice"]])
 
 
-def row_label(values: RowValues, row: int) -> str:
-    group = next((each for each in values.groups if row < each.span.stop), None)
-    if group is None:
-        return f"row {row}"
-    if group.keys and group.name in ("limits", "linking"):
-        key = group.keys[row - group.start]
-        return ": ".join(map(str, key)) if isinstance(key, tuple) else str(key)
-    return group.label(row - group.start)
-
-
 def _labels(values: RowValues) -> list[str]:
     return [row_label(values, row) for row in range(len(values))]
-
-
-def _one_line(name: object) -> str:
-    return " ".join(printable(name).splitlines())

@@ -15,6 +15,7 @@ from lagrange_da.core.arrays import Floats, sign_of
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE
+from lagrange_da.core.text import number, printable
 from lagrange_da.core.tolerance import FIT, GAIN, MEET, RESIDUE, rounding
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.scrutiny import probe, try_claims
@@ -26,7 +27,6 @@ from lagrange_da.problem.instance import Instance
 from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.report.result import Result
 from lagrange_da.report.resume import earlier_solution, matched, rechecked
-from lagrange_da.report.text import number, printable
 
 OK, FAILED, OPEN = "ok", "FAILED", "not rechecked"
 SAME = MEET / 100  # the relative distance within which a call reproduces a bound
@@ -42,8 +42,8 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True)
 class Verification:
-    """`checks` by name: "claims", "solution", "root_bound" and "bound", and "generated" if the
-    run has such rows. Print it to read them."""
+    """`checks` by name: "claims", "solution", "root_bound" and "bound"; and "others" and
+    "generated" if the run has those. Print it to read them."""
 
     checks: dict[str, Check]
 
@@ -79,6 +79,7 @@ def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) ->
         try:
             root, dual = _root_bound(priced, result, beyond)
             solution, objective = _solution(priced, result)
+            others = [_solution(priced, each)[0] for each in result.others]
             if dual is not None and (result.bound is not None or result.status == "infeasible"):
                 priced.relied_on = result.nodes > 0
                 probe(dual)
@@ -90,6 +91,11 @@ def verify(problem: Model | Relaxation, result: Result | str | PathLike[str]) ->
     endless = priced.ray is not None and objective < math.inf
     bound = _bound(result, dual, -math.inf if endless else objective, beyond)
     checks = {"claims": claims, "solution": solution, "root_bound": root, "bound": bound}
+    if others:
+        listed = Check(
+            OK, f"{len(others):,} are feasible; that they are the next best is not rechecked"
+        )
+        checks["others"] = next((each for each in others if each.outcome != OK), listed)
     if result.generated is not None:
         count = len(result.generated.lower)
         trust = f"the bounds rest on {count:,} generated rows, whose validity is taken on trust"

@@ -144,7 +144,7 @@ class Search:
         node = ascend(program, parent.prices_for(program), radius, rounds, cutoff)
         self.credit.nodes += 1
         self.instance.hold_to_promise(node.objectives[0], settled=True)
-        if node.found is not None and node.objectives[1] < self.bounds.objective:
+        if node.found is not None and node.objectives[1] < self.bounds.wanted:
             self.offer_point(program, node.found)
         return node
 
@@ -152,7 +152,7 @@ class Search:
         """Have values of a program's variables checked. False if they are better than the
         incumbent, but no solution."""
         linear = self.instance.linear and self.instance.ray is None
-        if linear and (value := program.constant + dot(program.cost, x)) >= self.bounds.objective:
+        if linear and (value := program.constant + dot(program.cost, x)) >= self.bounds.wanted:
             error = rounding(dot(np.abs(program.cost), np.abs(x)))
             if value - error >= self.bounds.cutoff:
                 return True
@@ -192,7 +192,8 @@ class Search:
         return self._solve_leaf(program, near, None)
 
     def _solve_leaf(self, program: Program, near: Node | None, base: Floats | None) -> float:
-        if program.size:
+        problem = self.instance
+        if not problem.only_slack(program):
             completer = self._completer
             if (bound := completer.written(program, self.offer_point)) is not None:
                 return bound
@@ -204,10 +205,12 @@ class Search:
                 return node.bound
             base = node.x if base is None else base
             return completer.mixed(node, base, self.offer_point, self.bounds.cutoff)
-        if self.offer_point(program, np.zeros(0)):
+        if self.offer_point(program, nothing := np.zeros(program.size)):
             return math.inf  # It is no better than the incumbent, now.
         # Only a user's oracle can refuse a point for no better reason than having no answer.
-        refuted = self.instance.trusted or not self.instance.meets_rows(program.lift(np.zeros(0)))
+        refuted = problem.trusted or not problem.meets_rows(
+            problem.with_slack(program.lift(nothing))
+        )
         empty = refuted or program.evaluate(0.0).shortfall == -math.inf
         return math.inf if empty else -math.inf
 

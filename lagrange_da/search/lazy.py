@@ -3,12 +3,14 @@
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
+from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.node import Node
+from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import PriceSnapshot, Search
@@ -76,6 +78,15 @@ def for_the_pool(snapshot: PriceSnapshot, problem: LazyInstance) -> PriceSnapsho
     prices = np.zeros(eager + len(problem.pool))
     prices[np.append(np.arange(eager), eager + problem.priced)] = snapshot.prices
     return snapshot._replace(prices=prices)
+
+
+def search_on(dual: Dual, seed: int) -> Search:
+    """A search outside the scheduler, at a run's best prices and with its present rows."""
+    problem, snapshot = dual.problem, PriceSnapshot(dual.rounds, dual.best_prices, dual.average())
+    problem.relied_on = True
+    if isinstance(problem, LazyInstance):
+        return LazySearch(problem.frozen(), for_the_pool(snapshot, problem), seed)
+    return Search(cast(FlatInstance, problem), snapshot, seed)
 
 
 class LazyScheduler(Scheduler):

@@ -85,7 +85,7 @@ def test_output_without_a_table_or_a_solution(run):
         (f"{ROUTE} --sense max", "minimised"),
         (f"{ROUTE} --limit tim=1", "no column 'tim'; there are: 'From'"),
         (f"{ROUTE} --limit time", "COLUMN=VALUE"),
-        (f"{ROUTE} --limit time>=1", "COLUMN=VALUE"),
+        ("gap jobs.csv --limit load>=1", "COLUMN=VALUE"),
         (f"{ROUTE} --limit time=1,500", "ambiguous"),
         (f"{ROUTE} --limit time=1 --limit TIME=2", "two limits"),
         ("assignment items.csv", "its columns are: 'name'"),
@@ -188,3 +188,22 @@ def test_a_failing_output_loses_no_other(run):
 def test_generators_have_the_defaults_of_the_command(run, family):
     FAMILIES[family].generate().write("made.txt")
     assert run(family, "generate")[1] == Path("made.txt").read_bytes().decode()
+
+
+def test_an_infeasible_table_names_its_cause_and_can_be_softened(run):
+    words = "knapsack items.csv --limit kg>=11 --limit profit=9"
+    assert "the prices prove it, led by" in (out := run(words)[1]) and "kg" in out
+    assert run(words, "conflict")[1].split() == ["irreducible", "limits", "kg", "limits", "profit"]
+    code, out, _ = run(f"{words} --soft k*=2 --solutions 2 --save run.json")
+    assert not code and "-3 (max)" in out and "kg by 5" in out and "others     -7" in out
+    assert not run(f"{words} run.json --soft kg=2", "verify")[0]
+    assert run(f"{words} run.json", "verify")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [("kg", "PATTERN=PENALTY"), ("kg=x", "PATTERN"), ("kg=-1", "at least 0"), ("lb=1", "'kg'")],
+)
+def test_a_wrong_soft_flag_is_refused(run, flag, message):
+    code, _, err = run(f"knapsack items.csv --limit kg=9 --soft {flag}")
+    assert code == 2 and message in err

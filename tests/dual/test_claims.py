@@ -9,7 +9,7 @@ import pytest
 from helpers import packings
 
 import lagrange_da as ld
-from lagrange_da.dual import loop
+from lagrange_da.dual import loop, scrutiny
 from lagrange_da.oracles import diagnosis
 
 
@@ -17,7 +17,7 @@ from lagrange_da.oracles import diagnosis
 def ticks(monkeypatch):
     """The trials' clock, which stands still unless a test makes it run."""
     clock = {"now": lambda: 0.0}
-    for module in (loop, diagnosis):
+    for module in (loop, scrutiny, diagnosis):
         monkeypatch.setattr(module, "now", lambda: clock["now"]())
     return clock
 

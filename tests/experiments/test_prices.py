@@ -39,8 +39,9 @@ def test_a_family_is_swept_beyond_its_own_limit_and_left_as_it_was(tmp_path):
     table = ld.frontier(problem, "kg", limits, plot=tmp_path / "f.png")
     fits = [([most, 5] >= POINTS @ WEIGHT.T).all(axis=1) for most in limits]
     wanted = [(POINTS @ PROFIT)[each].max() if each.any() else np.nan for each in fits]
-    assert list(table) == ["limit", "objective", "bound", "price"]
-    np.testing.assert_allclose(table.to_numpy()[:, :3].T, [limits, wanted, wanted])
+    assert list(table) == ["limit", "objective", "bound", "price", "status"]
+    assert table.status.tolist() == ["optimal", "infeasible", *["optimal"] * 3]
+    np.testing.assert_allclose(table.iloc[:, :3].T, [limits, wanted, wanted])
     assert table.price[2] >= table.price[3] >= table.price[0] >= 0
     assert ld.solve(problem).objective == 11 and (tmp_path / "f.png").exists()
 

@@ -307,7 +307,7 @@ def test_the_data_cannot_change_under_the_problem():
     problem.count = 2
     with pytest.raises(ld.InputError, match="changed"):
         ld.solve(problem, threads=1)
-    with pytest.raises(ld.InputError, match="no place for `count`"):
+    with pytest.raises(ld.InputError, match="changed"):
         problem.write("a.txt")
 
 

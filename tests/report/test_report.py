@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import lagrange_da as ld
+from lagrange_da.core.text import percent
 from lagrange_da.report.plots import plot_run
 from lagrange_da.report.progress import Progress
 from lagrange_da.report.run_data import Record
 from lagrange_da.report.summary import summary
-from lagrange_da.report.text import percent
 
 HISTORY = [
     Record(1, 0.0, 50, 50, None, 3),

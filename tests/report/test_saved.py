@@ -117,7 +117,7 @@ def test_the_old_solution_is_rechecked():
     cheaper = ld.solve(GeneralizedAssignment(old.cost - 1, old.load, old.capacity), **options)
     assert cheaper.bound <= cheaper.objective == run.objective - 30
     tighter = ld.solve(GeneralizedAssignment(old.cost, old.load, old.capacity - 30), **options)
-    assert tighter.objective is None and "dropped: agent" in tighter.notes[-1]
+    assert tighter.objective is None and "no longer holds: agent" in tighter.notes[-1]
 
 
 def test_false_claims_fail():

@@ -89,10 +89,20 @@ def hold_to_the_truth(seed, folder):
 
 @pytest.mark.parametrize("chunk", range(CHUNKS))
 def test_every_run_ends_at_the_truth(chunk, tmp_path):
-    for seed in sorted({*range(-MODELS // 2, MODELS // 2), *AWKWARD, *AWKWARD_SEARCHES, *EXTREME}):
+    usual = *range(-MODELS // 2, MODELS // 2), *(random_models.SOFT + k for k in range(MODELS // 4))
+    for seed in sorted({*usual, *AWKWARD, *AWKWARD_SEARCHES, *EXTREME}):
         if seed % CHUNKS == chunk:
             try:
                 hold_to_the_truth(seed, tmp_path)
             except Exception as error:
                 error.add_note(f"The seed is {seed}.")
                 raise
+
+
+@pytest.mark.parametrize("seed", EXTREME[:3])
+def test_lazy_rows_get_the_same_room_as_others(seed, tmp_path, monkeypatch):
+    relax = ld.Model.relax
+    monkeypatch.setattr(
+        ld.Model, "relax", lambda *given, lazy=False, **named: relax(*given, lazy=True, **named)
+    )
+    hold_to_the_truth(seed, tmp_path)

@@ -122,6 +122,21 @@ def _rows(
     return Limits(lower, upper, keys if labels is not None or lines else None), layout
 
 
+def with_values(data: InMemory, value: Any, sign: int) -> InMemory:
+    """The same units and uses, with another value for each entry."""
+    start, use, group, layout, optional = data.units.start, *data.units[2:6]
+    for entry in np.flatnonzero(value == -sign * np.inf)[:1]:
+        raise InputError(
+            f"costs[{entry}] is {value[entry]}; only {sign * np.inf} forbids an option"
+        )
+    allowed = np.add.reduceat(np.isfinite(value), start[:-1])
+    for unit in np.flatnonzero(allowed == 0)[: 0 if optional else 1]:
+        raise InputError(f"unit {unit} has no option; allow that with optional=True")
+    return InMemory(
+        as_units(start, value, use, group, layout, optional), int(np.diff(start).max()), data.rows
+    )
+
+
 def _refuse_odd(value: Any, use: Any, optional: bool, sign: int) -> None:
     """Only a value may be infinite, which forbids its option."""
     forbidden = value == sign * np.inf

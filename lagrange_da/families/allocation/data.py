@@ -79,7 +79,7 @@ class InMemory:
     """A solution is each unit's option."""
 
     def __init__(self, units: Units, widest: int, rows: int) -> None:
-        self.units, self._rows, count = units, rows, len(units.start) - 1
+        self.units, self.rows, count = units, rows, len(units.start) - 1
         cuts = np.linspace(0, count, 2 * math.ceil(count / SHARD / 2) + 1).astype(int).tolist()
         cuts = cuts if count > SHARD / 8 else [0, count]
         self._shards = [Shard(units, a, b, widest) for a, b in zip(cuts, cuts[1:], strict=False)]
@@ -92,7 +92,7 @@ class InMemory:
         return Survey.of(map(surveyed, self._shards)) != self.survey
 
     def __reduce__(self) -> tuple:
-        return _restored, (self.units[:6], self._shards[0].widest, self._rows)
+        return _restored, (self.units[:6], self._shards[0].widest, self.rows)
 
     @contextmanager
     def opened(self, threads: int, executor: Any = None) -> Iterator["InMemory"]:
@@ -149,7 +149,7 @@ class InMemory:
 
     def totals(self, solution: Any) -> Totals:
         pick = self.options(solution)
-        each = self._map(lambda s: added_up(s, pick[s.first : s.end], self._rows), self._shards)
+        each = self._map(lambda s: added_up(s, pick[s.first : s.end], self.rows), self._shards)
         return Totals.of(list(each))
 
 

@@ -11,10 +11,12 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints, floats
 from lagrange_da.core.errors import InputError, unknown
+from lagrange_da.core.rows import RowGroup
 from lagrange_da.core.tolerance import allowance, size_of
 from lagrange_da.families.allocation.sweep import Totals
 from lagrange_da.formats.names import as_name, fold
 from lagrange_da.formats.tables import Table, named_as_table
+from lagrange_da.model.stated import Stated
 
 COUNT = "count"  # stands for a column of ones, unless the table has one of this name
 SIDES = {"": (1,), "<=": (1,), ">=": (0,), "==": (0, 1)}  # 0 is the lower, and 1 the upper
@@ -36,6 +38,15 @@ class Limits:
     def broken(self, totals: Totals) -> Ints:
         excess = np.maximum(totals.usage - self.upper, self.lower - totals.usage)
         return np.flatnonzero(excess > self.tolerance(totals.size))
+
+    def stated(self) -> Stated:
+        group, ratios = (
+            RowGroup("limits", 0, self.lower.shape, self.keys),
+            np.zeros(len(self.lower), bool),
+        )
+        ratios[[*self.ratios]] = True
+        why = "is a ratio: build the problem anew for each"
+        return Stated.of(group, self.lower, self.upper)._replace(locked=ratios, why=why)
 
     def text(self, row: int) -> str:
         """A row and its limits, for messages."""

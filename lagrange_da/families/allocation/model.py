@@ -4,21 +4,22 @@ import copy
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import Any, Self, TextIO
+from typing import Any, Self, TextIO, cast
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import Flags, Floats, Ints, sign_of, whole_number, within_limit
+from lagrange_da.core.arrays import Floats, Ints, sign_of, whole_number, within_limit
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Aligner, Labels, Role, arranged
+from lagrange_da.core.labels import Aligner, Axes, Labels, Role, arranged
 from lagrange_da.families.allocation import files
 from lagrange_da.families.allocation.arrays import (
     MAX_OPTIONS,
     aligned_groups,
     aligned_side,
     from_arrays,
+    with_values,
 )
 from lagrange_da.families.allocation.data import InMemory
 from lagrange_da.families.allocation.folders import as_frame, is_partitioned
@@ -29,10 +30,12 @@ from lagrange_da.families.base import TABLE_OPTIONS, Family, check_read_options
 from lagrange_da.families.implicit import Implicit
 from lagrange_da.families.labelled import by_label, labels_of
 from lagrange_da.families.roles import as_limits
-from lagrange_da.families.sealed import changed
+from lagrange_da.families.sealed import changed, own_sides
 from lagrange_da.families.tables import Origin
 from lagrange_da.formats.numbers import FilePath
 from lagrange_da.formats.tables import Table, write_table
+from lagrange_da.model.revision import is_by_block, new_costs
+from lagrange_da.model.stated import Changes, Stated
 from lagrange_da.oracles.box import Choice, runs
 
 MAX_GENERATED = 10**9  # numbers
@@ -182,9 +185,8 @@ class Allocation(Implicit, Family):
             names, groups = [*names, "spend per region"], [*groups, region]
         return cls(value.round(2), use, upper, groups=groups, names=names)
 
-    def write(self, path: FilePath | TextIO) -> None:
+    def family_write(self, path: FilePath | TextIO) -> None:
         """Save as a CSV table, which does not hold the limits."""
-        self.refuse_additions()
         units, keys = self._in_memory().units, self.limits.keys or range(len(self.limits.lower))
         unit = np.repeat(np.arange(len(units.start) - 1), np.diff(units.start))
         table = {"unit": unit, "option": np.arange(len(unit)) - units.start[unit]}
@@ -241,18 +243,54 @@ class Allocation(Implicit, Family):
             return None
         return Steering(self, self._data, threads, executor)
 
-    def family_with_limit(self, moving: Flags, limit: float) -> Any:
-        limits = self.limits
-        for row in limits.ratios & {*np.flatnonzero(moving.any(axis=0))}:
-            raise InputError(f"{limits.text(row)} is a ratio: build the problem anew for each")
-        if not self.direct:
-            return super().family_with_limit(moving, limit)
-        twin, (lower, upper) = (
-            copy.copy(self),
-            np.where(moving, limit, [limits.lower, limits.upper]),
-        )
-        twin._limits = replace(limits, lower=lower, upper=upper)
+    def family_outlined(self) -> list[Stated]:
+        return [] if self._limits is None else [self._limits.stated()]
+
+    def family_limits(self) -> list[Stated]:
+        own = self.limits.stated()
+        if self.direct:
+            return [own]
+        ratios: Any = {"locked": own.locked, "why": own.why}
+        found = super().family_limits()
+        return [each._replace(**ratios) if each.group.name == "limits" else each for each in found]
+
+    def family_cost_axes(self) -> tuple[tuple[int, ...], Axes]:
+        start = self._in_memory().units.start
+        if self.origin is not None:
+            return (int(start[-1]),), (None,)
+        return self.family_axes(unit=len(start) - 1, option=int(start[1]))
+
+    def family_revised(self, changes: Changes, costs: Any) -> Self:
+        new, twin = changes.get("limits"), copy.copy(self)
+        value = None if costs is None or is_by_block(costs) else self._values(costs)
+        if not self.direct or (new is not None and new.soft.any()) or is_by_block(costs):
+            twin = self.family_written()
+            costs = costs if value is None else {twin.blocks[0]: value}
+            return Implicit.family_revised(twin, changes, costs)
+        if new is not None:
+            twin._limits = replace(self.limits, lower=new.sides[0], upper=new.sides[1])
+        if value is not None:
+            twin._data = with_values(self._in_memory(), value, sign_of(self.sense))
         return twin
+
+    def _values(self, costs: Any) -> Floats:
+        """For a table, they are given in the order of its rows."""
+        old, (shape, axes) = self._in_memory().units.value.astype(float), self.family_cost_axes()
+        if self.origin is None:
+            return new_costs(costs, old, shape, axes, "costs")
+        order, by_row = cast(_Rows, self.origin.rows).order, np.empty_like(old)
+        order = np.arange(len(old)) if order is None else order
+        by_row[order] = old
+        return new_costs(costs, by_row, shape, (Labels(range(len(old)), Role.HINTS),), "costs")[
+            order
+        ]
+
+    def family_follow(self) -> bool:
+        sign, limits = sign_of(self.sense), self.limits
+        self._data = with_values(self._in_memory(), self.blocks[0].stated_cost(sign), sign)
+        lower, upper = own_sides(self, "limits", len(limits.lower))
+        self._limits, self._written = replace(limits, lower=lower, upper=upper), (lower, upper)
+        return True
 
     def family_contents(self) -> tuple:
         data = self._data.units[:6] if isinstance(self._data, InMemory) else self._data
@@ -271,12 +309,10 @@ class Allocation(Implicit, Family):
         x[_Rows(self._in_memory().units.start, None)(self.family_picked(solution))] = 1
         return x
 
-    def check(self, solution: Any) -> float:
-        """The objective of a solution, from the data alone; an `InputError` if it is none."""
+    def family_check(self, solution: Any) -> float:
         totals = self._data.totals(solution := self._by_unit(solution))
         for row in self.limits.broken(totals)[:1]:
             raise InputError(f"{self.limits.text(row)} is broken: it has {totals.usage[row]:.10g}")
-        self.check_additions(solution)
         return totals.objective
 
     def family_picked(self, solution: Any) -> Any:
@@ -312,9 +348,9 @@ class _Rows:
     """From each unit's option to the rows of the table."""
 
     def __init__(self, start: Ints, order: Ints | None) -> None:
-        self._start, self._order = start, order
+        self._start, self.order = start, order
 
     def __call__(self, pick: Ints) -> Ints:
         pick = np.asarray(pick)
         entries = (self._start[:-1] + pick)[pick >= 0]
-        return entries if self._order is None else self._order[entries]
+        return entries if self.order is None else self.order[entries]

@@ -100,7 +100,7 @@ class AllocationPricer(Pricer):
             totals = self.data.totals(kept := self.data.options(solution).copy())
         if len(self.limits.broken(totals)):
             return None
-        return Answer(kept, totals.objective, terms=totals.terms)
+        return Answer(kept, totals.objective, totals.usage, terms=totals.terms)
 
     def changed(self, thorough: bool) -> bool:
         now = self.problem.limits

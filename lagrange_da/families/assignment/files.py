@@ -16,9 +16,9 @@ class AssignmentFiles(Files):
         return family.three_index(read_three_index(path, instance), sense=sense)
 
     def build(self, family: Any, asked: Request) -> tuple[Any, Origin]:
-        arrays, names = asked.totals()
+        arrays, rows = asked.totals()
         pairs = tuple(asked.table.names(j)[1][0] for j in asked.ends)
-        problem = family(*arrays, pairs=pairs, sense=asked.sense, names=names)
+        problem = family(*arrays, pairs=pairs, sense=asked.sense, **rows)
         return problem, Origin(asked.table, asked.ends)
 
 

@@ -8,12 +8,21 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import Floats, as_shape, floats, indices, shape_of, table, whole_number
+from lagrange_da.core.arrays import (
+    Floats,
+    as_shape,
+    floats,
+    indices,
+    shape_of,
+    sign_of,
+    table,
+    whole_number,
+)
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Aligner
+from lagrange_da.core.labels import Aligner, Axes
 from lagrange_da.families.assignment.files import AssignmentFiles
 from lagrange_da.families.labelled import labels_of, order_of, relax_labelled
-from lagrange_da.families.sealed import check_added_rows, refuse_to_write_additions, seal
+from lagrange_da.families.sealed import own_sides, seal
 from lagrange_da.families.sizes import check_sizes
 from lagrange_da.families.subsets import Subset, check_limits, chosen_once
 from lagrange_da.formats.numbers import FilePath, write_numbers
@@ -34,6 +43,7 @@ class ConstrainedAssignment(Subset):
 
     kind, family_files = "assignment", AssignmentFiles()
     _cube: Floats | None = None
+    _cube_axes: Axes = ()
 
     def __init__(
         self,
@@ -62,7 +72,7 @@ class ConstrainedAssignment(Subset):
         cost = table(cost, "cost", entries, infinite=True)
         row, column = np.indices(cost.shape).reshape(2, -1) if pairs is None else pairs
         self.row, self.column = indices(row, "row"), indices(column, "column")
-        self.cost = cost.ravel()
+        self.cost, self._shape = cost.ravel(), cost.shape
         if not sp.issparse(use):
             use = floats(use, "use")
             if use.shape[1:] not in (cost.shape, self.cost.shape) and use.size:
@@ -92,6 +102,7 @@ class ConstrainedAssignment(Subset):
         names = labels_of(aligned, "third")
         problem = cls(cube.ravel(), use, 1, 1, pairs=(first, second), sense=sense, names=names)
         problem._cube = cube
+        problem._cube_axes = tuple(aligned.labels.get(k) for k in ("first", "second", "third"))
         problem.family_labels = {"column": labels_of(aligned, "second")}
         return problem
 
@@ -102,12 +113,25 @@ class ConstrainedAssignment(Subset):
         rng = np.random.default_rng(whole_number(seed, "seed"))
         return cls.three_index(rng.integers(1, 2 * size**2 + 1, shape))
 
-    def write(self, path: FilePath | TextIO) -> None:
+    def family_write(self, path: FilePath | TextIO) -> None:
         """Save a three-index instance: 3, its three sizes, and the costs."""
-        refuse_to_write_additions(self)
         if self._cube is None or np.isinf(self._cube).any():
             raise InputError("only a three-index instance with finite costs has a file layout")
         write_numbers(path, 3, self._cube.shape, self._cube.reshape(-1, len(self._cube)))
+
+    def family_cost_axes(self) -> tuple[tuple[int, ...], Axes]:
+        if self._cube is not None:
+            return self._cube.shape, self._cube_axes
+        if len(self._shape) == 1:
+            return self.family_axes(pair=len(self.cost))
+        return self.family_axes(row=self._shape[0], column=self._shape[1])
+
+    def family_follow(self) -> bool:
+        self.cost = self.blocks[0].stated_cost(sign_of(self.sense))
+        self.lower, self.upper = sides = own_sides(self, "limits", len(self.lower))
+        if self._cube is not None:
+            self._cube = self.cost.reshape(self._cube.shape)
+        return self._cube is None or bool((sides == 1).all())
 
     def family_columns(self, picked: Any) -> dict[str, Any]:
         ends = {"row": self.row[picked], "column": self.column[picked]}
@@ -115,8 +139,7 @@ class ConstrainedAssignment(Subset):
             ends if any(map(self.family_labels.get, ends)) else {}
         )
 
-    def check(self, solution: Any) -> float:
-        """The objective of a solution, from the data alone; an `InputError` if it is none."""
+    def family_check(self, solution: Any) -> float:
         chosen = chosen_once(solution, self.size)
         needed = min(self.row.max(), self.column.max()) + 1
         if not len(chosen) == len(set(self.row[chosen])) == len(set(self.column[chosen])) == needed:
@@ -124,5 +147,4 @@ class ConstrainedAssignment(Subset):
         if np.isinf(self.cost[chosen]).any():
             raise InputError("the solution has a forbidden entry")
         check_limits(self.use[:, chosen], self.lower, self.upper)
-        check_added_rows(self, solution)
         return float(self.cost[chosen].sum())

@@ -26,16 +26,15 @@ from lagrange_da.core.arrays import (
 from lagrange_da.core.deadline import ending_at, seconds_left
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
-from lagrange_da.core.labels import Aligner
+from lagrange_da.core.labels import Aligner, Axes
 from lagrange_da.families.cover.core import SETTINGS, Remainder, lists_of
 from lagrange_da.families.cover.files import CoverFiles, write_cover
 from lagrange_da.families.cover.search import Covering
 from lagrange_da.families.labelled import labels_of, order_of, relax_labelled
 from lagrange_da.families.sealed import (
-    check_added_rows,
     has_additions,
+    own_sides,
     padded,
-    refuse_to_write_additions,
     seal,
 )
 from lagrange_da.families.sizes import check_sizes
@@ -126,18 +125,23 @@ class SetCover(Subset):
         matrix = sp.csc_array((np.ones(len(where[0]), bool), where), (rows, columns))
         return cls(rng.integers(1, 101, columns), matrix)
 
-    def write(self, path: FilePath | TextIO) -> None:
+    def family_write(self, path: FilePath | TextIO) -> None:
         """Save in the OR-Library's layout by rows."""
-        refuse_to_write_additions(self)
         write_cover(path, self.cost, self.matrix)
 
-    def check(self, solution: Any) -> float:
-        """The objective of a solution, from the data alone; an `InputError` if it is none."""
+    def family_check(self, solution: Any) -> float:
         chosen = chosen_once(solution, self.size)
         for row in np.flatnonzero(self._missed(self.matrix[:, chosen]))[:1]:
             raise InputError(f"row {row} is not covered")
-        check_added_rows(self, solution)
         return float(self.cost[chosen].sum())
+
+    def family_cost_axes(self) -> tuple[tuple[int, ...], Axes]:
+        return self.family_axes(column=len(self.cost))
+
+    def family_follow(self) -> bool:
+        self.cost = self.blocks[0].cost.copy()
+        lower, upper = own_sides(self, "covered", self.matrix.shape[0])
+        return self.blocks[0].forbidden is None and bool(((lower == 1) & (upper == np.inf)).all())
 
     @staticmethod
     def _missed(matrix: Any) -> Flags:

@@ -20,17 +20,19 @@ from lagrange_da.core.arrays import (
 )
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Aligner, as_keys
+from lagrange_da.core.rows import RowGroup
 from lagrange_da.families.base import (
     Family,
     check_read_options,
     refuse_instance,
     refuse_table_options,
 )
-from lagrange_da.families.facility import files, sources, tables
+from lagrange_da.families.capacities import as_stated
+from lagrange_da.families.facility import files, revision, sources, tables
 from lagrange_da.families.facility.arguments import Found, in_order
 from lagrange_da.families.facility.columns import Columns, as_list
 from lagrange_da.families.facility.costs import Costs, Matrix, Points, read_only
-from lagrange_da.families.facility.kernels import CLOSED, OPEN, SINGLE, SPLIT, UNCAPACITATED
+from lagrange_da.families.facility.kernels import CLOSED, OPEN, SINGLE, UNCAPACITATED
 from lagrange_da.families.facility.layout import kind_of
 from lagrange_da.families.facility.pricer import LocationPricer
 from lagrange_da.families.facility.solutions import assignments, objective_of, unpacked
@@ -38,6 +40,8 @@ from lagrange_da.families.implicit import Implicit
 from lagrange_da.formats.files import is_stream
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.formats.tables import is_table, write_table
+from lagrange_da.model.revision import is_by_block
+from lagrange_da.model.stated import Changes, Stated
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.gated import Gated
 from lagrange_da.oracles.knapsack import Knapsack
@@ -54,6 +58,8 @@ class FacilityLocation(Implicit, Family):
     open, closed: sites that must be so: counted from 0, by their names, or as a mask.
 
     A solution is `{"open": [site, ...], "served": [[customer, site, share], ...]}`, counted from 0.
+    Without "served", `check` has each customer go to its nearest open site. `replace` knows the
+    limits "capacity" and "count" too. Its `costs` are a matrix, or a dict of "fixed" and "cost".
     `customer_names` and `site_names` hold the names of a table, a graph or labelled data, or are
     None. Series and dicts are aligned with them. The problem's arrays are read-only copies.
     """
@@ -249,9 +255,8 @@ class FacilityLocation(Implicit, Family):
         capacity = np.ceil(size * ratio * demand.sum() / size.sum())
         return cls(fixed, np.rint(10 * distance * demand[:, None]), demand, capacity)
 
-    def write(self, path: FilePath | TextIO) -> None:
+    def family_write(self, path: FilePath | TextIO) -> None:
         """Save in the OR-Library's layout."""
-        self.refuse_additions()
         if self.count is not None or kind_of(self) == SINGLE:
             raise InputError(
                 "the layout has no place for `count` or `single`. Write the problem without them, "
@@ -292,18 +297,57 @@ class FacilityLocation(Implicit, Family):
         cost, kind, x = self._matrix(), kind_of(self), []
         self._written_from = self.fingerprint()
         for i, own in enumerate(cost.T):
-            inner: Any = Box(len(own))
-            if kind != UNCAPACITATED and self.capacity[i] < np.inf:
-                inner = Knapsack(self.demand, self.capacity[i], integer=kind == SINGLE)
-            elif kind == SPLIT:
-                inner = Box(len(own), integer=False)
-            x.append(self.add_block(Gated(inner), [self.fixed[i], *own], name=f"site {i}"))
+            plain = kind == UNCAPACITATED
+            oracle = Gated(Box(len(own))) if plain else self.family_oracle(i, self.capacity[i])[0]
+            x.append(self.add_block(oracle, [self.fixed[i], *own], name=f"site {i}"))
         self.relax(sum(x[1:], x[0])[1:] == 1, name="served", keys=self.customer_names)
         gates: Any = [each[:1] for each in x]
         if self.count is not None:
             self.relax(sum(gates[1:], gates[0]) == self.count, name="count")
         for i in np.flatnonzero(self.decided).tolist():
             self.relax(gates[i] == int(self.decided[i] == OPEN), name=f"site {i}")
+
+    def family_oracle(self, site: int, capacity: float) -> tuple[Gated, Floats]:
+        inner: Any = Box(len(self.demand), integer=self.single)
+        if capacity < np.inf:
+            inner = Knapsack(self.demand, capacity, integer=self.single)
+        return Gated(inner), np.append(0.0, self.demand)
+
+    def family_capacities(self) -> Stated:
+        return as_stated(self.capacity, self.site_names)
+
+    def family_outlined(self) -> list[Stated]:
+        served = RowGroup("served", 0, self.demand.shape, self.customer_names)
+        count = (
+            [Stated.of(RowGroup("count", served.size, ()), self.count, self.count)]
+            if self.count
+            else []
+        )
+        inner = self.family_capacities()
+        inner = inner._replace(group=inner.group._replace(start=served.size + len(count)))
+        return [Stated.of(served, 1, 1), *count, inner]
+
+    def family_limits(self) -> list[Stated]:
+        return self.family_outlined() if self.direct else super().family_limits()
+
+    def family_revised(self, changes: Changes, costs: Any) -> Self:
+        twin = revision.with_data(self, changes, None if is_by_block(costs) else costs)
+        if self.direct and revision.holds(changes) and not is_by_block(costs):
+            twin._name(self.customer_names, self.site_names)
+            return twin
+        written = self.family_written()
+        if costs is not None and not is_by_block(costs):
+            own = np.column_stack([twin.fixed, twin._matrix().T])
+            costs = dict(zip(written.blocks, own, strict=False))
+        return Implicit.family_revised(written, changes, costs)
+
+    def family_follow(self) -> bool:
+        own = np.array([block.stated_cost(1) for block in self.blocks[: len(self.fixed)]])
+        self.fixed = own[:, 0].copy()
+        if not np.array_equal(own[:, 1:].T, self._matrix()):
+            self.costs = Matrix(own[:, 1:].T.copy())
+        self._written_from = self.fingerprint()
+        return False
 
     def decode(self, x: Floats) -> dict[str, Any]:
         """From each site's gate and shares to a solution."""
@@ -319,14 +363,8 @@ class FacilityLocation(Implicit, Family):
         np.add.at(plan, (site, 1 + customer), share)
         return plan.ravel()
 
-    def check(self, solution: Any) -> float:
-        """The objective of a solution, from the data alone; an `InputError` if it is none.
-
-        Without "served", each customer goes to its nearest open site.
-        """
-        objective = objective_of(self, *unpacked(self, solution))
-        self.check_additions(solution)
-        return objective
+    def family_check(self, solution: Any) -> float:
+        return objective_of(self, *unpacked(self, solution))
 
     def chosen(self, solution: Any) -> Any:
         """A DataFrame of each `customer`, its `site`, the `share` from there, and its `cost`."""

@@ -13,9 +13,9 @@ from lagrange_da.core.jit import now
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, NoSolution
 from lagrange_da.core.tolerance import RESIDUE
 from lagrange_da.families.facility import kernels
-from lagrange_da.families.facility.kernels import SINGLE, SPLIT, UNCAPACITATED, level
-from lagrange_da.families.facility.layout import Layout, obstacle, solution_of
-from lagrange_da.families.facility.plans import site_moves
+from lagrange_da.families.facility.kernels import CLOSED, OPEN, SINGLE, SPLIT, UNCAPACITATED, level
+from lagrange_da.families.facility.layout import Layout, least_load, obstacle, solution_of
+from lagrange_da.families.facility.plans import Plans, site_moves
 from lagrange_da.families.facility.solutions import objective_of, unpacked
 from lagrange_da.families.facility.swaps import swaps
 from lagrange_da.families.facility.tree import tree
@@ -135,6 +135,22 @@ class LocationPricer(Pricer):
         served = zip(customer.tolist(), site.tolist(), share.tolist(), strict=True)
         shown = {"open": sorted(opened.tolist()), "served": list(map(list, served))}
         return Answer(shown, objective, vector=1.0 * np.bincount(opened, None, len(layout.state)))
+
+    def mend(self, search: Any, solution: Any) -> None:
+        """Keep the old sites. As needed, open the best others by the prices, or close the worst."""
+        layout, sites = self._layout, self._layout.sites
+        old = np.isin(np.arange(len(layout.state)), solution["open"])
+        rank = np.select([layout.state == OPEN, layout.state == CLOSED, old], [0, 3, 1], 2)
+        order = np.lexsort((layout.answer_to(-search.prices).value, rank))[: len(layout.allowed)]
+        count = max(np.count_nonzero(rank < 2), 1)
+        count = max(
+            count, sites.capacity[order].cumsum().searchsorted(least_load(sites.demand)) + 1
+        )
+        opened = np.sort(order[: sites.count if sites.count > 0 else count])
+        if sites.kind == UNCAPACITATED:
+            layout.offer_nearest(search, opened)
+        else:
+            Plans(search, layout).serve(np.isin(np.arange(len(rank)), opened))
 
     def heuristics(self) -> Searches:
         layout = self._layout

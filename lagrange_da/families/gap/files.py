@@ -6,6 +6,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import MAX_VARIABLES, Floats, Ints, within_limit
 from lagrange_da.core.errors import InputError
+from lagrange_da.core.labels import Labels, Role
 from lagrange_da.families.roles import only_column
 from lagrange_da.families.tables import ARCS, PAIRS, Files, Origin, Request
 from lagrange_da.formats.numbers import FilePath, Numbers
@@ -18,6 +19,7 @@ LOADS = ("load", "weight", "size", "use")
 
 class GapFiles(Files):
     keys, usual_keys = ("agent", "job"), f"{PAIRS} {ARCS}"
+    totals = False
 
     def read(self, family: Any, path: FilePath, instance: int | None, sense: str) -> Any:
         return family(*read_gap(path, instance), sense=sense)
@@ -54,6 +56,7 @@ class GapFiles(Files):
         problem = family(
             cost[row], loads[row], capacity, forbidden=row < 0, sense=sense, names=jobs
         )
+        problem.family_labels["agent"] = Labels(agents, Role.NAMES)
         return problem, Origin.of_grid(table, ends, row)
 
 

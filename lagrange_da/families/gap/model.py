@@ -1,7 +1,7 @@
 """Generalized assignment: give each job to one agent, within the agents' capacities."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,21 +21,23 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.core.labels import Aligner, arranged
+from lagrange_da.core.labels import Aligner, Axes, arranged
 from lagrange_da.families.base import Family
+from lagrange_da.families.capacities import as_stated
 from lagrange_da.families.gap.files import GapFiles
 from lagrange_da.families.labelled import labels_of, relax_labelled
 from lagrange_da.families.sealed import (
-    check_added_rows,
     has_additions,
+    is_altered,
+    own_sides,
     padded,
-    refuse_to_write_additions,
     seal,
 )
 from lagrange_da.families.sizes import check_sizes
 from lagrange_da.families.subsets import broken_limit
 from lagrange_da.formats.numbers import FilePath, write_numbers
 from lagrange_da.model.relaxation import Relaxation, Relaxed
+from lagrange_da.model.stated import Changes, Stated
 from lagrange_da.oracles.knapsack import Knapsack
 from lagrange_da.solver import solve
 
@@ -51,7 +53,8 @@ class GeneralizedAssignment(Family):
     forbidden: true for the pairs that may not be used. An infinite cost or load says the same.
     names: of the jobs, as the keys of their multipliers.
 
-    A solution is the agent of each job, counted from 0.
+    A solution is the agent of each job, counted from 0. `replace` knows the limit "capacity" too.
+    Where it has made a job optional, that may have the agent -1; no job ever has two.
     """
 
     kind, family_files = "gap", GapFiles()
@@ -117,35 +120,38 @@ class GeneralizedAssignment(Family):
             raise unknown("type", kind, "CDE")
         return cls(cost, load, np.floor(0.8 * load.sum(axis=1) / agents))
 
-    def write(self, path: FilePath) -> None:
+    def family_write(self, path: FilePath | TextIO) -> None:
         """Save in the OR-Library's layout. A forbidden pair gets a load that cannot fit."""
-        refuse_to_write_additions(self)
         excess = np.abs(self.capacity) - np.minimum(self.load, 0).sum(axis=1) + 1
         load = np.where(self.forbidden, excess[:, None], self.load)
         write_numbers(path, self.cost.shape, self.cost, load, self.capacity)
 
     def decode(self, x: Floats) -> Ints:
         """From zeros and ones of shape (agents * jobs,) to the agent of each job."""
-        return x.reshape(self.cost.shape).argmax(axis=0)
+        taken = x.reshape(self.cost.shape)
+        return np.where(taken.any(axis=0), taken.argmax(axis=0), -1)
 
     def family_picked(self, solution: Any) -> Ints:
-        super().family_picked(solution)
+        if solution is None:
+            super().family_picked(solution)
+        self.check(solution)
         return self._agents(solution)
 
     def _agents(self, solution: Any) -> Ints:
         solution = arranged(solution, (self.family_labels["job"],), "solution")
-        agent, jobs = indices(solution, "solution", len(self.cost)), self.cost.shape[1]
+        left = floats(solution, "solution") == -1 if is_altered(self) else None
+        given = solution if left is None else np.where(left, 0, solution)
+        agent, jobs = indices(given, "solution", len(self.cost)), self.cost.shape[1]
         if len(agent) != jobs:
             raise InputError(
                 f"a solution names the agent of each of {jobs} jobs, not of {len(agent)}"
             )
-        return agent
+        return agent if left is None else agent - left
 
     def encode(self, solution: Any) -> Floats:
         return (self._agents(solution) == np.arange(len(self.cost))[:, None]).ravel() * 1.0
 
-    def check(self, solution: Any) -> float:
-        """The objective of a solution, from the data alone; an `InputError` if it is none."""
+    def family_check(self, solution: Any) -> float:
         agent = self._agents(solution)
         pairs = agent, np.arange(len(agent))
         for job in np.flatnonzero(self.forbidden[pairs])[:1]:
@@ -154,8 +160,34 @@ class GeneralizedAssignment(Family):
         if broken := broken_limit(loads, -np.inf, self.capacity):
             i, used = broken
             raise InputError(f"agent {i} carries {used:g}, over its capacity {self.capacity[i]:g}")
-        check_added_rows(self, solution)
         return float(self.cost[pairs].sum())
+
+    def family_cost_axes(self) -> tuple[tuple[int, ...], Axes]:
+        return self.family_axes(agent=self.cost.shape[0], job=self.cost.shape[1])
+
+    def family_capacities(self) -> Stated:
+        return as_stated(self.capacity, self.family_labels["agent"])
+
+    def family_oracle(self, agent: int, capacity: float) -> tuple[Knapsack, Floats]:
+        load = np.where(self.load[agent] == np.inf, 0.0, self.load[agent])
+        return Knapsack(self.load[agent], min(capacity, 2 * load.clip(0).sum())), load
+
+    def family_revised(self, changes: Changes, costs: Any) -> Self:
+        if (jobs := changes.get("each_job_once")) is not None:
+            lower, upper = jobs.sides
+            for job in np.flatnonzero((lower > 1) | ((upper > 1) & (upper < np.inf)))[:1]:
+                raise InputError(f"{jobs.group.label(job)}: a job can go to one agent at most")
+            penalty = np.array([jobs.penalty[0], np.full(len(upper), np.inf)])
+            changes["each_job_once"] = Stated.of(jobs.group, lower, upper.clip(max=1), penalty)
+        return super().family_revised(changes, costs)
+
+    def family_follow(self) -> bool:
+        own = self.blocks[: len(self.cost)]
+        barred = np.isinf([block.stated_cost(1) for block in own]) | (self.load == np.inf)
+        self.cost = np.where(barred, 0.0, [block.cost for block in own])
+        once = (own_sides(self, "each_job_once", self.cost.shape[1]) == 1).all()
+        self.forbidden = barred
+        return bool(once and np.isfinite(self.capacity).all())
 
     def searches(self) -> tuple[str, ...]:
         """No `cores`: the knapsacks' bound is far stronger than an exact solver's."""

@@ -26,8 +26,8 @@ class KnapsackFiles(Files):
         return tuple(j for j in unused if j == 0 or not table.is_numeric(j))[:1]
 
     def build(self, family: Any, asked: Request) -> tuple[Any, Origin]:
-        arrays, names = asked.totals()
-        return family(*arrays, sense=asked.sense, names=names), Origin(asked.table, asked.ends)
+        arrays, rows = asked.totals()
+        return family(*arrays, sense=asked.sense, **rows), Origin(asked.table, asked.ends)
 
 
 class _Knapsack(NamedTuple):

@@ -18,14 +18,13 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Aligner
+from lagrange_da.core.labels import Aligner, Axes
 from lagrange_da.families.knapsack.files import KnapsackFiles
 from lagrange_da.families.knapsack.search import walks
 from lagrange_da.families.labelled import labels_of, relax_labelled
 from lagrange_da.families.sealed import (
-    check_added_rows,
     has_additions,
-    refuse_to_write_additions,
+    own_sides,
     seal,
 )
 from lagrange_da.families.sizes import check_sizes
@@ -40,7 +39,8 @@ class MultidimensionalKnapsack(Subset):
     """0/1 items in a box, with `weight @ x <= capacity` relaxed as "limits".
 
     profit: shape (items,). With `sense="min"` they are costs.
-    weight: shape (resources, items). capacity: shape (resources,). names: of the resources.
+    weight: shape (resources, items). names: of the resources.
+    capacity, lower: shape (resources,): the most and the least that the items may weigh.
 
     A solution is the chosen items, counted from 0.
     """
@@ -53,6 +53,7 @@ class MultidimensionalKnapsack(Subset):
         weight: ArrayLike,
         capacity: ArrayLike,
         *,
+        lower: ArrayLike | None = None,
         sense: str = "max",
         names: Sequence[Hashable] | None = None,
     ) -> None:
@@ -62,15 +63,17 @@ class MultidimensionalKnapsack(Subset):
         profit = aligned(profit, "profit", "items")
         weight = aligned(weight, "weight", "resources, items")
         capacity = aligned(capacity, "capacity", "resources")
+        lower = aligned(-np.inf if lower is None else lower, "lower", "resources")
         self.profit = table(profit, "profit", "items")
-        self.capacity = floats(capacity, "capacity").ravel()
+        self.capacity = floats(capacity, "capacity", infinite=True).ravel()
+        self.lower = floats(lower, "lower", self.capacity.shape, infinite=True)
         shape = len(self.capacity), len(self.profit)
         self.weight = floats(np.atleast_2d(floats(weight, "weight")), "weight", shape)
         x = self.add_block(Box(len(self.profit)), self.profit, name="items")
-        rows = x @ self.weight.T <= self.capacity
+        rows = (x @ self.weight.T).between(self.lower, self.capacity)
         relax_labelled(self, rows, "limits", names, labels_of(aligned, "resources"))
         self.family_labels = {"item": labels_of(aligned, "items")}
-        seal(self, "profit", "weight", "capacity")
+        seal(self, "profit", "weight", "capacity", "lower")
 
     @classmethod
     def generate(
@@ -89,21 +92,34 @@ class MultidimensionalKnapsack(Subset):
         profit = np.floor(weight.mean(axis=0) + 500 * rng.random(shape[1]))
         return cls(profit, weight, np.floor(tightness * weight.sum(axis=1)))
 
-    def write(self, path: FilePath | TextIO) -> None:
+    def family_write(self, path: FilePath | TextIO) -> None:
         """Save in the OR-Library's layout."""
-        refuse_to_write_additions(self)
+        if not self._packs:
+            raise InputError("this layout has a capacity for each resource, and no lower limits")
         header = (*self.weight.shape[::-1], 0)
         write_numbers(path, 1, header, self.profit, self.weight, self.capacity)
 
-    def check(self, solution: Any) -> float:
-        """The objective of a solution, from the data alone; an `InputError` if it is none."""
+    def family_check(self, solution: Any) -> float:
         chosen = chosen_once(solution, self.size)
-        check_limits(self.weight[:, chosen], -np.inf, self.capacity)
-        check_added_rows(self, solution)
+        check_limits(self.weight[:, chosen], self.lower, self.capacity)
         return float(self.profit[chosen].sum())
 
+    def family_cost_axes(self) -> tuple[tuple[int, ...], Axes]:
+        return self.family_axes(item=len(self.profit))
+
+    def family_follow(self) -> bool:
+        self.profit = self.blocks[0].cost.copy()
+        self.lower, self.capacity = own_sides(self, "limits", len(self.capacity))
+        return self.blocks[0].forbidden is None
+
+    @property
+    def _packs(self) -> bool:
+        return bool((self.lower == -np.inf).all() and (self.capacity < np.inf).all())
+
     def searches(self) -> Sequence[Any]:
-        return ("dives", "tree") if has_additions(self) else (self._walks, "tree")
+        return (
+            (self._walks, "tree") if self._packs and not has_additions(self) else ("dives", "tree")
+        )
 
     def _walks(self, search: Search) -> Work:
         return walks(search, self.profit, self.weight, self.capacity, -sign_of(self.sense))

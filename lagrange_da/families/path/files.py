@@ -26,10 +26,10 @@ class PathFiles(Files):
             raise InputError("a path can only be minimised")
 
     def build(self, family: Any, asked: Request) -> tuple[Any, Origin]:
-        arrays, names = asked.totals()
+        arrays, rows = asked.totals()
         nodes, arcs = asked.table.names(*asked.ends)
         ends = (_node(end, nodes, asked.table.exact_names) for end in (asked.source, asked.target))
-        return family(*arcs, *arrays, *ends, names=names), Origin(asked.table, asked.ends)
+        return family(*arcs, *arrays, *ends, **rows), Origin(asked.table, asked.ends)
 
 
 def _node(given: Any, nodes: list[str], exact: bool) -> int:

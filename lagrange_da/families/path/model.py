@@ -20,16 +20,15 @@ from lagrange_da.core.arrays import (
     within_limit,
 )
 from lagrange_da.core.errors import InputError
-from lagrange_da.core.labels import Aligner
+from lagrange_da.core.labels import Aligner, Axes
 from lagrange_da.core.tolerance import allowance, size_of
 from lagrange_da.families.base import Family
 from lagrange_da.families.labelled import labels_of, relax_labelled
 from lagrange_da.families.path.files import PathFiles, Rcsp, write_rcsp
 from lagrange_da.families.path.search import Labelling
 from lagrange_da.families.sealed import (
-    check_added_rows,
     has_additions,
-    refuse_to_write_additions,
+    own_sides,
     seal,
 )
 from lagrange_da.families.sizes import check_sizes
@@ -86,11 +85,6 @@ class ConstrainedPath(Family):
         self.limit = floats(limit, "limit", shape, infinite=True)
         self.lower = floats(-np.inf if lower is None else lower, "lower", shape, infinite=True)
         self.lower[(self.lower <= np.minimum(self.limit, 0)) & (self.use >= 0).all(1)] = -np.inf
-        sizes = size_of(self.lower, self.limit)
-        integral = (self.use == np.rint(self.use)).all(axis=1)
-        self._rounding = allowance(
-            np.maximum(sizes, -np.minimum(self.use, 0).min(axis=1)), integral
-        )
         x = self.add_block(graph, self.cost, name="arcs")
         if len(self.use):
             used: Any = self.use @ x
@@ -129,9 +123,8 @@ class ConstrainedPath(Family):
         limit = frugal + np.maximum(cheap - frugal, 0) // 3
         return cls(tail, head, cost, use, limit, 0, node.size - 1)
 
-    def write(self, path: FilePath | TextIO) -> None:
+    def family_write(self, path: FilePath | TextIO) -> None:
         """Save in the OR-Library's layout, which numbers the source first and the target last."""
-        refuse_to_write_additions(self)
         if self.source == self.target or not len(self.use):
             raise InputError("this layout needs a resource, and a target apart from the source")
         nodes = len(self.graph.packed.start) - 1
@@ -153,8 +146,7 @@ class ConstrainedPath(Family):
             float
         )
 
-    def check(self, solution: Any) -> float:
-        """The objective of a solution, from the data alone; an `InputError` if it is none."""
+    def family_check(self, solution: Any) -> float:
         arcs = indices(solution, "solution", self.size)
         nodes = np.append(self.source, self.head[arcs])
         for k in np.flatnonzero(self.tail[arcs] != nodes[:-1])[:1]:
@@ -169,8 +161,15 @@ class ConstrainedPath(Family):
                 f"the path uses {used:g} of resource {i}, "
                 f"outside its limits {self.lower[i]:g} to {self.limit[i]:g}"
             )
-        check_added_rows(self, solution)
         return float(self.cost[arcs].sum())
+
+    def family_cost_axes(self) -> tuple[tuple[int, ...], Axes]:
+        return self.family_axes(arc=len(self.cost))
+
+    def family_follow(self) -> bool:
+        self.cost = self.blocks[0].cost.copy()
+        self.lower, self.limit = own_sides(self, "limits", len(self.limit))
+        return self.blocks[0].forbidden is None
 
     def searches(self) -> Sequence[Any]:
         """Labelling, if spending less is never a drawback and no cycle can pay off."""
@@ -179,4 +178,6 @@ class ConstrainedPath(Family):
         monotone = not has_additions(self) and (self.lower == -np.inf).all()
         if not (monotone and (self.graph.acyclic or spend.min() >= 0)):
             return super().searches()
-        return (Labelling(self.graph, spend, self.limit + self._rounding, sign),)
+        sizes = np.maximum(size_of(self.lower, self.limit), -np.minimum(self.use, 0).min(axis=1))
+        rounding = allowance(sizes, (self.use == np.rint(self.use)).all(axis=1))
+        return (Labelling(self.graph, spend, self.limit + rounding, sign),)

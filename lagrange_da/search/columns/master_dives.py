@@ -39,7 +39,6 @@ class Settings:
     noise: float = 0.3  # on the choice of what to round, in all dives but the first
     retries: int = 12  # roundings that a dive may take back because they broke a row
     freed: tuple = (0.15, 0.7)  # the least and the most of the incumbent that a later dive redoes
-    fresh: float = 0.15  # the share of dives that keep nothing of it
     answers: tuple = (4000, 15)  # after so many, and so many more for each block, the LP is renewed
     heavy: float = 1e5  # the work of a round, from which these dives leave no time to others
 
@@ -63,7 +62,7 @@ def suits(program: Program) -> bool:
 
 
 def master_dives(search: Search) -> Work:
-    """Dive once from the top, and then mostly with a part of the incumbent held."""
+    """Dive once from the top, and then with a part of the incumbent held."""
     if not suits(search.program):
         return
     noise = 0.0
@@ -75,7 +74,7 @@ def master_dives(search: Search) -> Work:
             if rounding.master.refused:
                 return
             held = np.full(search.program.size, np.nan)
-            if noise and search.x is not None and search.rng.random() > SETTINGS.fresh:
+            if noise and search.x is not None:
                 held = _kept(search)
             yield from rounding.dive(held, noise)
             noise = SETTINGS.noise

@@ -38,8 +38,7 @@ class Settings:
     tail: float = 1e-4  # the odds of missing a capacity,
     fading: float = 10  # whose logarithm falls by this for each largest weight that it is missed by
     settled: float = 1e-2  # the odds from which a variable is left out of its knapsack's table
-    loyalty: tuple = (0.5, 2.0)  # the logarithmic odds for the current solution's variables,
-    noise: float = 0.2  # and the noise on all
+    loyalty: tuple = (0.5, 2.0)  # the logarithmic odds for the current solution's variables
     calm: int = 8  # sweeps before the beliefs are reinforced,
     rate: float = 0.2  # at this rate,
     hurry: float = 40  # which has doubled after so many more,
@@ -141,7 +140,7 @@ class _Core:
     def attempt(self, search: Search, x: Floats, loyalty: float) -> Work:
         """Look for a solution that is somewhat like the model's vector `x`."""
         s, rng, graph, program = SETTINGS, search.rng, self._graph, self.node.program
-        lean, count = s.noise * rng.normal(size=len(self._odds)), len(graph.capacity)
+        lean, count = np.zeros(len(self._odds)), len(graph.capacity)
         lean[: program.size] += loyalty * program.select(x)
         own = self._odds * np.exp(lean)
         field, (message, belief) = own.copy(), np.ones((2, len(own)))

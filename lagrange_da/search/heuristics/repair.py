@@ -12,7 +12,6 @@ from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Reply
-from lagrange_da.core.rows import price_limits
 from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.verdicts import ROUNDS
@@ -46,7 +45,7 @@ class Attempt:
 
     def __init__(self, problem: Instance, ask: Ask, prices: Floats) -> None:
         self._problem, self._ask = problem, ask
-        self._signs = np.clip(price_limits(problem.lower, problem.upper), -MAX_PRICE, MAX_PRICE)
+        self._signs = problem.price_range().clip(-MAX_PRICE, MAX_PRICE)
         self._start, self._unit = prices.clip(*self._signs), np.zeros(0)
 
     def __iter__(self) -> Iterator[tuple[Reply, bool]]:
@@ -68,7 +67,7 @@ class Attempt:
         problem, reply = self._problem, self._ask(prices)
         if reply.point is None or reply.unbounded:
             return None
-        usage, slack = reply.point.usage, problem.tolerance
+        usage, slack = problem.charged(reply.point.usage)[0], problem.tolerance
         side = 1.0 * (usage - problem.upper > slack) - (problem.lower - usage > slack)
         if not len(self._unit):
             limits = np.nan_to_num(np.abs([problem.lower, problem.upper]), posinf=0).max(axis=0)
@@ -104,8 +103,9 @@ def repair(search: Search) -> Work:
         before, last = search.bounds.objective, None
         prices = search.prices * np.exp(noise * search.rng.normal(size=len(search.prices)))
         for reply, fits in Attempt(problem, problem.ask, prices):
+            assert reply.point is not None
             if fits or last is None or not last[1]:
-                last = program.select(problem.shown(reply)), fits
+                last = program.select(problem.spread(reply.point)), fits
             if fits:
                 search.offer_point(program, last[0])
             yield problem.aggregated.work + 4000

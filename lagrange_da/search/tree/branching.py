@@ -55,6 +55,8 @@ def backtrack(search: Search, top: Node, budget: int) -> Work:
 class ProgramTree:
     """The `Tree` whose nodes are restrictions of a program."""
 
+    dense = True  # Nodes that suit it are finished in compiled code.
+
     def __init__(
         self, search: Search, stack: Stack, budget: float, target: float, pool: WorkerPool | None
     ) -> None:
@@ -74,7 +76,7 @@ class ProgramTree:
             self.cutoff = min(search.bounds.cutoff, self._target)
         if node is None or node.bound > self.cutoff:
             return None
-        if self._budget == math.inf and dense.suits(node.program):
+        if self.dense and self._budget == math.inf and dense.suits(node.program):
             yield from dense.exhaust(search, node, self._target, self._pool)
             return None
         return node

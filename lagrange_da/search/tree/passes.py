@@ -17,9 +17,7 @@ from lagrange_da.search.work import Work
 class Settings:
     unit_steps: int = 1000  # a gap in whole objectives of up to this is first crossed by ones
     first_share: float = 1 / 64  # of any other gap, for the first step
-    cheap: float = 2.0  # the step doubles after a pass of under so many times the last's nodes,
-    costly: float = 6.0  # and after one of more than this many times,
-    shrink: float = 0.7  # it shrinks by this factor
+    cheap: float = 2.0  # the step doubles after a pass of under so many times the last's nodes
     level: float = 1.2  # a pass that hardly grew quadruples a step that is not in whole units
     outdated: float = 0.2  # the share of a pass's slack that better prices must take away
     few: int = 20  # nodes, which say nothing about growth
@@ -72,9 +70,7 @@ def _passes(search: Search, pool: WorkerPool) -> Work:
 def _growth(nodes: int, last: int, integer: bool) -> float:
     if not integer and nodes < SETTINGS.level * last + SETTINGS.few / 4:
         return 4.0
-    if nodes < SETTINGS.cheap * last + SETTINGS.few:
-        return 2.0
-    return SETTINGS.shrink if nodes > SETTINGS.costly * last else 1.0
+    return 2.0 if nodes < SETTINGS.cheap * last + SETTINGS.few else 1.0
 
 
 def _team(threads: int) -> tuple[Start, Start]:
