@@ -24,7 +24,7 @@ class Node(NamedTuple):
     bound: holds for the program's solutions, not for the whole model's.
     x, costs: the answer and the priced costs at the best `prices`.
     average: the weighted mean of the answers.
-    found: the best answer that satisfied the rows, if any did.
+    found: the best answer that satisfied the hard rows, if any did.
     work: what the rounds cost, for a search to yield.
     """
 
@@ -122,16 +122,16 @@ def _ascend(
         used += 1
         if shortfall == -np.inf:
             return np.inf, np.inf, used, np.nan
-        objective, charge, terms, feasible = _account(
-            matrix, cost, limits, prices, x, index, violation
+        objective, charge, terms, paid = _account(
+            matrix, cost, limits, reach, prices, x, index, violation
         )
         objective += extra
         value = objective + charge
         if shortfall != shortfall or not abs(value) < np.inf:  # no answer, or an unbounded one
             break
         _blend(average, x, 3 / (used + 2))
-        if feasible and objective < least:
-            least = objective
+        if objective + paid < least:
+            least = objective + paid
             _copy(x, found)
         proof = value - shortfall - ROUNDING * (terms + abs(extra))
         for i in range(rows):
@@ -141,7 +141,7 @@ def _ascend(
             _copy(prices, best_prices)
             _copy(x, best_x)
             _copy(costs, best_costs)
-        if bound > cutoff or (feasible and charge == 0) or (used % stride == 0 and overdue()):
+        if bound > cutoff or charge == paid or (used % stride == 0 and overdue()):
             break
         advance(state, prices, violation, value, min_price, max_price)
     return bound, least, used, own
@@ -152,14 +152,16 @@ def _account(
     matrix: Columns,
     cost: Floats,
     limits: Floats,
+    reach: Floats,
     prices: Floats,
     x: Floats,
     index: Ints,
     violation: Floats,
-) -> tuple[float, float, float, bool]:
-    """Write the violations; return the objective, the prices' charge, their size, feasibility."""
+) -> tuple[float, float, float, float]:
+    """Write the violations. Returns the objective, the prices' charge, their size, and the
+    penalties, which are infinite if a hard row is broken."""
     start, row, coefficient = matrix
-    count, objective, charge, terms, feasible = 0, 0.0, 0.0, 0.0, True
+    count, objective, charge, terms, paid = 0, 0.0, 0.0, 0.0, 0.0
     for j in range(len(x)):
         index[count] = j
         count += x[j] != 0
@@ -174,7 +176,10 @@ def _account(
             terms += abs(prices[row[e]] * coefficient[e] * x[j])
     for i in range(len(prices)):
         usage, low, high = violation[i], limits[0, i], limits[1, i]
-        feasible &= max(usage - high, low - usage) <= limits[2, i]
+        beyond, penalty = max(usage - high, low - usage), np.inf
+        if reach.shape[1] > 0:
+            penalty = reach[1, i] if usage > high else reach[0, i]
+        paid += 0.0 if beyond <= limits[2, i] else beyond * penalty
         if prices[i] > 0 or low == -np.inf:
             violation[i] = usage - high
         elif prices[i] < 0 or high == np.inf:
@@ -186,7 +191,7 @@ def _account(
             violation[i] = 0.0
         charge += prices[i] * violation[i]
         terms += abs(prices[i] * violation[i])
-    return objective, charge, terms, feasible
+    return objective, charge, terms, paid
 
 
 @helper

@@ -14,7 +14,7 @@ from lagrange_da.core.jit import now
 from lagrange_da.core.points import Solution
 from lagrange_da.core.tolerance import MEET
 from lagrange_da.dual.loop import Dual
-from lagrange_da.dual.node import NODE_WORK
+from lagrange_da.dual.node import NODE_WORK, Node
 from lagrange_da.dual.verdicts import PrimalDualBounds
 from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.instance import Instance
@@ -91,7 +91,15 @@ class _LastRanked(PrimalDualBounds):
 class _Listing(ProgramTree):
     """It goes down to each solution, since other ways to finish a node give only its best."""
 
-    dense = False
+    def _finished(self, node: Node) -> Work:
+        """The compiled tree tells whether it holds anything within the cutoff."""
+        bounds: Any = self._search.bounds
+        bounds.offered = math.inf
+        for work in super()._finished(node):
+            yield work
+            if bounds.offered < math.inf:
+                return node
+        return None
 
     def solve_leaf(self, parent: Parent) -> Work:
         search, program = self._search, parent.node.program

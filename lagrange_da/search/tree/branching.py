@@ -55,8 +55,6 @@ def backtrack(search: Search, top: Node, budget: int) -> Work:
 class ProgramTree:
     """The `Tree` whose nodes are restrictions of a program."""
 
-    dense = True  # Nodes that suit it are finished in compiled code.
-
     def __init__(
         self, search: Search, stack: Stack, budget: float, target: float, pool: WorkerPool | None
     ) -> None:
@@ -76,10 +74,13 @@ class ProgramTree:
             self.cutoff = min(search.bounds.cutoff, self._target)
         if node is None or node.bound > self.cutoff:
             return None
-        if self.dense and self._budget == math.inf and dense.suits(node.program):
-            yield from dense.exhaust(search, node, self._target, self._pool)
-            return None
+        if self._budget == math.inf and dense.suits(node.program):
+            return (yield from self._finished(node))
         return node
+
+    def _finished(self, node: Node) -> Work:
+        """Search it in compiled code. Returns the node if it must still be split."""
+        yield from dense.exhaust(self._search, node, self._target, self._pool)
 
     def _priced(self, branch: Branch) -> Work:
         search, program, node = self._search, branch.program(), None
