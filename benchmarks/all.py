@@ -5,8 +5,6 @@
 They run one after the other, so keep the machine idle. To measure again, delete a table or use a
 new folder; `records` keeps its runs in FOLDER/records too. A table that lacks an optional peer is
 made again once that is installed. The exit status is 1 if a benchmark failed or could not run.
-
-`records` is an `ld.experiment`. The peers' runs cannot be: an experiment only calls `ld.solve`.
 """
 
 import argparse
@@ -58,7 +56,7 @@ BENCHMARKS = {
         "allocation.py OUT/offers 100000000", needs=("distributed", "pyarrow"), usual=False
     ),
     "rules": Benchmark("rules.py DATA"),
-    "one-lambda": Benchmark("one_lambda.py"),
+    "one-lambda": Benchmark("one_lambda.py OUT/one-lambda OUT/one-lambda.png"),
     "warm-start": Benchmark("warm_start.py DATA/gap/d20400"),
     "moved-limit": Benchmark("warm_start.py DATA/gap/d10200 --limits"),
     "ablation": Benchmark("ablation.py DATA", usual=False),

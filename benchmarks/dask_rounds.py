@@ -32,7 +32,7 @@ def run(rows: int, seconds: float, client=None, callback=None, rounds=ROUNDS) ->
     model, rng = ld.Model(), np.random.default_rng(0)
     x = [model.add_block(Slow(rows, seconds), rng.random(rows)) for _ in range(8)]
     model.relax(sum(x) == 2.5)
-    options = {"max_rounds": rounds, "bound_only": True, "threads": 1, "rule": "restarted"}
+    options = {"max_rounds": rounds, "bound_only": True, "threads": 1, "rule": "dual-averaging"}
     result = ld.solve(model, executor=client, callback=callback, **options)
     return 1e3 * result.seconds / result.rounds, result.bound
 

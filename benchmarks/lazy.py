@@ -56,7 +56,7 @@ def many_rows():
         model = build(slice(None), True)
         best = timed(model, "bundle")[0]
         few = build(binding := np.flatnonzero(best.multipliers["side"] > 1e-6), False)
-        for rule in ("bundle", "restarted"):
+        for rule in ("bundle", "dual-averaging"):
             timed(few, rule, np.inf)
             runs = [timed(each, rule, (1 + CLOSE) * best.root_bound) for each in (few, model)]
             times = " | ".join(f"{seconds:.2f} s, {run.rounds} rounds" for run, seconds in runs)

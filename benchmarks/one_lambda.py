@@ -1,58 +1,37 @@
-"""When is one lambda enough? Prints those tables of docs/benchmarks.md.
+"""When is one lambda enough? The table of docs/benchmarks.md, and its figure, from the runs of
+problems/one_lambda.toml.
 
-python benchmarks/one_lambda.py
+    python benchmarks/one_lambda.py FOLDER [FIGURE]
 """
 
-import numpy as np
-from scipy.optimize import linprog
+import sys
+from pathlib import Path
 
 import lagrange_da as ld
 
-ONE_LAMBDA = ["bisection", "secant", "coordinate"]
-METHODS = [*ONE_LAMBDA, "restarted", "bundle", "subgradient", "polyak", "volume"]
-ROWS, ITEMS, SEEDS, BUDGET, NEAR = (1, 2, 5, 10, 30), 250, 9, 500, 1e-6
+PLAN = Path(__file__).parents[1] / "problems" / "one_lambda.toml"
+NEAR = 1e-6  # a bound this near to the best is the best
 
 
-def knapsack(rows, seed, alike):
-    """A relaxation and its LP bound. Rows that are not alike differ in units, room and worth."""
-    rng = np.random.default_rng([rows, seed])
-    weight = rng.integers(1, 1001, (rows, ITEMS)).astype(float)
-    worth = np.full(rows, 1 / rows) if alike else rng.dirichlet(np.ones(rows))
-    profit = worth @ weight + 500 * rng.random(ITEMS)
-    if not alike:
-        weight *= 10 ** rng.uniform(-2, 2, (rows, 1))
-    capacity = weight.sum(axis=1) * (0.25 if alike else rng.uniform(0.2, 0.4, rows))
-
-    def oracle(prices):
-        x = profit > prices @ weight
-        return ld.Relaxed(x, profit @ x, weight @ x)
-
-    lp = linprog(-profit, A_ub=weight, b_ub=capacity, bounds=(0, 1))
-    return ld.Relaxation(oracle, upper=capacity, sense="max"), -lp.fun
-
-
-def score(result, lp):
-    """The calls until the bound was near the LP's, or else all calls; and the last distance."""
-    distance = np.minimum.accumulate([record.dual for record in result.history]) / lp - 1
-    return min((distance > NEAR).sum() + 1, result.rounds), distance[-1]
-
-
-def main():
-    for alike in (True, False):
-        print(f"\nRows that {'are alike' if alike else 'differ'}:\n")
-        print("| rows |", " | ".join(METHODS), "|\n|" + "--:|" * (len(METHODS) + 1))
-        for rows in ROWS:
-            scores = []
-            for seed in range(SEEDS):
-                problem, lp = knapsack(rows, seed, alike)
-                results = ld.compare(problem, METHODS, max_rounds=BUDGET)
-                scores.append([score(result, lp) for result in results.values()])
-            cells = [
-                f"**{calls:.0f}**" if distance <= NEAR else f"{100 * distance:.2g}% ({calls:.0f})"
-                for calls, distance in np.median(scores, axis=0)
-            ]
-            print(f"| {rows} |", " | ".join(cells), "|", flush=True)
+def main(folder: str, figure: str | None = None) -> None:
+    done = ld.experiment(PLAN, folder)
+    assert not done.failed
+    runs = done.table
+    signed = runs.root_bound * runs.sense.map({"min": 1, "max": -1})
+    best = signed.groupby(runs.instance).transform("max")
+    runs["behind"], runs["problem"] = (best - signed) / best.abs(), runs.instance.str.split().str[0]
+    methods = runs.method.unique()
+    print("| problem | rows |", " | ".join(methods), "|\n|---|" + "--:|" * (len(methods) + 1))
+    for (problem, rows), some in runs.groupby(["problem", "instance.resources"], sort=False):
+        medians = some.groupby("method", sort=False)[["behind", "rounds"]].median().to_numpy()
+        cells = (
+            f"**{calls:.0f}**" if behind <= NEAR else f"{100 * behind:.2g}% ({calls:.0f})"
+            for behind, calls in medians
+        )
+        print(f"| {problem} | {rows} |", " | ".join(cells), "|")
+    if figure:
+        done.plot("profiles", figure)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

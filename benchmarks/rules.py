@@ -143,7 +143,7 @@ def _rounds(state: restarted.State, violations: np.ndarray, rounds: int) -> None
 
 
 def microseconds(rows: int = 1000, rounds: int = 2000) -> float:
-    """Of one update of `restarted` inside a compiled loop."""
+    """Of one update of dual averaging inside a compiled loop."""
     violations = np.random.default_rng(0).normal(size=(50, rows))
     _rounds(restarted.cold(np.zeros(rows)), violations, 1)
     began = time.perf_counter()
@@ -157,7 +157,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rules", type=words, default=["restarted", "bundle", *BASELINES])
+    parser.add_argument("--rules", type=words, default=["dual-averaging", "bundle", *BASELINES])
     parser.add_argument("--variants", type=words, default="plain,rows", help="not for baselines")
     parser.add_argument("--only", type=words, default=[], help="names of instances or families")
     parser.add_argument("--jobs", type=int, default=1, help="processes; more than 1 skews the ms")
@@ -173,7 +173,7 @@ def main() -> None:
         for rule in given.rules
         for variant in (["plain"] if rule in BASELINES else given.variants)
     ]
-    print(f"restarted, compiled, at 1,000 rows: {microseconds():.1f} µs a round\n")
+    print(f"dual averaging, compiled, at 1,000 rows: {microseconds():.1f} µs a round\n")
     with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
         for goal in (SHIPPED, FURTHER):
             if names := [name for name in chosen if (families[name] in HOME) == (goal is SHIPPED)]:

@@ -54,7 +54,8 @@ def main() -> None:
     arguments = parser.parse_args()
     problem = GeneralizedAssignment.read(arguments.file)
     if arguments.limits:
-        return moved_limits(problem, arguments.seeds)
+        moved_limits(problem, arguments.seeds)
+        return
     earlier = ld.solve(problem, **OPTIONS)
     print("| seed | best dual | converged | from zero | usual start | warm | warm / zero |")
     print("|---|---|---|---|---|---|---|")

@@ -15,10 +15,12 @@ _PUBLIC = {
     "core.rule": "Round Rule",
     "dual.rules.baselines": "Polyak Subgradient Volume",
     "dual.rules.dual_averaging": "DualAveraging",
+    "dual.rules.one_lambda": "OneLambda",
     "experiments.compare": "compare",
     "experiments.conflict": "conflict",
     "experiments.decompositions": "decompositions",
     "experiments.one_row": "bisection secant",
+    "experiments.outcome": "load_experiment",
     "experiments.prices": "frontier respond",
     "experiments.runner": "experiment",
     "mip.model": "Model",
@@ -65,11 +67,13 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.dual.rules.baselines import Subgradient as Subgradient
     from lagrange_da.dual.rules.baselines import Volume as Volume
     from lagrange_da.dual.rules.dual_averaging import DualAveraging as DualAveraging
+    from lagrange_da.dual.rules.one_lambda import OneLambda as OneLambda
     from lagrange_da.experiments.compare import compare as compare
     from lagrange_da.experiments.conflict import conflict as conflict
     from lagrange_da.experiments.decompositions import decompositions as decompositions
     from lagrange_da.experiments.one_row import bisection as bisection
     from lagrange_da.experiments.one_row import secant as secant
+    from lagrange_da.experiments.outcome import load_experiment as load_experiment
     from lagrange_da.experiments.prices import frontier as frontier
     from lagrange_da.experiments.prices import respond as respond
     from lagrange_da.experiments.runner import experiment as experiment

@@ -20,6 +20,7 @@ from lagrange_da.core.rule import Rule
 from lagrange_da.core.text import number
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.rules.names import as_rule, name_of
+from lagrange_da.dual.rules.one_lambda import OneLambda
 from lagrange_da.dual.scrutiny import Scrutiny
 from lagrange_da.dual.separation import Separation
 from lagrange_da.dual.verdicts import ROUNDS
@@ -96,8 +97,11 @@ class Solver:
             problem, "family_written"
         ):  # Only a tree of blocks lists them.
             problem = problem.family_written()
+        # The rows that one lambda is told to price are priced from the start, and no others are.
+        named = isinstance(rule, OneLambda) and rule.chooses_rows
+        start = 0 if named and start is None else start
         with ending_at(run.deadline):
-            self._problem = priced = prepare(problem, run.threads, executor, lazily=True)
+            self._problem = priced = prepare(problem, run.threads, executor, lazily=not named)
         priced.ranking = Ranking(priced, run.solutions) if run.solutions > 1 else None
         blocks = priced.model.blocks if isinstance(priced, FlatInstance) else None
         self._sense, self._layout = problem.sense, Layout(blocks)
@@ -209,6 +213,8 @@ class Solver:
 
     def _proved(self) -> str | None:
         verdicts = self.dual.verdicts
+        if self._bound_only and self.dual.bracketing and verdicts.incumbent is not None:
+            return None  # It ends where `bisection` and `secant` do.
         if self._run.solutions == 1 or verdicts.status != "optimal":
             return verdicts.conclusion(self._run.gap)
         if self._lister is None and not self._bound_only and self.stop is None:
@@ -261,7 +267,7 @@ class Solver:
         """The best solution and bounds so far."""
         dual, problem = self.dual, self._problem
         verdicts, sign, (prices, generated) = dual.verdicts, problem.sign, self._multipliers()
-        status, notes = verdicts.status, [*self._notes, *problem.notes]
+        status, notes = verdicts.status, [*self._notes, *problem.notes, *dual.notes]
         if status == "optimal" and problem.ranking and not (self._lister and self._lister.proved):
             status = "feasible"
             notes.append(UNRANKED)
@@ -315,7 +321,8 @@ def solve(
 ) -> Result:
     """Find a solution, a proven bound, and the prices that prove it.
 
-    rule: how the prices move: a `Rule` or its name. The default is `DualAveraging()`.
+    rule: how the prices move: a `Rule` or its name. The default, "auto", takes dual averaging
+        or the bundle, whichever is faster.
     time_limit, max_rounds: in seconds and rounds. With neither, the limit is 2,000 rounds.
         Without a time limit, the same seed and threads give the same result.
     gap: stop at this relative gap.

@@ -52,10 +52,10 @@ def solve(
         str,
         Option(
             metavar="NAME",
-            help="How the prices move: dual-averaging (the faster of the next two), bundle, "
-            "restarted, subgradient, polyak, volume, bisection, secant or coordinate.",
+            help="How the prices move: auto (the faster of the next two), dual-averaging, "
+            "bundle, subgradient, polyak, volume, one-lambda, bisection, secant or coordinate.",
         ),
-    ] = "dual-averaging",
+    ] = "auto",
     bound_only: Annotated[bool, Option("--bound-only", help="No dives or branching.")] = False,
     threads: Annotated[
         int | None, Option(metavar="N", help="By default, the cores, up to 8.")

@@ -46,14 +46,15 @@ def empty_kernel_folder() -> None:
 def _folder(setting: str) -> Path:
     """It lies where Numba, with this `CACHE_DIR`, would cache this file: a place that can be
     written, and that no other installation uses. Folders of other sources there are deleted."""
-    place = Path(numba.njit(cache=True)(_digest).stats.cache_path)
-    folder = place / f"kernels-{_digest()}"
+    place = Path(numba.njit(cache=True)(source_digest.__wrapped__).stats.cache_path)
+    folder = place / f"kernels-{source_digest()}"
     for old in set(place.glob("kernels-*")) - {folder}:
         shutil.rmtree(old, ignore_errors=True)
     return folder
 
 
-def _digest() -> str:
+@cache
+def source_digest() -> str:
     digest = hashlib.sha256()
     for file in sorted(filter(Path.is_file, PACKAGE.rglob("*.py"))):
         digest.update(hashlib.sha256(file.read_bytes()).digest())

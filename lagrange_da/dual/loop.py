@@ -16,6 +16,7 @@ from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE, Change, Round, moved
 from lagrange_da.core.tolerance import FIT, rounding
 from lagrange_da.dual.rules.names import suited
+from lagrange_da.dual.rules.one_lambda import OneLambda
 from lagrange_da.dual.verdicts import Verdicts
 from lagrange_da.dual.witnesses import Witnesses
 from lagrange_da.problem.instance import Instance
@@ -107,8 +108,9 @@ class Dual:
     def _start(self, work: float | None) -> None:
         """Start the rule that suits rounds of this much work, unless that has been done."""
         if (rule := suited(self.given, len(self._limit), work)) is not self.rule:
-            box = (side.copy() for side in self._box)
-            self.rule, self._rule = rule, rule.start(*box) if hasattr(rule, "start") else rule
+            given: list[Any] = [side.copy() for side in self._box]
+            given += [self.problem.groups, self._ranges] if isinstance(rule, OneLambda) else []
+            self.rule, self._rule = rule, rule.start(*given) if hasattr(rule, "start") else rule
 
     def begin_at(self, prices: Floats) -> None:
         """Change the prices of the first round."""
@@ -226,8 +228,8 @@ class Dual:
         self.scale += (np.abs(point.usage) - self.scale) / min(self._answers + 1, 50)
         if not hasattr(self._rule, "average"):
             self._add_to_mean(point)
-        due = self._finished or self._answers < 10 or self._answers % (5 if rows < 50 else 20) == 0
-        if due and not self.converged:
+        due = self._answers < 10 or self._answers % (5 if rows < 50 else 20) == 0
+        if (self._finished or (due and not self.bracketing)) and not self.converged:
             average = self.average()
             if self.verdicts.converged(average, self.scale):
                 self._proof = average
@@ -296,6 +298,16 @@ class Dual:
     def _finished(self) -> bool:
         """Whether the rule says that it has nothing more to try."""
         return getattr(self._rule, "finished", False)
+
+    @property
+    def bracketing(self) -> bool:
+        """Whether the rule searches for the price of the only row, and has not found it yet."""
+        return isinstance(self.rule, OneLambda) and len(self.prices) == 1 and not self._finished
+
+    @property
+    def notes(self) -> list[str]:
+        """What our own rules have to say of a run."""
+        return self._rule.notes if isinstance(self.rule, OneLambda) else []
 
     @property
     def stalled(self) -> bool:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from lagrange_da.core.arrays import sign_of
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
-from lagrange_da.core.text import number, percent, printable
+from lagrange_da.core.text import columns, number, one_line, percent
 from lagrange_da.dual.rules.names import RULES, as_rule
 from lagrange_da.experiments.repair import repair
 from lagrange_da.mip.model import Model
@@ -21,6 +22,7 @@ from lagrange_da.report.state import State
 from lagrange_da.solver import Solver
 
 DEFAULT_ROUNDS = 500  # when no limit is given
+SHARES = 1e-2, 1e-3, 1e-4  # of the best bound, to which the calls are counted
 
 
 class Comparison(Mapping[str, Result]):
@@ -38,16 +40,40 @@ class Comparison(Mapping[str, Result]):
     def __len__(self) -> int:
         return len(self.results)
 
+    def _columns(self) -> dict[str, list[Any]]:
+        results = [*self.values()]
+        sign = sign_of(results[0].sense)
+        best = max((sign * r.bound for r in results if r.bound is not None), default=math.inf)
+
+        def calls(result: Result, share: float) -> int | None:
+            known = (each for each in result.history if each.bound is not None)
+            near = (
+                r.round
+                for r in known
+                if best - sign * (r.bound or 0) <= share * abs(best) < math.inf
+            )
+            return next(near, None)
+
+        def field(name: str) -> list[Any]:
+            return [getattr(result, name) for result in results]
+
+        return {
+            **{name: field(name) for name in ("bound", "objective", "gap")},
+            "calls": field("rounds"),
+            **{name: field(name) for name in ("seconds", "root_bound", "stop")},
+            **{f"calls_to_{percent(s)}": [calls(r, s) for r in results] for s in SHARES},
+            "own_objective": [r.history[-1].objective for r in results],
+        }
+
     @property
     def table(self) -> Any:
-        """A DataFrame by method: bound, objective, gap, calls, seconds, root_bound and stop."""
+        """A DataFrame by method: bound, objective, gap, calls, seconds, root_bound and stop; the
+        `calls_to_1%`, 0.1% and 0.01% of the best bound, NaN for never; and the `own_objective`,
+        that of the best feasible answer in its own rounds, before the common dive."""
         import pandas as pd
 
-        names = ["bound", "objective", "gap", "rounds", "seconds", "root_bound", "stop"]
-        rows = [[getattr(result, name) for name in names] for result in self.values()]
-        table = pd.DataFrame(rows, pd.Index(list(self), name="method"), names)
-        table = table.astype(dict.fromkeys(["bound", "objective", "gap", "root_bound"], float))
-        return table.rename(columns={"rounds": "calls"})
+        table = pd.DataFrame(self._columns(), pd.Index(list(self), name="method"))
+        return table.astype(dict.fromkeys(table.columns.drop(["calls", "stop"]), float))
 
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
         """Draw each method's bound against calls. Returns the figure, and saves it to `path`."""
@@ -60,13 +86,27 @@ class Comparison(Mapping[str, Result]):
         return [{"method": method, **result.to_dict()} for method, result in self.items()]
 
     def __repr__(self) -> str:
-        rows = [["method", "bound", "objective", "gap", "oracle calls", "seconds", "stop"]]
-        for method, r in self.items():
-            numbers = number(r.bound), number(r.objective), percent(r.gap), str(r.rounds)
-            rows.append([printable(method), *numbers, f"{r.seconds:.3f}", str(r.stop)])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        cells = "  ".join(f"{{:{side}{w}}}" for side, w in zip("<>>>>><", widths, strict=True))
-        return "\n".join(cells.format(*row).rstrip() for row in rows)
+        known = self._columns()
+        cells = {
+            "method": [*self],
+            "bound": map(number, known["bound"]),
+            "calls": known["calls"],
+            **{
+                f"to {percent(s)}": (n or "never" for n in known[f"calls_to_{percent(s)}"])
+                for s in SHARES
+            },
+            "own answer": map(number, known["own_objective"]),
+            "after the dive": map(number, known["objective"]),
+            "gap": map(percent, known["gap"]),
+            "seconds": (f"{each:.3f}" for each in known["seconds"]),
+            "stop": known["stop"],
+        }
+        rows = [[*cells], *zip(*cells.values(), strict=True)]
+        common = set.intersection(*({*result.notes} for result in self.values()))
+        own = (
+            f"{name}: {note}" for name, r in self.items() for note in r.notes if note not in common
+        )
+        return "\n".join([columns(rows, "<" + ">" * (len(cells) - 2) + "<"), *map(one_line, own)])
 
 
 def compare(
@@ -81,7 +121,8 @@ def compare(
 ) -> Comparison:
     """Run several rules from the same prices, on one thread and without branching.
 
-    methods: names of rules, or a dict from your own labels to rules. By default, all named ones.
+    methods: names of rules, or a dict from your own labels to rules. By default, each named
+        one; "one-lambda" is the best single row, and "bisection" and "secant" a scaled sum of all.
     max_rounds, time_limit: for each method, in oracle calls and seconds. With neither, 500 calls.
     heuristic, start, seed: as for `solve`, and the same for every method.
 
@@ -111,7 +152,8 @@ def compare(
 
 
 def _rules(methods: Any) -> dict[str, Any]:
-    names = RULES if methods is None else [methods] if isinstance(methods, str) else methods
+    usual = [name for name in RULES if name != "auto"]  # That is one of the others.
+    names = usual if methods is None else [methods] if isinstance(methods, str) else methods
     if not isinstance(names, Mapping):
         listed = list(names) if isinstance(names, Iterable) else [names]
         if not all(isinstance(name, str) for name in listed):

@@ -1,122 +1,224 @@
-"""Keys that are the same for the same data and code, from one process to the next."""
+"""A hash of all that an object holds, and of all the user's code that it can reach.
+
+One walk takes each object apart as pickling would, and leaves nothing out. Where pickling only
+names a thing, the walk goes on into it if it is the user's: a function's code and the globals that
+it names, a class's members, and all of a module. What cannot be taken apart raises a doubt. So the
+same data may get two hashes, which costs a run, but other data never gets the same.
+"""
 
 import copyreg
+import dis
+import functools
 import hashlib
+import importlib.util
+import os
+import site
 import sys
 import sysconfig
-from abc import ABCMeta
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_da.experiments.first_layout import Layout, layouts
-from lagrange_da.experiments.meaning import State, meaning
-from lagrange_da.experiments.released import is_ours, lasting_name, lasting_state
+from lagrange_da.core.cached import cached_property
+from lagrange_da.core.kernel_folder import PACKAGE
 from lagrange_da.model.block import Block
-from lagrange_da.oracles.native import Native
 
-_INSTALLED = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
-
-
-def file_digest(path: Path) -> str:
-    """A hash of a file's content."""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+_PATHS = sysconfig.get_paths()
+_FOLDERS = *map(_PATHS.get, ("stdlib", "purelib", "platlib")), *site.getsitepackages()
+INSTALLED = tuple(f"{each}{os.sep}" for each in (*_FOLDERS, site.getusersitepackages(), PACKAGE))
+DYNAMIC = {"globals", "eval", "exec", "__import__", "import_module"}  # They can reach anything.
+STATELESS = type(threading.Lock()), type(threading.RLock())
+CACHES = functools.cached_property, cached_property
 
 
-def first_fingerprints(value: Any) -> Iterator[str]:
-    """What the fingerprint of `value` may have been in the first release, the likeliest first."""
-    first = Layout()
-    yield fingerprint(value, first)
-    yield from (fingerprint(value, layout) for layout in layouts(first))
+class Identity(NamedTuple):
+    """files: those that it names as a `Path`, and the sources of its code but the main script.
 
-
-def fingerprint(value: Any, state_of: Callable[[Any], State | None] = meaning) -> str:
-    """A hash of an object's data, and of the user's own code that it holds or calls.
-
-    state_of: gives what stands for the attributes of one of our own objects.
+    modules: the names of the user's modules that it reaches; some, if it holds any code of theirs.
+    doubt: why the hash may miss something.
     """
-    pieces: list[Any] = []
+
+    hash: str
+    files: frozenset[Path] = frozenset()
+    modules: frozenset[str] = frozenset()
+    doubt: str | None = None
+
+
+def fingerprint(value: Any) -> str:
+    return identity(value).hash
+
+
+def identity(value: Any) -> Identity:
+    walk, pieces, stack = _Walk(), list[Any](), [value]
     seen: dict[int, tuple[int, Any]] = {}  # Holding the objects keeps their ids from being reused.
-    stack = [value]
     while stack:
         item = stack.pop()
-        if item is None or isinstance(item, str | int | float | complex):
+        if item is None or type(item) in (str, int, bool, float, complex):
             pieces.append(item)
-        elif isinstance(item, bytes):
+        elif type(item) in (bytes, bytearray):
             pieces.append(hashlib.sha256(item).digest())
         elif id(item) in seen:
             pieces.append(("seen", seen[id(item)][0]))
         else:
-            if not isinstance(item, tuple | frozenset):
+            if type(item) not in (tuple, frozenset):
                 seen[id(item)] = len(seen), item
-            if (state := state_of(item)) is None:
-                parts = list(_parts(item))
-            else:  # as `__reduce_ex__` would give it
-                parts = [vars(copyreg)["__newobj__"], (type(item),), state, None, None]
-            stack += parts
-            # The first release's oracles had a metaclass.
-            kind = ABCMeta if type(item) is type and issubclass(item, Native) else type(item)
-            pieces.append((lasting_name(kind)[1] if is_ours(kind) else kind.__name__, len(parts)))
+            stack += (parts := [*walk.parts(item)])
+            pieces.append((type(item).__name__, len(parts)))
     # A block's token is random, so its place stands for it.
     places = {b.token: ("block", place) for place, b in seen.values() if isinstance(b, Block)}
     text = ascii([places.get(piece, piece) for piece in pieces])
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
+    digest = hashlib.sha256(text.encode()).hexdigest()[:24]
+    return Identity(digest, frozenset(walk.files), frozenset(walk.modules), walk.doubt)
 
 
-def _is_users(item: Any) -> bool:
-    name = str(item.__module__)
-    if name == "__main__" or name not in sys.modules:
-        return True
-    file = getattr(sys.modules[name], "__file__", None)
-    return not is_ours(item) and bool(file and not file.startswith(_INSTALLED))
+def is_installed(file: Any) -> bool:
+    """Whether a file is Python's, a library's or ours."""
+    return str(file).startswith((*INSTALLED, "<frozen "))
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
-    return set(code.co_names).union(*inner)
+def _is_library(name: Any) -> bool:
+    module = sys.modules.get(name)
+    if module is None or name == "__main__":
+        return False
+    places = [getattr(module, "__file__", None) or "", *getattr(module, "__path__", ())]
+    if any(places):
+        return any(map(is_installed, places))
+    return name in sys.builtin_module_names or ("." in name and _is_library(name.split(".")[0]))
 
 
-def _parts(item: Any) -> Iterator[Any]:
-    if type(item) in (list, tuple):
-        yield from item
-    elif type(item) is dict:
-        yield from item.items()
-    elif isinstance(item, set | frozenset):
-        yield from sorted(item, key=repr)
-    elif isinstance(item, np.ndarray) and not item.dtype.hasobject:
-        yield from (item.dtype.str, item.shape, item.tobytes())
-    elif isinstance(item, ModuleType):
-        yield item.__name__
-    elif isinstance(item, CodeType):
-        yield from (item.co_code, item.co_consts, item.co_names)
-    elif isinstance(item, type | FunctionType) and not _is_users(item):
-        cells = getattr(item, "__closure__", None)
-        yield from (*lasting_name(item), [c.cell_contents for c in cells or ()])
-    elif isinstance(item, FunctionType):
-        yield from (item.__code__, item.__defaults__, item.__kwdefaults__)
-        yield [cell.cell_contents for cell in item.__closure__ or ()]
-        yield [item.__globals__.get(name) for name in sorted(_names(item.__code__))]
-    elif isinstance(item, type):
-        yield from (item.__name__, item.__bases__)
-        for name, member in vars(item).items():
-            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc")):
-                yield name, member
-    elif isinstance(item, property):
-        yield item.fget
-    elif isinstance(item, staticmethod | classmethod):
-        yield item.__wrapped__
-    elif type(item).__name__ == "CPUDispatcher":  # Numba gives each a random id.
-        yield item.py_func
-    else:
-        try:
-            reduced = item.__reduce_ex__(4)
-        except TypeError:  # a lock, an open file or a solver's handle
-            yield type(item)
+def _library(name: str) -> tuple[str, str]:
+    return name, str(getattr(sys.modules.get(name.partition(".")[0]), "__version__", ""))
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for inner in (each for each in code.co_consts if isinstance(each, CodeType)):
+        yield from _codes(inner)
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.files, self.modules = set[Path](), set[str]()
+        self.doubt: str | None = None
+
+    def parts(self, item: Any) -> Iterable[Any]:
+        """All that an object is made of."""
+        if type(item) in (list, tuple):
+            return item
+        if type(item) in (dict, MappingProxyType):
+            return item.items()
+        if type(item) in (set, frozenset):
+            return sorted(item, key=repr)
+        if type(item) is np.ndarray and not item.dtype.hasobject:
+            return str(item.dtype), item.shape, item.tobytes()
+        if isinstance(item, CodeType):
+            own = item.co_code, item.co_consts, item.co_names, item.co_exceptiontable
+            return (
+                *own,
+                item.co_varnames,
+                item.co_freevars,
+                item.co_argcount,
+                item.co_kwonlyargcount,
+            )
+        if isinstance(item, FunctionType):
+            return self._function(item)
+        if isinstance(item, type | ModuleType):
+            return self._namespace(item)
+        if isinstance(item, property):
+            return item.fget, item.fset
+        if isinstance(item, functools.cached_property):
+            return [item.func]
+        if isinstance(item, staticmethod | classmethod):
+            return [item.__wrapped__]
+        if type(item).__name__ == "CPUDispatcher":  # Numba gives each a random id.
+            return item.py_func, item.targetoptions
+        return () if isinstance(item, STATELESS) else self._reduced(item)
+
+    def _users(self, module: Any, file: Any) -> None:
+        self.modules.add(str(module))
+        if module != "__main__" and file and os.path.isfile(file):
+            self.files.add(Path(file).absolute())
+
+    def _function(self, function: FunctionType) -> Iterator[Any]:
+        code, scope = function.__code__, function.__globals__
+        for cell in function.__closure__ or ():
+            yield cell.cell_contents if "empty>" not in repr(cell) else None
+        if is_installed(code.co_filename) or _is_library(scope.get("__name__")):
+            yield from (_library(str(scope.get("__name__"))), code.co_qualname, code.co_firstlineno)
             return
-        for place, part in enumerate([reduced] if isinstance(reduced, str) else reduced):
-            part = lasting_state(item, part) if place == 2 else part
-            yield list(part) if isinstance(part, Iterator) else part
+        self._users(scope.get("__name__"), code.co_filename)
+        yield from (code, function.__defaults__, function.__kwdefaults__, vars(function))
+        steps = [step for each in _codes(code) for step in dis.get_instructions(each)]
+        read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        yield [(name, scope[name]) for name in sorted(read) if name in scope]
+        names = {name for each in _codes(code) for name in each.co_names}
+        for name in sorted(DYNAMIC & (read | names & {"import_module"})):
+            self.doubt = f"{code.co_qualname} uses {name}, which can reach any code"
+        if names & {"environ", "getenv"}:
+            texts = (text for each in _codes(code) for text in each.co_consts if type(text) is str)
+            yield [os.environ.get(text) for text in texts if text.isidentifier()]
+        steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
+        for level, taken, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                yield _imported(step.argval, scope, taken.argval, level.argval)
+
+    def _namespace(self, item: Any) -> Iterator[Any]:
+        """Of a class or a module."""
+        module = item.__module__ if isinstance(item, type) else item.__name__
+        file = vars(item).get("__file__") or getattr(sys.modules.get(module), "__file__", None)
+        if _is_library(module):
+            yield _library(module), getattr(item, "__qualname__", None)
+            return
+        self._users(module, file)
+        yield from (item.__name__, item.__bases__) if isinstance(item, type) else ()
+        for name, member in sorted(vars(item).items()):
+            slot = type(member).__name__ in ("member_descriptor", "_abc_data")
+            if isinstance(member, FunctionType) or not (name.startswith("__") or slot):
+                yield name, member
+
+    def _reduced(self, item: Any) -> Iterator[Any]:
+        if isinstance(item, Path):
+            self.files.add(item.absolute())
+        try:
+            reducer: Any = copyreg.dispatch_table.get(type(item))
+            reduced = reducer(item) if reducer else item.__reduce_ex__(4)
+        except Exception:
+            self.doubt = f"it holds a {type(item).__name__}, whose state cannot be read"
+            return
+        if not isinstance(reduced, str):
+            for part in reduced:
+                yield list(part) if isinstance(part, Iterator) else _uncached(item, part)
+            return
+        # Pickling would only name it.
+        module = getattr(item, "__module__", None) or getattr(type(item), "__module__", None)
+        yield from (reduced, _library(str(module)) if _is_library(module) else None)
+        if not _is_library(module) and hasattr(item, "__wrapped__"):
+            getattr(item, "cache_clear", lambda: None)()  # What it has cached cannot be read.
+            yield item.__wrapped__
+        elif not _is_library(module):
+            self.doubt = f"it holds {reduced}, whose state cannot be read"
+
+
+def _uncached(item: Any, state: Any) -> Any:
+    """What our own classes have worked out from the rest does not count."""
+    if type(state) is not dict or not type(item).__module__.startswith("lagrange_da."):
+        return state
+    return {k: v for k, v in state.items() if not isinstance(getattr(type(item), k, 0), CACHES)}
+
+
+def _imported(name: str, scope: dict, taken: Any, level: int) -> Any:
+    """A module that a function imports when it runs; for a library, only its name."""
+    try:
+        if not level:
+            top = name.partition(".")[0]
+            spec = None if top in sys.modules else importlib.util.find_spec(top)
+            elsewhere = spec and (not spec.has_location and not spec.submodule_search_locations)
+            if _is_library(top) or elsewhere or (spec and is_installed(spec.origin)):
+                return name
+        return __import__(name, scope, None, taken or (), level)
+    except ImportError:
+        return name

@@ -18,8 +18,11 @@ from typing import Any, NamedTuple
 from lagrange_da.core.arrays import whole_number
 from lagrange_da.core.errors import InputError, unknown
 from lagrange_da.dual.rules.names import as_rule
-from lagrange_da.experiments.identity import file_digest, fingerprint
-from lagrange_da.experiments.references import resolve
+from lagrange_da.experiments.files_read import digests, file_digest
+from lagrange_da.experiments.identity import Identity, fingerprint, identity
+from lagrange_da.experiments.methods import OURS, Method
+from lagrange_da.experiments.peers import PEERS
+from lagrange_da.experiments.references import beside, resolve
 from lagrange_da.families.registry import FAMILIES, MIP_OPTIONS, read
 from lagrange_da.formats.files import is_stream
 from lagrange_da.formats.numbers import check_size, read_text
@@ -27,6 +30,7 @@ from lagrange_da.mip.model import Model
 from lagrange_da.model.relaxation import Relaxation, Relaxed
 from lagrange_da.solver import Solver
 
+TITLE, TOLERANCE = "Experiment", 1e-3
 MAX_RUNS = 100_000
 MAX_PLAN_BYTES = 1 << 24
 OPTIONS = [
@@ -34,6 +38,7 @@ OPTIONS = [
     for name in inspect.signature(Solver).parameters
     if name not in ("problem", "rule", "seed", "executor", "save")
 ]
+OUTPUTS = ("measure", "keep")  # the keys of any method that say what is kept of a run
 READERS = {kind: ["instance", "sense", *each.read_options] for kind, each in FAMILIES.items()}
 READERS["mip"] = MIP_OPTIONS
 UNSWEPT = ("relax", "start")  # One value of these is a list already.
@@ -44,36 +49,35 @@ Table = dict[str, Any]
 
 
 class Instance(NamedTuple):
-    """A problem, or a function that makes it; `files` has the hash of each file that it reads."""
+    """A problem, or a function that makes it; `files` has the hash of each file that it names.
+
+    data: a hash of those. identity: of the problem, or of the function and all that it is given.
+    built: the function is the user's, so only the problem that it returns tells what is solved.
+    """
 
     name: str
     settings: Table
     problem: Any
     files: dict[Path, str]
-    key: str
-    keyed: tuple  # what the key was made from: the maker, the files' hashes, the settings
-
-
-class Method(NamedTuple):
-    """`options` are for `solve`, and `settings` are how the table shows them."""
-
-    name: str
-    settings: Table
-    options: Table
-    key: str
-    keyed: list  # what the key is the fingerprint of
+    data: str
+    identity: Identity
+    built: bool
 
 
 class Run(NamedTuple):
-    """One solve. Its key depends on what it computes, and not on any label."""
+    """One solve."""
 
     instance: Instance
     method: Method
     seed: int
 
     @property
-    def key(self) -> str:
-        return fingerprint((self.instance.key, self.method.key, self.seed))
+    def labels(self) -> tuple[str, str, int]:
+        return self.instance.name, self.method.name, self.seed
+
+    def key(self, problem: Identity) -> str:
+        """It depends on what is computed, and not on any label."""
+        return fingerprint((problem.hash, self.method.identity.hash, self.seed))
 
 
 class Plan(NamedTuple):
@@ -84,14 +88,22 @@ class Plan(NamedTuple):
     runs: list[Run]
 
 
+def folder_of(source: Any) -> Path:
+    """Where a plan's paths start: at its own folder, or for a dict at the current one."""
+    return Path(source).resolve().parent if isinstance(source, str | PathLike) else Path.cwd()
+
+
 def read_plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
-    """A checked plan. Its paths start at its own folder, or for a dict at the current one."""
-    plan: Any = source
-    folder, title = Path.cwd(), "Experiment"
-    if isinstance(source, str | PathLike):
-        path = Path(source)
-        text = read_text(path, MAX_PLAN_BYTES)
-        folder, title = path.resolve().parent, path.stem
+    """A checked plan."""
+    with beside(folder := folder_of(source)):
+        return _read(source, folder)
+
+
+def _read(plan: Any, folder: Path) -> Plan:
+    title = TITLE
+    if isinstance(plan, str | PathLike):
+        path = Path(plan)
+        text, title = read_text(path, MAX_PLAN_BYTES), path.stem
         try:
             plan = tomllib.loads(text)
         except (ValueError, RecursionError) as error:
@@ -99,12 +111,12 @@ def read_plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
     plan = _table(
         plan, "plan key", ["title", "tolerance", "seeds", "solve", "instances", "methods"]
     )
-    tolerance = plan.get("tolerance", 1e-3)
+    tolerance = plan.get("tolerance", TOLERANCE)
     if not isinstance(tolerance, int | float) or not 0 <= tolerance < 1:
         raise InputError(f"tolerance must be a share from 0 to below 1, not {tolerance!r}")
-    shared = _table(plan.get("solve", {}), "option of solve", OPTIONS)
+    shared = _table(plan.get("solve", {}), "option of solve", [*OPTIONS, *OUTPUTS])
     seeds = [whole_number(seed, "a seed") for seed in _listed(plan.get("seeds", 0), "seeds")]
-    by_method = _listed(plan.get("methods", "dual-averaging"), "methods")
+    by_method = _listed(plan.get("methods", "auto"), "methods")
     by_instance = _listed(plan.get("instances", []), "instances")
     each_instance = len(seeds) * sum(_count(entry, folder, shared) for entry in by_method)
     for count in itertools.accumulate(_count(entry, folder, {}) for entry in by_instance):
@@ -129,30 +141,66 @@ def _count(entry: Any, folder: Path, shared: Table) -> int:
 
 
 def _methods(entry: Any, shared: Table, folder: Path) -> Iterator[Method]:
-    entry = entry if isinstance(entry, Mapping) else {"rule": entry}
-    entry = shared | _table(entry, "method key", ["name", "rule", "settings", *OPTIONS])
-    name, tuning = entry.pop("name", None), _table(entry.pop("settings", {}), "settings")
-    for chosen, tuned in itertools.product(_sweep(entry), _sweep(tuning)):
-        options = dict(chosen)
-        given = options.pop("rule", "dual-averaging")
-        varied = _varied(options, entry) | _varied(tuned, tuning)
-        if name is not None:
-            varied = _varied({"rule": given}, entry) | varied
-        options.setdefault("threads", 1)
-        settings = {"rule": given, **{f"rule.{k}": v for k, v in tuned.items()}, **options}
-        for hook in options.keys() & {"heuristic", "callback"}:
-            options[hook] = resolve(options[hook], folder)
-        if isinstance(options.get("start"), str):
-            options["start"] = folder / options["start"]
-        if not isinstance(options.get("bound_only", False), bool):
-            raise InputError(f"bound_only must be true or false, not {options['bound_only']!r}")
-        probe = Relaxation(lambda prices: Relaxed(None, 0.0, [0.0]), upper=[0.0])
-        plain = {option: value for option, value in options.items() if option != "start"}
-        Solver(probe, **plain).close()  # It refuses bad values.
-        options["rule"] = _rule(given, tuned, folder)
-        keyed = sorted((k, _content(v)) for k, v in options.items())
-        label = _label(given if name is None else name, varied)
-        yield Method(label, _shown(settings), options, fingerprint(keyed), keyed)
+    entry = (
+        entry if isinstance(entry, Mapping) else {"solver" if entry in [*PEERS] else "rule": entry}
+    )
+    own = _table(entry, "method key", ["name", "solver", "rule", "settings", *OPTIONS, *OUTPUTS])
+    for solver in _listed(own.pop("solver", OURS), "solver"):
+        if isinstance(solver, str) and ":" not in solver and solver not in (OURS, *PEERS):
+            raise unknown("solver", solver, (OURS, *PEERS, "file.py:function"))
+        taken = (
+            ["rule", *OPTIONS]
+            if solver == OURS
+            else ["time_limit", *["threads", "gap"] * (solver in [*PEERS])]
+        )
+        _table(own, f"key for {_text(solver)} called", ["name", "settings", *taken, *OUTPUTS])
+        given = {key: value for key, value in shared.items() if key in (*taken, *OUTPUTS)} | own
+        name, tuning = given.pop("name", None), _table(given.pop("settings", {}), "settings")
+        for chosen, tuned in itertools.product(_sweep(given), _sweep(tuning)):
+            kind = {"rule": chosen.get("rule", "auto")} if solver == OURS else {"solver": solver}
+            varied = _varied(chosen, given) | _varied(tuned, tuning)
+            if name is None:
+                varied.pop("rule", None)
+            elif isinstance(entry.get("solver"), list):
+                varied = {"solver": solver} | varied
+            label = _label(next(iter(kind.values())) if name is None else name, varied)
+            yield _method(label, solver, kind | chosen, tuned, folder)
+
+
+def _method(label: str, solver: Any, given: Table, tuned: Table, folder: Path) -> Method:
+    given = given | {"threads": given.get("threads", 1)} if solver in (OURS, *PEERS) else given
+    what = "rule" if solver == OURS else "solver"
+    settings = {what: given[what], **{f"{what}.{k}": v for k, v in tuned.items()}} | given
+    options = {key: value for key, value in given.items() if key not in (what, *OUTPUTS)}
+    for flag in (flag for flag in ("bound_only", "keep") if flag in given):
+        if not isinstance(given[flag], bool):
+            raise InputError(f"{flag} must be true or false, not {given[flag]!r}")
+    for hook in options.keys() & {"heuristic", "callback"}:
+        options[hook] = resolve(options[hook], folder)
+    if isinstance(options.get("start"), str):
+        options["start"] = folder / options["start"]
+    probe = Relaxation(lambda prices: Relaxed(None, 0.0, [0.0]), upper=[0.0])
+    Solver(probe, **{k: v for k, v in options.items() if k != "start"}).close()  # It checks them.
+    if solver == OURS:
+        options["rule"] = _rule(given["rule"], tuned, folder)
+    elif solver in [*PEERS]:
+        PEERS[solver].check(tuned)
+    else:
+        solver = _function(solver, folder, "solver", tuned, "problem, seed, time_limit")
+    options |= {} if solver == OURS else tuned
+    measure = (
+        _function(given["measure"], folder, "measure", {}, "result") if "measure" in given else None
+    )
+    made = Method(label, _shown(settings), options, solver, measure, given.get("keep", False))
+    known = identity((sorted((k, _content(v)) for k, v in options.items()), *made[3:6]))
+    return made._replace(identity=known, files=digests(known.files))
+
+
+def _function(given: Any, folder: Path, what: str, settings: Table, arguments: str) -> Any:
+    if not callable(function := resolve(given, folder)):
+        raise InputError(f"a {what} is a function of ({arguments}), not {function!r}")
+    _fits(function, settings, f"the {what} {_text(given)}({arguments})", *arguments.split())
+    return function
 
 
 def _rule(given: Any, settings: Table, folder: Path) -> Any:
@@ -213,7 +261,7 @@ def _instances(entry: Any, folder: Path) -> Iterator[Instance]:
             "an instance needs `family` with `files` or (but for mip) `generate`, or else `problem`"
         )
     files = _files(entry["files"], folder) if "files" in entry else [None]
-    maker = fingerprint(make)
+    finished = isinstance(make, Model | Relaxation)
     for file, settings in itertools.product(files, _sweep(grid)):
         given, paths = dict(settings), [folder / file] if file else []
         for key in given.keys() & {"dec", "sites", "customers"} if family and file else ():
@@ -221,17 +269,19 @@ def _instances(entry: Any, folder: Path) -> Iterator[Instance]:
         used = [*paths, *(value for value in given.values() if isinstance(value, Path))]
         for path in used if family else ():  # Hashing would take long.
             check_size(path)
-        digests = {path: _content(path) for path in used}
-        data = sorted((k, _content(v)) for k, v in given.items())
-        contents = [(p.suffix, digests[p]) for p in paths]
-        key = fingerprint((maker, contents, data))
+        hashes = {path: _content(path) for path in used}
+        data = fingerprint([(path.suffixes, digest) for path, digest in hashes.items()])
+        told = sorted((k, hashes[v] if isinstance(v, Path) else v) for k, v in given.items())
         stem = [name, file if name is None or len(files) > 1 else None]
         label = " ".join(str(part) for part in stem if part is not None) or [*origin.values()][0]
         label = _label(label, settings if name is None else _varied(settings, grid))
         shown = origin | ({"file": file} if file else {})
         shown |= {f"instance.{k}": v for k, v in settings.items()}
-        problem = make if isinstance(make, Model | Relaxation) else partial(make, *paths, **given)
-        yield Instance(label, _shown(shown), problem, digests, key, (make, contents, data))
+        problem = make if finished else partial(make, *paths, **given)
+        built = "problem" in entry and not finished
+        yield Instance(
+            label, _shown(shown), problem, hashes, data, identity((make, data, told)), built
+        )
 
 
 def _files(patterns: Any, folder: Path) -> list[Any]:

@@ -13,11 +13,12 @@ from lagrange_da.core.arrays import Floats, floats
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.rows import RowValues
 from lagrange_da.core.rule import MAX_PRICE
+from lagrange_da.core.selection import Selection, select
 from lagrange_da.mip.model import Model
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.prepare import prepare
 from lagrange_da.model.relaxation import Relaxation, Relaxed
-from lagrange_da.model.stated import Crossed, Selection, select
+from lagrange_da.model.stated import Crossed
 from lagrange_da.problem.instance import Instance
 from lagrange_da.problem.options import cores
 from lagrange_da.report.result import Result

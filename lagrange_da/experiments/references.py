@@ -2,6 +2,9 @@
 
 import importlib
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -9,8 +12,39 @@ from typing import Any
 import cloudpickle
 
 from lagrange_da.core.errors import InputError, unknown
-from lagrange_da.experiments.identity import fingerprint
+from lagrange_da.experiments.identity import fingerprint, is_installed
 from lagrange_da.formats.numbers import read_bytes
+
+PREFIX = "_plan_"  # of the names of modules that are loaded from files
+_folders: ContextVar[tuple[Path, ...]] = ContextVar("folders", default=())
+
+
+@contextmanager
+def beside(folder: Path) -> Iterator[None]:
+    """Let code import the modules in a plan's folder. Those are forgotten afterwards, so that the
+    next experiment of this process reads them as they are then."""
+    if folder in _folders.get():
+        yield
+        return
+    before, cached = set(sys.modules), sys.dont_write_bytecode
+    outer, path = _folders.set((*_folders.get(), folder)), [*sys.path]
+    sys.path.append(str(folder))
+    sys.dont_write_bytecode = True  # It would hide an edit of the same size in the same second.
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        _folders.reset(outer)
+        sys.path[:], sys.dont_write_bytecode = (
+            [p for p in sys.path if p in path or p != str(folder)],
+            cached,
+        )
+        for name in set(sys.modules) - before:
+            file = getattr(sys.modules[name], "__file__", None) or ""
+            if name.startswith(PREFIX) or (
+                Path(file).is_relative_to(folder) and not is_installed(file)
+            ):
+                del sys.modules[name]
 
 
 def resolve(reference: Any, folder: Path) -> Any:
@@ -20,29 +54,37 @@ def resolve(reference: Any, folder: Path) -> Any:
     home, _, name = reference.rpartition(":")
     if not home:
         raise InputError(f'{reference!r} must be "module:name" or "file.py:name"')
-    sys.path.append(str(folder))
     try:
         module = _load(folder / home) if home.endswith(".py") else importlib.import_module(home)
     except Exception as error:
         raise InputError(f"cannot load {home}: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(str(folder))
     if not hasattr(module, name):
         raise unknown(f"name in {home}", name, (n for n in vars(module) if n[0] != "_"))
-    if Path(getattr(module, "__file__", None) or "").parent == (folder / home).parent:
-        cloudpickle.register_pickle_by_value(module)  # Workers could not import it.
     return getattr(module, name)
 
 
 def _load(path: Path) -> ModuleType:
-    source = read_bytes(path)
-    name = f"_plan_{fingerprint((str(path), source))}"
+    name = f"{PREFIX}{fingerprint(str(path))}"
     if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
+        source, module = read_bytes(path), ModuleType(name)
+        module.__file__, sys.modules[name] = str(path), module
         try:
             exec(compile(source, path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def packed(value: Any, modules: Iterable[str]) -> bytes:
+    """A pickle that holds what it needs of these modules of the user's, which another process may
+    not have, or not in this state."""
+    known = cloudpickle.list_registry_pickle_by_value()
+    own = [sys.modules[name] for name in {*modules} - known - {"__main__"} if name in sys.modules]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(value)
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)

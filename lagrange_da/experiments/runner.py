@@ -1,7 +1,9 @@
-"""Run what a plan still lacks, and gather the table and the report."""
+"""Run what a plan still lacks."""
 
 import sys
-from collections.abc import Iterator, Mapping
+import uuid
+from collections import Counter, deque
+from collections.abc import Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -11,83 +13,16 @@ from lagrange_da.core.arrays import whole_number
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.text import number, percent, printable
 from lagrange_da.experiments import executors
-from lagrange_da.experiments.first_layout import Layout
-from lagrange_da.experiments.identity import fingerprint, first_fingerprints
-from lagrange_da.experiments.plan import Plan, Run, read_plan
-from lagrange_da.experiments.store import Store
-from lagrange_da.experiments.worker import OUTCOME
-from lagrange_da.formats.files import check_writable, replacing, write_all
-from lagrange_da.formats.tables import write_table
+from lagrange_da.experiments.identity import Identity, fingerprint
+from lagrange_da.experiments.outcome import Experiment
+from lagrange_da.experiments.plan import Instance, Plan, Run, folder_of, read_plan
+from lagrange_da.experiments.references import beside
+from lagrange_da.experiments.reuse import NEW, Reuse
+from lagrange_da.experiments.store import LABELS, TABLE, Record, Store
+from lagrange_da.experiments.worker import Build, Built, Perform, as_planned
+from lagrange_da.formats.files import check_writable, write_all
 
-TABLE, REPORT = "results.csv", "report.html"
-
-
-class Experiment:
-    """The runs of a plan, in its order.
-
-    folder: where the records, results.csv and report.html are, if they were kept.
-    ran: how many runs this call made; the others were on record. failed: how many are failures.
-    """
-
-    def __init__(self, plan: Plan, records: dict[str, Any], folder: Path | None, ran: int) -> None:
-        self._plan, self.folder, self.ran = plan, folder, ran
-        self._records = [
-            {"instance": run.instance.name, "method": run.method.name, "seed": run.seed}
-            | records[run.key]
-            for run in plan.runs
-        ]
-        self.failed = sum(record["status"] == "failed" for record in self._records)
-
-    def _cells(self) -> tuple[list[str], list[list[Any]]]:
-        runs, records = self._plan.runs, self._records
-        groups: list[list[dict[str, Any]]] = [
-            [
-                {name: r.get(name) for name in ["instance", "method", "seed", *OUTCOME, "error"]}
-                for r in records
-            ],
-            [run.instance.settings for run in runs],
-            [run.method.settings for run in runs],
-            [{f"version.{k}": v for k, v in r.get("versions", {}).items()} for r in records],
-            [{name: r.get(name) for name in ("platform", "finished")} for r in records],
-            [{"key": run.key} for run in runs],
-        ]
-        header: list[str] = []
-        columns = []
-        for group in groups:
-            for name in dict.fromkeys(name for row in group for name in row):
-                header.append(f"solve.{name}" if name in header else name)
-                columns.append([row.get(name) for row in group])
-        return header, [list(row) for row in zip(*columns, strict=True)]
-
-    @property
-    def table(self) -> Any:
-        """A DataFrame with a row per run: its outcome, its settings and the versions it used."""
-        import pandas as pd
-
-        header, rows = self._cells()
-        numbers = ["objective", "bound", "root_bound", "gap", "seconds"]
-        return pd.DataFrame(rows, columns=header).astype(dict.fromkeys(numbers, float))
-
-    def write_csv(self, path: str | PathLike[str]) -> None:
-        """Save `table`, safe for a spreadsheet."""
-        header, rows = self._cells()
-        write_table(path, header, (["" if c is None else c for c in row] for row in rows))
-
-    def write_report(self, path: str | PathLike[str]) -> None:
-        """Save one HTML file with a summary, performance profiles and convergence curves."""
-        from lagrange_da.experiments.html_report import page
-
-        with replacing(path) as file:
-            file.write(page(self._plan.title, self._records, self._plan.tolerance))
-
-    def __repr__(self) -> str:
-        from lagrange_da.experiments.measures import scored, summary
-
-        table = summary(scored(self._records, self._plan.tolerance))
-        rows = [[printable(cell) for cell in row] for row in table]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        cells = "  ".join(f"{{:{'>' if i else '<'}{w}}}" for i, w in enumerate(widths))
-        return "\n".join(cells.format(*row) for row in rows)
+REPORT = "report.html"
 
 
 def experiment(
@@ -99,85 +34,140 @@ def experiment(
     retry_failed: bool = False,
     verbose: bool = True,
 ) -> Experiment:
-    """Solve instances x methods x seeds, going on from the runs that are on record.
+    """Solve instances x methods x seeds, going on from the runs whose records still stand.
 
     plan: a TOML file, or a dict with the same keys, which may hold problems and rules as objects.
     output: the folder for the records, results.csv and report.html. For plan.toml it is by default
         plan-results beside it. For a dict there is no default, and nothing is kept without one.
     jobs: a number of local processes. executor: a `dask.distributed.Client`.
     retry_failed: repeat the runs that are on record as failed.
-    verbose: print a line per run on standard error.
+    verbose: print a line per run on standard error, and why any is made again.
     """
     if executor is not None:
         if jobs is not None:
             raise InputError("give a number of local jobs or a cluster, not both")
         executors.check_client(executor)
     jobs = None if jobs is None else whole_number(jobs, "jobs", 1)
-    checked = read_plan(plan)
-    if output is None and not isinstance(plan, Mapping):
-        output = Path(plan).with_name(f"{Path(plan).stem}-results")
-    folder = None if output is None else Path(output)
-    store, runs = Store(folder), {run.key: run for run in checked.runs}
-    records = {key: record for key in runs if (record := store.get(key))}
-    if lacking := [run for key, run in runs.items() if key not in records]:
-        for run, record in _recognised(lacking, store.first_release(but=runs)):
-            store.put(run.key, record)
-            records[run.key] = record
-    if retry_failed:
-        records = {key: record for key, record in records.items() if record["status"] != "failed"}
-    missing = [run for key, run in runs.items() if key not in records]
+    with beside(home := folder_of(plan)):
+        checked = read_plan(plan)
+        if output is None and not isinstance(plan, Mapping):
+            output = Path(plan).with_name(f"{Path(plan).stem}-results")
+        if output is None and any(run.method.keep for run in checked.runs):
+            raise InputError("keep = true needs a folder to keep the runs in; give `output`")
+        folder = None if output is None else Path(output)
+        store = Store(folder)
+        for name in (TABLE, REPORT) if folder else ():
+            check_writable(Path(output or "") / name)
+        runner = _Runner(checked, store, Reuse(store, folder, retry_failed), verbose)
+        with closing(executors.chosen(jobs, executor, home)) as pool:
+            runner.run(pool)
+    records = [runner.records[run.labels] | _described(run) for run in checked.runs]
+    done = Experiment(records, folder, checked.title, checked.tolerance, runner.ran)
     if folder:
-        for name in (TABLE, REPORT):
-            check_writable(folder / name)
-    if missing:
-        store.check(missing[0].key)
-    if verbose:
-        print(f"{len(runs)} runs: {len(records)} on record, {len(missing)} to do", file=sys.stderr)
-    if executor is not None:
-        ended = executors.on_dask(missing, executor)
-    else:
-        ended = executors.in_processes(missing, jobs) if jobs else executors.here(missing)
-    with closing(ended):
-        for run, record in ended:
-            store.put(run.key, record)
-            records[run.key] = record
-            if verbose:
-                print(f"[{len(records)}/{len(runs)}] {_line(run, record)}", file=sys.stderr)
-    done = Experiment(checked, records, folder, len(missing))
-    if folder:
+        store.keep_table()
         write_all(
             lambda: done.write_csv(folder / TABLE), lambda: done.write_report(folder / REPORT)
         )
     return done
 
 
-def _recognised(runs: list[Run], records: dict[str, Any]) -> Iterator[tuple[Run, Any]]:
-    """The runs that are among these records, under the keys that the first release gave them."""
-    if not records:
-        return
-    by_instance: dict[str, list[Run]] = {}
-    for run in runs:
-        by_instance.setdefault(run.instance.key, []).append(run)
-    keyed = {run.method.key: run.method.keyed for run in runs}
-    methods = {key: set(first_fingerprints(value)) for key, value in keyed.items()}
-    for own in by_instance.values():
-        make, *rest = own[0].instance.keyed
-        for maker in first_fingerprints(make):
-            instance = fingerprint((maker, *rest), Layout())
-            found = [
-                (run, records[key])
-                for run in own
-                for method in methods[run.method.key]
-                if (key := fingerprint((instance, method, run.seed))) in records
+def _described(run: Run) -> Record:
+    """A run's labels and settings. They are no part of its key."""
+    own = run.instance.settings
+    settings = own | {f"solve.{k}" if k in own else k: v for k, v in run.method.settings.items()}
+    return dict(zip(LABELS, run.labels, strict=True)) | {"settings": settings}
+
+
+class _Runner:
+    """Each instance is built once, and its runs come before the next is, so few are in memory."""
+
+    def __init__(self, plan: Plan, store: Store, reuse: Reuse, verbose: bool) -> None:
+        self._plan, self._store, self._reuse = plan, store, reuse
+        self._verbose, self._name = verbose, uuid.uuid4().hex
+        self._runs: dict[str, list[Run]] = {}
+        for run in plan.runs:
+            self._runs.setdefault(run.instance.name, []).append(run)
+        self._waiting: deque[tuple[Any, Any]] = deque()  # jobs, with their instance or their key
+        self._due: dict[str, tuple[list[Run], Built, str]] = {}  # by key, with the reason
+        self._made: dict[str, Record] = {}
+        self._unbuilt, self._reasons = len(self._runs), Counter[str]()
+        self.records: dict[tuple, Record] = {}
+
+    @property
+    def ran(self) -> int:
+        return len(self._made)
+
+    def run(self, pool: executors.Pool) -> None:
+        instances = [runs[0].instance for runs in self._runs.values()]
+        for instance in reversed(instances):
+            if instance.built:
+                self._waiting.appendleft((instance, Build(instance, pool.apart)))
+            else:
+                self._examine(instance, as_planned(instance))
+        while self._waiting or pool.busy:
+            while self._waiting and pool.has_room:
+                tag, job = self._waiting.popleft()
+                known = [job.instance] if isinstance(job, Build) else [job.built, job.method]
+                pool.submit(tag, job, [name for each in known for name in each.identity.modules])
+            tag, reply = pool.take()
+            if isinstance(tag, str):
+                self._finish(tag, reply)
+            elif isinstance(reply, Built):
+                self._examine(tag, reply)
+            else:
+                self._examine(
+                    tag, Built(Identity(fingerprint((tag.name, reply["error"]))), dict, {}), reply
+                )
+
+    def _examine(self, instance: Instance, built: Built, failed: Record | None = None) -> None:
+        """Take the records that stand, and line up the other runs. failed: its building has."""
+        jobs = []
+        for run in self._runs[instance.name]:
+            key, (record, reason) = run.key(built.identity), self._reuse.find(run, built.identity)
+            if (record := self._made.get(key, record)) is not None:
+                self.records[run.labels] = record
+            elif key in self._due:
+                self._due[key][0].append(run)
+            else:
+                self._due[key] = [run], built, reason
+                self._reasons[reason] += 1
+                job = Perform(built, run.method, run.seed, self._name, instance.files)
+                jobs.append((key, job))
+        if jobs:
+            self._store.check()
+        self._unbuilt -= 1
+        if not self._unbuilt:
+            total, found = len(self._plan.runs), len(self.records)
+            self._say(f"{total} runs: {found} on record, {total - found} to do")
+            for reason, count in self._reasons.items():
+                if reason != NEW:
+                    self._say(f"  {count} again, as {reason}")
+        if failed is None:
+            self._waiting.extendleft(reversed(jobs))
+        for key, _ in jobs if failed else ():
+            self._finish(key, failed or {})
+
+    def _finish(self, key: str, outcome: Record) -> None:
+        runs, built, reason = self._due.pop(key)
+        run = runs[0]
+        files = run.method.files | built.files | outcome.get("files", {})
+        known = {"key": key, "problem": built.identity.hash, "files": files}
+        known |= {"title": self._plan.title, "tolerance": self._plan.tolerance}
+        self._made[key] = record = self._store.put(_described(run) | outcome | known)
+        self.records |= {each.labels: record for each in runs}
+        said = record.get("error") or ", ".join(
+            [
+                f"bound {number(record['bound'])}",
+                f"gap {percent(record['gap'])}",
+                f"{record['seconds']:.2f} s",
             ]
-            if found:
-                yield from found
-                break
+        )
+        name = f"{run.instance.name} | {run.method.name} | seed {run.seed}"
+        why = f" (again, as {reason})" * (reason != NEW)
+        self._say(
+            f"[{len(self.records)}/{len(self._plan.runs)}] {name}: {record['status']}, {said}{why}"
+        )
 
-
-def _line(run: Run, r: dict[str, Any]) -> str:
-    outcome = r.get("error") or (
-        f"bound {number(r['bound'])}, gap {percent(r['gap'])}, {r['seconds']:.2f} s"
-    )
-    name = f"{run.instance.name} | {run.method.name} | seed {run.seed}"
-    return printable(f"{name}: {r['status']}, {outcome}")
+    def _say(self, line: str) -> None:
+        if self._verbose:
+            print(printable(line), file=sys.stderr)

@@ -57,10 +57,6 @@ class Implicit(Sealed):
             "`family_blocks`"
         )
 
-    def family_contents(self) -> tuple:
-        """For the keys of experiments: the data in those attributes that our own classes set."""
-        return ()
-
     def family_instance(self, threads: int, executor: Any) -> ImplicitInstance | None:
         if self.sense != self._sense:
             raise changed(self, "`sense`")

@@ -58,9 +58,9 @@ class Rounds:
 
     @property
     def steerable(self) -> bool:
-        """False if the user has chosen a rule other than dual averaging or the bundle, and so
-        expects its steps."""
-        return name_of(self._dual.given) in ("dual-averaging", "bundle")
+        """False if the user has chosen a rule other than the default or the bundle, and so expects
+        its steps."""
+        return name_of(self._dual.given) in ("auto", "bundle")
 
     def gain(self, rounds: int) -> float:
         """By how much the best value rose in the last rounds; infinite before there were any."""

@@ -91,13 +91,17 @@ def with_slack(mip: MipArrays, penalty: Floats) -> MipArrays:
     side, row = (np.isfinite([mip.row_lower, mip.row_upper]) & np.isfinite(penalty)).nonzero()
     if not (count := len(row)):
         return mip
+    own, limit = mip.matrix[row], np.array([mip.row_lower, mip.row_upper])[side, row]
+    broken = (own.data != np.rint(own.data)) | ~mip.integer[own.indices]
+    whole = limit == np.rint(limit)
+    whole[np.arange(count).repeat(np.diff(own.indptr))[broken]] = False
     columns = sp.csr_array((1.0 - 2 * side, (row, np.arange(count))), (len(mip.row_names), count))
     names = (f"{('below', 'above')[s]} {mip.row_names[i]}" for s, i in zip(side, row, strict=True))
     return mip._replace(
         cost=np.append(mip.cost, sign_of(mip.sense) * penalty[side, row]),
         lower=np.append(mip.lower, np.zeros(count)),
         upper=np.append(mip.upper, np.full(count, np.inf)),
-        integer=np.append(mip.integer, np.zeros(count, bool)),
+        integer=np.append(mip.integer, whole),
         matrix=sp.csr_array(sp.hstack([mip.matrix, columns])),
         names=[*mip.names, *names],
     )

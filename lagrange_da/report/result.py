@@ -22,7 +22,7 @@ class Result(RunData):
     cause: of an infeasible run: the leading rows of its proof, or the block that has no solution.
     others: with `solutions=k`, the next best distinct solutions as results, the best first.
     notes: what the log said about this run.
-    rule: the name of the rule that moved the prices; for the default, "bundle" or "restarted".
+    rule: the name of the rule that moved the prices; for the default, "bundle" or "dual-averaging".
     direction: of an unbounded problem: `solution` plus any whole multiple of it is a solution too.
     generated: the rows of `relax_lazily` that have a price, which are the last of `multipliers`:
         `(matrix, lower, upper)` over the model's vector, where a block's first copy stands for all.

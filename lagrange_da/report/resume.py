@@ -121,7 +121,8 @@ def in_row_order(prices: Any, groups: Sequence[RowGroup]) -> Any:
 def rechecked(problem: Instance, shown: Any) -> Solution:
     """A solution with today's objective, or an `InputError` that says why it is none."""
     try:
-        stated_objective(problem.model, shown)
+        if problem.model is not None:
+            stated_objective(problem.model, shown)
         solution = problem.admit(shown)
     except (TypeError, ValueError, LookupError, OverflowError) as error:  # It may have any form.
         raise InputError(str(error)) from None

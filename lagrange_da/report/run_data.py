@@ -17,6 +17,7 @@ from lagrange_da.dual.verdicts import relative_gap
 from lagrange_da.model.block import Block
 from lagrange_da.model.expression import Expression
 from lagrange_da.model.layout import Layout
+from lagrange_da.model.relaxation import Relaxed
 from lagrange_da.report.rows import Use
 
 Kind = TypeVar("Kind", bound="RunData")
@@ -195,3 +196,8 @@ def vector_layout(result: RunData) -> Layout | None:
 def has_vector(result: RunData) -> bool:
     """Whether the model's vector is at hand, as it is not in a loaded run."""
     return result._x is not None
+
+
+def offer_of(result: RunData) -> Any:
+    """A run's solution as a heuristic would offer it: for a `Relaxation`, as a `Relaxed`."""
+    return result._data if isinstance(result._data, Relaxed) else result.solution

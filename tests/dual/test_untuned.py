@@ -101,9 +101,11 @@ def test_the_default_climbs_the_cliff_that_identical_blocks_make(exactly):
     ("rows", "given", "name"),
     [
         (3, None, "bundle"),
-        (3, "dual-averaging", "bundle"),
-        (30_000, None, "restarted"),
-        (3, ld.DualAveraging(weights="equal"), "restarted"),
+        (3, "auto", "bundle"),
+        (3, "dual-averaging", "dual-averaging"),
+        (3, ld.DualAveraging(), "dual-averaging"),
+        (30_000, None, "dual-averaging"),
+        (3, "restarted", "dual-averaging"),
         (3, ld.DualAveraging(weights="qp"), "bundle"),
     ],
 )

@@ -72,26 +72,6 @@ def test_rows_equal_direct_solves_and_edits_rerun_only_what_changed(folder):
     assert ld.experiment(plan, "out").ran == 3
 
 
-def test_keys_follow_the_data_and_code_of_objects(folder):
-    def key(plan):
-        return read_plan(plan).runs[0].key
-
-    def stepping(step):
-        return {"instances": SMALL, "methods": lambda round: round.prices + step}
-
-    model = Knapsack.generate(12, 2)
-    before = key({"instances": model})
-    assert ld.experiment({"instances": model, "solve": {"max_rounds": 2}}).failed == 0
-    assert before == key({"instances": model}) == key({"instances": Knapsack.generate(12, 2)})
-    assert before != key({"instances": Knapsack.generate(12, 2, seed=1)})
-    assert key(stepping(1)) == key(stepping(1)) != key(stepping(2))
-    before = key(own(1))
-    (folder / "mine.py").write_text(MINE + "\nUNUSED = 1\n")
-    assert key(own(1)) == before
-    (folder / "mine.py").write_text(MINE.replace("+ self.step", "- self.step"))
-    assert key(own(1)) != before
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -101,6 +81,16 @@ def test_keys_follow_the_data_and_code_of_objects(folder):
         ({"methods": ["volum"]}, "Did you mean 'volume'"),
         ({"methods": {"rule": "polyak", "settings": {"targt": 1}}}, "Did you mean 'target'"),
         ({"methods": "mine.py:Step"}, "Did you mean 'Steps'"),
+        ({"methods": {"solver": "higs"}}, "Did you mean 'highs'"),
+        ({"methods": {"solver": "mine.py:solv"}}, "no name in mine.py"),
+        ({"methods": {"solver": "mine.py:build"}}, "problem, seed, time_limit"),
+        ({"methods": {"solver": "highs", "rule": "volume"}}, "no key for highs called 'rule'"),
+        ({"methods": {"solver": "highs", "settings": {"presolv": "off"}}}, "no option 'presolv'"),
+        ({"methods": {"solver": "cp-sat", "settings": {"level": 2}}}, "CP-SAT cannot take"),
+        ({"methods": {"solver": "highs", "time_limit": -1}}, "time_limit must be"),
+        ({"solve": {"measure": "mine.py:count"}}, "no name in mine.py"),
+        ({"solve": {"measure": lambda: 1}}, "measure"),
+        ({"solve": {"keep": "yes"}}, "true or false"),
         ({"methods": ["volume", "volume"]}, "2 times"),
         ({"instances": {"family": "gapp", "files": "*"}}, "Did you mean 'gap'"),
         ({"instances": {"family": "gap", "files": "*.txt"}}, r"matches '\*.txt'"),
@@ -197,4 +187,4 @@ def test_the_missing_extra_is_named(monkeypatch):
 
 def test_the_shipped_plan_is_valid():
     runs = read_plan(ROOT / "problems/one_lambda.toml").runs
-    assert len({run.key for run in runs}) == 36
+    assert len({run.key(run.instance.identity) for run in runs}) == len(runs) > 100

@@ -98,11 +98,11 @@ def test_there_is_a_solution_however_the_run_is_set(options):
 
 def test_bisection_agrees_on_one_budget_and_falls_short_on_several():
     one, several = (Allocation.generate(3000, limits=k, regions=r) for k, r in ((1, 0), (2, 5)))
-    bounds = ld.compare(one, ["bisection", "dual-averaging"]).table.bound
-    assert bounds["bisection"] == pytest.approx(bounds["dual-averaging"], rel=1e-6)
-    table = ld.compare(several, ["bisection", "dual-averaging"]).table
-    assert table.gap["bisection"] > 1e-3 > table.gap["dual-averaging"]
-    assert table.bound["bisection"] > 1.001 * table.bound["dual-averaging"]
+    bounds = ld.compare(one, ["bisection", "bundle"]).table.bound
+    assert bounds["bisection"] == pytest.approx(bounds["bundle"], rel=1e-6)
+    table = ld.compare(several, ["bisection", "bundle"]).table
+    assert table.gap["bisection"] > 1e-3 > table.gap["bundle"]
+    assert table.bound["bisection"] > 1.001 * table.bound["bundle"]
 
 
 def test_limits_that_cannot_be_met_together_are_named():

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import milp
 
 import lagrange_da as ld
-from lagrange_da.experiments.identity import fingerprint, first_fingerprints
+from lagrange_da.experiments.identity import fingerprint
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.oracles.native import joined
 
@@ -206,7 +206,6 @@ def test_keys_tell_them_apart():
 
     keys = [*map(fingerprint, models(False))]
     assert len(set(keys)) == len(keys) and keys == [*map(fingerprint, models(True))]
-    assert len({next(first_fingerprints(model)) for model in models(False)}) == len(keys)
 
 
 def test_fractions_behind_gates_within_any_bounds():

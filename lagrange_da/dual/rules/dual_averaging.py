@@ -19,9 +19,9 @@ from lagrange_da.dual.rules.untuned import untuned
 class DualAveraging:
     """Dual averaging. With no arguments it needs no step size and no estimate of the objective.
 
-    weights: "equal" is plain dual averaging, the rule named "restarted". "qp" lets a small QP
-        weigh the past rounds, which is a proximal bundle method, and is named "bundle". "auto"
-        takes the faster one for the number of rows and the cost of a round.
+    weights: "equal" is plain dual averaging. "qp" lets a small QP weigh the past rounds, which is
+        a proximal bundle method, and is named "bundle". "auto", the default rule of `solve`, takes
+        the faster one for the number of rows and the cost of a round.
 
     Any other argument selects the textbook form, with V the sum of the violations so far:
     next prices = argmin over the domain of -<V, x> + R(x) / eta_t.
@@ -40,14 +40,14 @@ class DualAveraging:
     schedule: str | None = None
     horizon: int | None = None
     domain: Any = None
-    weights: str = "auto"
+    weights: str = "equal"
 
     def __post_init__(self) -> None:
         if self.weights not in ("auto", "qp", "equal"):
             raise unknown("kind of weights", self.weights, ("auto", "qp", "equal"))
         if not self._textbook:
             return
-        if self.weights != "auto":
+        if self.weights == "qp":
             raise InputError(
                 "weights= belongs to the untuned rule; it does not go with a regularizer, "
                 "eta, schedule, horizon or domain"

@@ -1,15 +1,20 @@
 """Rules that move one number at a time: along one fixed direction, or row by row."""
 
-from collections.abc import Generator
-from dataclasses import dataclass
+from collections.abc import Generator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Flags, Floats, Ints, floats
+from lagrange_da.core.errors import InputError
 from lagrange_da.core.points import Point, blend
+from lagrange_da.core.rows import RowGroup, count_of
 from lagrange_da.core.rule import MAX_PRICE, Round
+from lagrange_da.core.selection import entries, select
 from lagrange_da.dual.rules.bracket import Bracket, Probe
 
+MOST_ROWS = 20  # that are tried for the best single one
 ENOUGH = 0.1  # a sweep leaves a row once it can gain only this share of what it has gained
 SWEEP_GAIN = 1e-9  # the share of the value that a sweep must gain to earn another
 
@@ -18,26 +23,88 @@ Steps = Generator[Floats, Round, Round]  # yields prices, hears their rounds, re
 
 @dataclass(frozen=True)
 class OneLambda:
-    """Search the line `start + lambda * direction` by bisection, or by the secant.
+    """Move one number, by bisection or, with `secant`, by the secant.
 
-    The direction weighs each row by its violation at the start, in units of the row's own size.
-    sweep: search along each row in turn instead, until a whole sweep gains nothing.
+    By default it is the factor on a sum of all rows, each weighed by its violation at the start,
+    in units of the row's own size. Give at most one of these instead:
+
+    row: price only this one: a name, a key or (name, key). A name of several stands for their sum.
+    weights: price this sum of rows: a number for each, or a dict by their names. An inequality
+        counts in its own direction.
+    best_row: price each row alone in turn, and end at the best. Of over 20, the most violated.
+    sweep: search along each row in turn, from where the last one ended, until nothing is gained.
     """
 
     secant: bool = False
     sweep: bool = False
+    _: KW_ONLY
+    row: Any = None
+    weights: Any = None
+    best_row: bool = False
 
-    def start(self, lower: Floats, upper: Floats) -> "_Run":
-        """One run's function from a round to the next prices."""
-        return _Run(self, lower, upper)
+    def __post_init__(self) -> None:
+        if sum([self.row is not None, self.weights is not None, self.best_row, self.sweep]) > 1:
+            raise InputError("OneLambda takes only one of row, weights, best_row and sweep")
+
+    @property
+    def chooses_rows(self) -> bool:
+        return self.row is not None or self.weights is not None
+
+    def start(
+        self, lower: Floats, upper: Floats, groups: Sequence[RowGroup] = (), ranges: Any = ()
+    ) -> "_Run":
+        """One run's function from a round to the next prices.
+
+        ranges: the rows whose lower limits are the last of those that a rule sees.
+        """
+        rows = np.append(np.arange(len(lower) - len(ranges)), ranges).astype(int)
+        groups = groups or [RowGroup("rows", 0, (len(lower) - len(ranges),))]
+        weights = self._weights(groups, len(rows) - len(ranges)) if self.chooses_rows else None
+        return _Run(self, lower, upper, rows, weights)
+
+    def _weights(self, groups: Sequence[RowGroup], count: int) -> Floats:
+        given = {self.row: 1} if self.weights is None else self.weights
+        weights, starts = np.zeros(count), {group.name: group.start for group in groups}
+        if not hasattr(given, "items"):
+            declared = {count_of(groups[: k + 1]) for k in range(len(groups))}  # Others are found.
+            size = np.size(given) if np.ndim(given) and np.size(given) in declared else count
+            weights[:size] = floats(
+                np.ravel(given) if np.ndim(given) else given, "weights", (size,)
+            )
+        for row, value in given.items() if hasattr(given, "items") else ():
+            for chosen in select(groups, row):
+                for rows, numbers in entries(chosen, value, "weights"):
+                    weights[starts[chosen.name] + rows] = floats(numbers, "weights", rows.shape)
+        if not weights.any():
+            raise InputError("the weights of OneLambda are all zero")
+        return weights
 
 
 class _Run:
-    def __init__(self, rule: OneLambda, lower: Floats, upper: Floats) -> None:
+    """rows: for each price that a rule sees, its row."""
+
+    def __init__(
+        self, rule: OneLambda, lower: Floats, upper: Floats, rows: Ints, weights: Floats | None
+    ) -> None:
         self._rule, self._lower, self._upper = rule, lower, upper
+        self._rows, self._weights = rows, weights
         self._steps: Steps | None = None
         self._bracket: Bracket | None = None
-        self.finished = False
+        self.finished, self.notes = False, list[str]()
+        for row in (
+            np.flatnonzero((weights < 0) & self._sides()[0])[:1] if weights is not None else ()
+        ):
+            if upper[row] > 0:
+                raise InputError(
+                    f"row {row} has only an upper limit, so its weight cannot be negative"
+                )
+
+    def _sides(self) -> tuple[Flags, Floats]:
+        """Per row, whether its price has only one sign, and which that is."""
+        up, down = (
+            np.bincount(self._rows, side) > 0 for side in (self._upper > 0, self._lower < 0)
+        )
+        return up != down, 1.0 * up - down
 
     def __call__(self, round: Round) -> Floats:
         try:
@@ -67,6 +134,8 @@ class _Run:
 
     def _search(self, best: Round) -> Steps:
         usage = best.point.usage
+        if self._weights is not None and len(usage) > 1:
+            return (yield from self._sum(best, self._weights))
         if len(usage) == 1:  # A range has two prices, and one must be zero before the other moves.
             if best.prices.any():
                 best = yield from self._line(best, np.sign(self._pull(best)) * (best.prices != 0))
@@ -78,7 +147,36 @@ class _Run:
         size, rows = np.abs(best.violation), len(usage)
         size[:rows] = np.maximum(np.abs(usage), np.abs(usage - best.violation[:rows]))
         size[size == 0] = 1
+        if self._rule.best_row:
+            return (yield from self._each_row(best, self._pull(best) / size))
         return (yield from self._line(best, self._pull(best) / size / size))
+
+    def _sum(self, origin: Round, weights: Floats) -> Steps:
+        """These rows' prices are one number times their weights."""
+        one_sided, signs = self._sides()
+        own = np.where(one_sided, np.abs(weights) * signs, weights)[self._rows]
+        if origin.prices[own != 0].any():
+            origin = yield np.where(own != 0, 0.0, origin.prices)
+        for way in (1, -1)[: 1 if one_sided[weights != 0].any() else 2]:
+            ray = way * own * np.where(way * own > 0, self._upper > 0, self._lower < 0)
+            if ray @ origin.violation > 0:
+                return (yield from self._line(origin, ray))
+        return origin
+
+    def _each_row(self, origin: Round, pull: Floats) -> Steps:
+        """A row that does not pull at its price cannot gain by itself."""
+        order = np.argsort(-np.abs(pull), kind="stable")[: np.count_nonzero(pull)]
+        if len(order) > MOST_ROWS:
+            self.notes.append(
+                f"Of {len(order):,} rows, the {MOST_ROWS} most violated were tried alone."
+            )
+        best, bracket = origin, None
+        for row in order[:MOST_ROWS]:
+            found = yield from self._line(origin, np.sign(pull) * (np.arange(len(pull)) == row))
+            if found.value > best.value:
+                best, bracket = found, self._bracket
+        self._bracket = bracket
+        return best
 
     def _sweeps(self, best: Round) -> Steps:
         rows = len(best.prices)

@@ -292,10 +292,6 @@ class Allocation(Implicit, Family):
         self._limits, self._written = replace(limits, lower=lower, upper=upper), (lower, upper)
         return True
 
-    def family_contents(self) -> tuple:
-        data = self._data.units[:6] if isinstance(self._data, InMemory) else self._data
-        return data, self.limits.lower, self.limits.upper, self.limits.keys
-
     def decode(self, x: Floats) -> Ints:
         """From zeros and ones, one per unit and option, to the option of each unit."""
         start, chosen = self._in_memory().units.start, np.flatnonzero(x)

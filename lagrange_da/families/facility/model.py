@@ -289,10 +289,6 @@ class FacilityLocation(Implicit, Family):
             )
         return super().data_checksum()
 
-    def family_contents(self) -> tuple:
-        arrays = self.fixed, self.demand, self.capacity, self.decided
-        return vars(self.costs), *arrays, self.count, self.single, list(self.customer_names or ())
-
     def family_blocks(self) -> None:
         cost, kind, x = self._matrix(), kind_of(self), []
         self._written_from = self.fingerprint()
