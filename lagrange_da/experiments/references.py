@@ -1,6 +1,9 @@
 """A user's own objects, named in a plan as "module:name" or "file.py:name"."""
 
+import functools
 import importlib
+import inspect
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +19,7 @@ from lagrange_da.experiments.identity import fingerprint, is_installed
 from lagrange_da.formats.numbers import read_bytes
 
 PREFIX = "_plan_"  # of the names of modules that are loaded from files
+CACHED: Any = type(functools.cache(print))
 _folders: ContextVar[tuple[Path, ...]] = ContextVar("folders", default=())
 
 
@@ -76,6 +80,19 @@ def _load(path: Path) -> ModuleType:
     return sys.modules[name]
 
 
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, item: Any) -> Any:
+        """A function behind `functools.cache` would only be named."""
+        code = getattr(inspect.unwrap(item), "__code__", None) if type(item) is CACHED else None
+        if code is not None and not is_installed(code.co_filename):
+            return _cached, (item.__wrapped__, item.cache_parameters())
+        return super().reducer_override(item)
+
+
 def packed(value: Any, modules: Iterable[str]) -> bytes:
     """A pickle that holds what it needs of these modules of the user's, which another process may
     not have, or not in this state."""
@@ -84,7 +101,8 @@ def packed(value: Any, modules: Iterable[str]) -> bytes:
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(value)
+        _Pickler(file := io.BytesIO()).dump(value)
+        return file.getvalue()
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)

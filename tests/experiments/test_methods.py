@@ -22,7 +22,8 @@ def test_the_peers_agree_with_enumeration():
         best = [*cases[int(row.instance)].objectives(), math.nan][0]
         assert row.objective == pytest.approx(best, abs=1e-5, nan_ok=True), row.error
         proved = "infeasible" if math.isnan(best) else "optimal"
-        assert row.status == proved or (row.method == "cp-sat" and math.isnan(row.bound))
+        assert row.status == proved or (row.method, row.status) == ("cp-sat", "feasible")
+        assert not (row.bound - best) * (1 if row.sense == "min" else -1) > 1e-5
     assert (table.status == "optimal").mean() > 0.6
 
 

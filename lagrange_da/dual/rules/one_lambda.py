@@ -63,7 +63,7 @@ class OneLambda:
         return _Run(self, lower, upper, rows, weights)
 
     def _weights(self, groups: Sequence[RowGroup], count: int) -> Floats:
-        given = {self.row: 1} if self.weights is None else self.weights
+        given: Any = {self.row: 1} if self.weights is None else self.weights
         weights, starts = np.zeros(count), {group.name: group.start for group in groups}
         if not hasattr(given, "items"):
             declared = {count_of(groups[: k + 1]) for k in range(len(groups))}  # Others are found.
