@@ -49,6 +49,13 @@ BENCHMARKS = {
     "split-demand": Benchmark("split_demand.py DATA"),
     "worked": Benchmark("worked.py DATA"),
     "tours": Benchmark("tours.py DATA"),
+    "cutting": Benchmark("copies.py cutting DATA", peers=("pygcgopt",)),
+    "hard-cutting": Benchmark(
+        "copies.py cutting DATA Hard28 Waescher --seconds 60 --solvers lagrange-da"
+    ),
+    "rolls": Benchmark("copies.py rolls DATA"),
+    "one-knapsack": Benchmark("copies.py knapsack DATA"),
+    "colouring": Benchmark("copies.py colouring DATA"),
     "lazy": Benchmark("lazy.py"),
     "cuts": Benchmark("lazy.py DATA"),
     "allocation": Benchmark("allocation.py", peers=("price_contour",)),

@@ -100,8 +100,9 @@ class Solver:
         # The rows that one lambda is told to price are priced from the start, and no others are.
         named = isinstance(rule, OneLambda) and rule.chooses_rows
         start = 0 if named and start is None else start
+        merged = run.solutions == 1 and executor is None  # Else each block counts by itself.
         with ending_at(run.deadline):
-            self._problem = priced = prepare(problem, run.threads, executor, lazily=not named)
+            self._problem = priced = prepare(problem, run.threads, executor, not named, merged)
         priced.ranking = Ranking(priced, run.solutions) if run.solutions > 1 else None
         blocks = priced.model.blocks if isinstance(priced, FlatInstance) else None
         self._sense, self._layout = problem.sense, Layout(blocks)

@@ -1,5 +1,6 @@
 """The short scripts in problems/, each at a small size against enumeration or HiGHS."""
 
+import functools
 import itertools
 
 import networkx as nx
@@ -9,6 +10,8 @@ from helpers import script, subsets
 from scipy.optimize import linprog, milp
 
 import lagrange_da as ld
+
+once = functools.cache(script)  # for one that compiles
 
 
 def brackets(result, best, within=0.0):
@@ -63,15 +66,61 @@ def test_segmentation():
     assert result.bound == pytest.approx(mixed.fun, rel=1e-3)
 
 
-def test_bin_packing():
-    problem = script("bin_packing")
-    sizes, every = problem.generate(13), np.array(subsets(13), float)
-    patterns = every[every @ sizes <= problem.CAPACITY]
-    exact = milp(np.ones(len(patterns)), integrality=1, constraints=(patterns.T, 1, 1))
-    result, packing = problem.solve(sizes, bins=200)
-    assert result.status == "optimal" and len(packing) == round(exact.fun)
-    assert sorted(np.concatenate(packing)) == [*range(13)]
-    assert max(sizes[held].sum() for held in packing) <= problem.CAPACITY
+def test_cutting_stock():
+    problem, sizes, demand = script("cutting_stock"), [45, 36, 31, 14], [97, 610, 395, 211]
+    every = np.array([*itertools.product(range(8), repeat=4)])
+    patterns = every[every @ sizes <= 100]
+    exact = milp(np.ones(len(patterns)), integrality=1, constraints=(patterns.T, demand, demand))
+    result = ld.solve(model := problem.build(100, dict(zip(sizes, demand, strict=True))))
+    plan = problem.plan(model, result)
+    assert result.status == "optimal" and sum(n for n, _ in plan) == round(exact.fun)
+    assert [sum(n * cut.count(size) for n, cut in plan) for size in sizes] == demand
+    assert max(sum(cut) for _, cut in plan) <= 100
+
+
+@pytest.mark.parametrize("text", ["3\n10\n4\n7\n4\n", "\ufeff2\r\n10\r\n\r\n4\t2\r\n 7 1"])
+def test_a_cutting_file_as_it_is_saved(text, tmp_path):
+    (path := tmp_path / "order.txt").write_bytes(text.encode())
+    assert ld.solve(script("cutting_stock").read(path)).objective == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("cutting_stock", "3\n10\n4\n7\n", "order.txt is cut off"),
+        ("cutting_stock", "2\n10\n4 2\n7", "order.txt is cut off"),
+        ("cutting_stock", "", "order.txt is cut off"),
+        ("cutting_stock", "2\n10\n4\n11\n", "size 11 is wider than the roll"),
+        ("cutting_stock", "2\n10\n4\n-1\n", "order.txt, line 4"),
+        ("colouring", "p edge 3 3\ne 1 2\n", "order.txt is cut off"),
+        ("colouring", "p edge 3 2\ne 1 2\ne 2", "order.txt, line 3"),
+        ("colouring", "p edge 3 1\ne 1 4\n", "order.txt, line 2"),
+        ("colouring", "p edge 3 1\ne 2 2\n", "vertex 2 is its own neighbour"),
+    ],
+)
+def test_a_damaged_file_is_named(name, text, said, tmp_path):
+    (path := tmp_path / "order.txt").write_text(text)
+    with pytest.raises(ld.InputError, match=said):
+        once(name).read(path)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_colouring(seed):
+    graph = nx.gnp_random_graph(13, 0.45, seed) if seed else nx.mycielski_graph(4)
+    problem, size = once("colouring"), len(graph)
+    stable = [np.isin(range(size), each) for each in nx.find_cliques(nx.complement(graph))]
+    exact = milp(np.ones(len(stable)), integrality=1, constraints=(np.transpose(stable), 1, np.inf))
+    result = ld.solve(model := problem.build(size, graph.edges))
+    colours = problem.plan(model, result)
+    assert result.status == "optimal" and len({*colours}) == result.objective == round(exact.fun)
+    assert all(colours[u] != colours[v] for u, v in graph.edges)
+    ld.check_oracle(model.blocks[0].given.oracle)
+
+
+def test_limited_tree():
+    model = script("limited_tree").generate(5, 2)
+    result = ld.solve(model)
+    assert result.status == "optimal" and ld.verify(model, result).ok
 
 
 def test_custom_rule():
@@ -128,7 +177,7 @@ def test_line_limits():
         ("facility_location", (4, 8, 0.3), "customers ["),
         ("multicommodity_flow", (3, 4, 0.3), " t: "),
         ("segmentation", (40, 3, 8), "3 segments"),
-        ("bin_packing", (10, 200, 0.3), "bin 1: "),
+        ("cutting_stock", (None, 0.5), " x "),
         ("custom_rule", (3, 12, 16), "\n   16 "),
     ],
 )

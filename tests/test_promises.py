@@ -238,8 +238,10 @@ def test_an_unbounded_problem_needs_a_point_and_a_ray(most, status, tmp_path):
         assert ld.solve(model).objective == 6
 
 
-def test_copies_count_toward_the_limit_on_coefficients():
+def test_copies_count_toward_the_limits_where_each_must_be_held_apart():
     model = ld.Model()
     x = model.add_block(ld.Box(10), copies=10**6)
+    model.relax(np.ones((430, 10)) @ x <= 1)
+    model.searches = lambda: ["tree"]
     with pytest.raises(ld.InputError, match="each copy.*limit"):
-        model.relax(np.ones((430, 10)) @ x <= 1)
+        ld.solve(model, solutions=2)

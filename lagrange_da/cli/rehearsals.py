@@ -48,6 +48,8 @@ def _oracle(oracle: Any) -> None:
     """Alone, restricted, and in a model."""
     costs = np.cos(np.arange(oracle.size))
     oracle.rises(costs, oracle.minimize(np.abs(costs)))
+    for exact in (False, True) if oracle.lists else ():
+        oracle.columns(costs, exact=exact)
     lower, upper, _ = oracle.domain()
     lower[0], upper[1] = upper[0], lower[1]
     oracle.restrict(lower, upper).minimize(costs)

@@ -90,6 +90,21 @@ class Oracle:
         """Whether `x` is a solution; its `Answer` if it has an extra cost or a payload."""
         raise NotImplementedError
 
+    def columns(self, costs: Floats, below: float, limit: int, exact: bool) -> Sequence[Any]:
+        """Up to `limit` distinct solutions that cost less than `below`, the best first, as vectors
+        or as `Answer`s with an extra cost.
+
+        Unless `exact`, this may be a quick guess that misses some; widely differing solutions are
+        then of most use. If `exact` and fewer than `limit` come back, there are no others. Reply
+        `NO_ANSWER` where you cannot tell.
+        """
+        raise NotImplementedError
+
+    def pair(self, i: int, j: int, together: bool) -> Any:
+        """An oracle of the same size for the solutions in which the 0/1 variables `i` and `j` are
+        equal or, unless `together`, not both 1. It speeds up the tree over identical blocks."""
+        raise NotImplementedError
+
     def tighten(self, lower: Floats, upper: Floats) -> bool:
         """Narrow the bounds in place by what they imply. False if they leave no solution."""
         return True

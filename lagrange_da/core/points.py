@@ -67,7 +67,7 @@ class Solution(NamedTuple):
 
     objective: float
     shown: Any  # in the user's form
-    x: Floats | None = None
+    x: Any = None  # the model's vector, which may be `Counted`
     data: Any = None  # the oracles' payloads
     terms: float = 0.0  # the size of those that the objective was summed from
     usage: Floats | None = None  # of the rows, where `x` does not tell it

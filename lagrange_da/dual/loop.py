@@ -122,6 +122,14 @@ class Dual:
         self.prices = np.clip(prices, *self.signs)
         self._asked = self._split(self.prices)
 
+    def try_prices(self, prices: Floats) -> bool:
+        """Ask the oracles beside the rule, which hears nothing of it; True if the bound rises."""
+        prices, before = np.clip(prices, *self.signs), self.verdicts.root_proof
+        reply = self.problem.evaluate(prices) if seconds_left() > 0 else Reply(None)
+        if reply.point is not None and reply.shortfall == 0:
+            self._record(prices, reply, reply.point)
+        return self.verdicts.root_proof > before
+
     def _roughness(self) -> float:
         """Against the clock, oracles need be no more exact than the last rounds' gain."""
         if seconds_left() == math.inf or self._anchor is None or self.rounds < 2:

@@ -48,13 +48,15 @@ class Witnesses:
         self._largest = scale = np.maximum(self._largest, scale)
         new = (prices, point, point.objective + dot(prices, point.usage) - reply.shortfall)
         for old in self._kept.values():
-            for (at, own, claim), (_, rival, _) in ((old, new), (new, old)):
+            for (at, own, claim), (there, rival, _) in ((old, new), (new, old)):
                 value = rival.objective + dot(at, rival.usage)
                 self.varied |= rival.objective != own.objective
                 if value < claim:
                     terms = np.abs(at) @ (np.abs(rival.usage) + np.abs(own.usage) + MEET * scale)
                     terms += abs(rival.objective) + abs(own.objective)
-                    if claim - value > disagreement(terms) + rounding(self._terms):
+                    # An extra cost that is told as part of a value is lost at huge prices.
+                    lost = rounding(self._terms + np.abs(there) @ (np.abs(rival.usage) + scale))
+                    if claim - value > disagreement(terms) + lost:
                         raise OracleError(
                             "the oracle's answers contradict each other: at the prices "
                             f"{np.array2string(at, threshold=6, precision=4)}, another of its "

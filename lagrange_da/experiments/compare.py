@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -18,6 +17,7 @@ from lagrange_da.experiments.repair import repair
 from lagrange_da.mip.model import Model
 from lagrange_da.model.relaxation import Relaxation
 from lagrange_da.report.result import Result
+from lagrange_da.report.run_data import amended
 from lagrange_da.report.state import State
 from lagrange_da.solver import Solver
 
@@ -147,7 +147,7 @@ def compare(
         began = now()
         repair(solver.dual, seed, began + (math.inf if time_limit is None else time_limit))
         result = solver.result()
-        results[method] = replace(result, seconds=result.seconds + now() - began)
+        results[method] = amended(result, seconds=result.seconds + now() - began)
     return Comparison(results)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import sign_of, whole_number
+from lagrange_da.core.counted import spelled
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.oracle import EMPTY
 from lagrange_da.core.rows import limit_in_force
@@ -162,7 +163,9 @@ def _in_floats(priced: Any, secant: bool, convex: bool, most: int) -> OneRow:
             reply, point, price = dual.reply, dual.reply.point, dual.called.item()
             if point is None or reply.unbounded:
                 continue
-            side = Side(price, priced.shown(reply), sign * point.objective, point.usage.item())
+            side = Side(
+                price, spelled(priced.shown(reply)), sign * point.objective, point.usage.item()
+            )
             answers.append(side)
             limit = limit_in_force(dual.called, priced.lower, priced.upper)
             tight = price == 0 or abs(point.usage - limit) <= priced.tolerance

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, floats
+from lagrange_da.core.counted import spelled
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.rows import RowValues
 from lagrange_da.core.rule import MAX_PRICE
@@ -44,7 +45,7 @@ def respond(problem: Model | Relaxation, prices: Any, *, executor: Any = None) -
         if reply.point is None or reply.unbounded:
             cause = "is unbounded" if reply.unbounded else "gave no answer"
             raise InputError(f"an oracle {cause} at these prices")
-        shown = priced.shown(reply)
+        shown = spelled(priced.shown(reply))
         if isinstance(priced, ModelInstance):
             shown = _decoded(priced.model, shown)
         objective, usage = priced.sign * reply.point.objective + 0.0, reply.point.usage

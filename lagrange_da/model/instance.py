@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import MAX_COST, Floats, floats, sign_of
+from lagrange_da.core.arrays import MAX_COST, Floats, Ints, floats, sign_of
+from lagrange_da.core.counted import Counted, spelled
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Solution
@@ -14,23 +15,35 @@ from lagrange_da.core.rows import RowGroup, count_of
 from lagrange_da.core.tolerance import disagreement, size_of
 from lagrange_da.model.constraint import Constraint
 from lagrange_da.model.layout import Layout
-from lagrange_da.model.model import BaseModel
+from lagrange_da.model.model import BaseModel, has_own_form
 from lagrange_da.model.revision import confirm_outdated, stated_objective, stated_rows
+from lagrange_da.model.twins import twins
 from lagrange_da.problem.flat import AsRead, FlatBlocks, FlatInstance
 from lagrange_da.problem.instance import CHANGED
 from lagrange_da.problem.slack import Slack
 
 
 class ModelInstance(FlatInstance):
-    def __init__(self, model: BaseModel, threads: int = 1, executor: Any = None) -> None:
+    """merged: identical blocks may become the copies of one. The run's vectors then have those
+    side by side, and `visible` puts them back in the user's order."""
+
+    _order: Ints | None = None  # for each entry of the run's vector, its place in the user's
+
+    def __init__(
+        self, model: BaseModel, threads: int = 1, executor: Any = None, merged: bool = False
+    ) -> None:
         if not model.size:
             raise InputError("the model has no variables; add some with `add_block`")
         self.model, self.sign, self.imported = model, sign_of(model.sense), model.family_imported
         self._outline, self._checksum = self._present(), model.data_checksum()
-        flat = FlatBlocks.of(
-            *zip(*((b.oracle, b.copies, b.name) for b in model.blocks), strict=True)
-        )
-        blocks = [model.blocks[k] for k in flat.order]
+        blocks, copies = model.blocks, [block.copies for block in model.blocks]
+        if merged and not self.listed_searches() and (classes := twins(model)):
+            blocks = [members[0] for members in classes]
+            copies = [sum(block.copies for block in members) for members in classes]
+            placed = (model.block_starts[block.token] for each in classes for block in each)
+            self._order = np.concatenate([at + np.arange(b.size * b.copies) for at, b in placed])
+        flat = FlatBlocks.of([b.oracle for b in blocks], copies, [b.name for b in blocks])
+        blocks = [blocks[k] for k in flat.order]
         *starts, self.size = np.cumsum([0] + [block.size for block in blocks]).tolist()
         self._start_of = dict(zip((block.token for block in blocks), starts, strict=True))
         sides, penalty = self.stated() if model.family_penalties else (np.inf, None)
@@ -51,6 +64,16 @@ class ModelInstance(FlatInstance):
             executor=executor,
         )
 
+    def visible(self, vector: Any) -> Any:
+        if (own := super().visible(vector)) is None or self._order is None:
+            return own
+        users = np.empty(len(self._order))
+        users[self._order] = spelled(own)
+        return users
+
+    def in_run_order(self, vector: Floats) -> Floats:
+        return vector if self._order is None else vector[self._order]
+
     def listed_searches(self) -> Sequence[Any]:
         return () if "searches" in self.model.family_outdated else self.model.searches()
 
@@ -68,9 +91,9 @@ class ModelInstance(FlatInstance):
         return sides, np.hstack([each.penalty for each in groups]) if soft else None
 
     def usage_of(self, solution: Solution) -> Floats:
-        assert solution.x is not None
-        layout, groups = Layout(self.model.blocks), self.model.relaxed_rows.values()
-        used = (np.ravel(layout.evaluate(rows.expression, solution.x)) for _, rows in groups)
+        layout, x = Layout(self.model.blocks), self.visible(solution.x)
+        groups = self.model.relaxed_rows.values()
+        used = (np.ravel(layout.evaluate(rows.expression, x)) for _, rows in groups)
         return np.concatenate([np.zeros(0), *used])
 
     def row_sizes(self) -> Floats:
@@ -99,7 +122,8 @@ class ModelInstance(FlatInstance):
             each = np.arange(first, first := first + len(constraint.lower), dtype=np.int32)
             terms = constraint.expression.coefficients
             for token, term in terms.items():
-                start = self._start_of[token]
+                if (start := self._start_of.get(token)) is None:  # Its twin stands for it.
+                    continue
                 alone = type(term) is layout and len(terms) == len(constraints) == 1
                 # CSR rows are only ever sliced. A CSC matrix meets scipy's sorting in place.
                 steady = alone and (term.format == "csr" or term.has_canonical_format)
@@ -133,7 +157,7 @@ class ModelInstance(FlatInstance):
     def direction(self) -> Any:
         """The ray in the user's form."""
         assert self.ray is not None
-        return self.model.decode_direction(self.visible(self.on_first_copies(self.ray)))
+        return self.model.decode_direction(spelled(self.visible(self.on_first_copies(self.ray))))
 
     def initial_prices(self, seconds: float) -> Floats | None:
         if "initial_prices" in self.model.family_outdated:
@@ -144,20 +168,23 @@ class ModelInstance(FlatInstance):
 
     def admit(self, offer: Any) -> Solution | None:
         lifted = self.slack and isinstance(offer, np.ndarray) and offer.shape == (self.length,)
-        return self.inspect(offer if lifted else self.model.encode(offer))
+        if lifted or (isinstance(offer, Counted) and self._order is None):
+            return self.inspect(offer)
+        return self.inspect(self.in_run_order(self.model.encode(spelled(offer))))
 
     def confirm_best(self, solution: Solution) -> None:
         confirm_outdated(self.model, solution.shown)
 
     def accepted(self, solution: Solution) -> Solution | None:
-        assert solution.x is not None
-        shown, objective = self.model.decode(self.visible(solution.x)), solution.objective
+        shown, objective = self.visible(solution.x), solution.objective
+        if has_own_form(self.model):
+            shown = self.model.decode(spelled(shown))
         try:
             stated = stated_objective(self.model, shown)
         except InputError:
             return None
         self.hold_to_promise(objective, settled=True)
-        paid = self.slack.cost @ solution.x[-self.slack.size :] if self.slack else 0.0
+        paid = self.slack.cost @ self.summed(solution.x)[-self.slack.size :] if self.slack else 0.0
         meant = np.array([objective, objective - paid])  # A check need not know of penalties.
         if stated is not None and min(abs(self.sign * stated - meant)) > disagreement(
             solution.terms
@@ -166,4 +193,14 @@ class ModelInstance(FlatInstance):
                 f"the model's `check` gives the objective {stated:g}, "
                 f"but its blocks' costs give {self.sign * objective:g}"
             )
-        return solution._replace(shown=shown)
+        return solution._replace(shown=shown, data=self._in_users_places(solution))
+
+    def _in_users_places(self, solution: Solution) -> dict[int, Any]:
+        """The payloads, by where the copies that they belong to start in the user's vector."""
+        if self._order is None or not solution.data:
+            return solution.data
+        return {
+            int(self._order[place + k * oracle.size]): solution.data[place]
+            for oracle, _, count, place in self._answers_in(solution.x)
+            for k in range(count * (place in solution.data))
+        }

@@ -39,6 +39,7 @@ from lagrange_da.oracles.checked import as_native
 from lagrange_da.problem.cuts import CUTS
 from lagrange_da.problem.flat import AsRead
 
+MAX_COPIES = 1_000_000_000  # of one block
 GROWING = {
     "blocks",
     "block_starts",
@@ -71,7 +72,7 @@ class BaseModel:
         self.lazy_masks: dict[str, Flags] = {}  # of those rows, the ones priced only once broken
         self.separators: dict[str, Callable[..., Any] | str] = {}  # of `relax_lazily`
         self.family_penalties: dict[str, Floats] = {}  # of soft groups, with shape (2, rows)
-        self._entries = 0
+        self._variables = self._entries = 0  # with the copies of a block counted once
         self.block_starts: dict[Any, tuple[int, Block]] = {}  # by the block's token
 
     def __copy__(self) -> Self:
@@ -104,12 +105,14 @@ class BaseModel:
             one number, an array of the block's shape, or a dict by key. An infinitely bad
             one keeps its variable at zero.
         shape, keys: how the variables are indexed; by default the oracle's own, if it has them.
-        copies: how many identical blocks this stands for. They are solved once a round.
+        copies: how many identical blocks this stands for. They are a count: nothing is stored or
+            solved for each.
         """
         name = f"block {len(self.blocks)}" if name is None else name
         native = as_native(oracle, name)
         copies = whole_number(copies, "copies", 1)
-        within_limit(self.size + max(native.size, 1) * copies, MAX_VARIABLES, "variables")
+        within_limit(copies, MAX_COPIES, "copies")
+        within_limit(variables := self._variables + max(native.size, 1), MAX_VARIABLES, "variables")
         if shape is None and native is oracle:
             shape = getattr(oracle, "shape", (native.size,))
         else:
@@ -124,7 +127,7 @@ class BaseModel:
         block.set_cost(block.read_cost(cost), sign_of(self.sense))
         self.block_starts[block.token] = (self.size, block)
         self.blocks.append(block)
-        self.size += native.size * copies
+        self.size, self._variables = self.size + native.size * copies, variables
         return block
 
     def relax(
@@ -159,11 +162,8 @@ class BaseModel:
             raise InputError(f"{name} uses a block of another model")
         check_limits(rows.lower, rows.upper, name)
         within_limit(start + expression.size, MAX_ROWS, "relaxed rows")
-        terms = expression.coefficients.items()
-        entries = self._entries + sum(
-            term.nnz * self.block_starts[t][1].copies for t, term in terms
-        )
-        within_limit(entries, MAX_ENTRIES, "nonzero coefficients, counting each copy of a block,")
+        entries = self._entries + sum(term.nnz for term in expression.coefficients.values())
+        within_limit(entries, MAX_ENTRIES, "nonzero coefficients")
         keys = row_keys(expression.shape, axes, as_keys(keys, expression.size), name)
         axes = axes if any(axes) or len(axes) != 1 else (keys,)
         lazy, penalty = (
@@ -300,11 +300,18 @@ class BaseModel:
         """What runs between the rounds: built-in searches by name, and functions of a `Search`.
 
         The names are "dives", "tree", "cores", "recombine", "repair", "propagation", "consensus",
-        "beliefs", "sub_mips", "master", "scenarios" and "highs". The first search gets most of the
+        "beliefs", "sub_mips", "master", "branch_and_price", "highs_on_columns", "scenarios" and
+        "highs". The first search gets most of the
         time, and a later one that is listed twice gets most of a second thread. With none listed,
         they are chosen to suit the blocks.
         """
         return ()
+
+
+def has_own_form(model: BaseModel) -> bool:
+    """Whether a `decode` or a `check` needs each solution as a vector."""
+    methods = (getattr(getattr(model, name), "__func__", None) for name in ("decode", "check"))
+    return [*methods] != [BaseModel.decode, BaseModel.check]
 
 
 def _unused(model: BaseModel, name: str) -> str:

@@ -11,14 +11,21 @@ from lagrange_da.problem.instance import Instance
 
 
 def prepare(
-    problem: BaseModel | Relaxation, threads: int = 1, executor: Any = None, lazily: bool = False
+    problem: BaseModel | Relaxation,
+    threads: int = 1,
+    executor: Any = None,
+    lazily: bool = False,
+    merged: bool = False,
 ) -> Instance:
-    """A problem as one run's loop sees it. Unless `lazily`, all written-out rows are priced."""
+    """A problem as one run's loop sees it. Unless `lazily`, all written-out rows are priced.
+
+    merged: identical blocks may be treated as copies.
+    """
     if isinstance(problem, BaseModel):
         if problem.separators or (lazily and problem.lazy_masks):
             return LazyModelInstance(problem, threads, executor, eagerly=not lazily)
         return problem.family_instance(threads, executor) or ModelInstance(
-            problem, threads, executor
+            problem, threads, executor, merged
         )
     if executor is not None:
         raise InputError("an executor shares out a Model's blocks, and this problem has none")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import Floats, Ints, sign_of
+from lagrange_da.core.arrays import MAX_VARIABLES, Floats, Ints, sign_of, within_limit
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import entry_keys
 from lagrange_da.formats.mip_arrays import MipArrays
@@ -29,6 +29,7 @@ def written_out(model: Any) -> Written:
         raise InputError(f"the rows {name!r} come from a function, so they cannot be written out")
     if not model.size:
         raise InputError("the model has no variables; add some with `add_block`")
+    within_limit(model.size, MAX_VARIABLES, "variables, counting each copy,")
     variables, own, names, row_names = [], [], list[str](), list[str]()
     for block in model.blocks:
         if not block.oracle.linear or (rows := block.oracle.formulation()) is None:

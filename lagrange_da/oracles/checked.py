@@ -1,7 +1,10 @@
 """A user's Python oracle as the solver calls it: replies are checked, and gaps filled in."""
 
+import copy
+import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +27,7 @@ from lagrange_da.oracles.native import (
     IS_EMPTY,
     IS_SILENT,
     IS_UNBOUNDED,
+    Listed,
     Native,
     as_domain,
     in_order,
@@ -61,6 +65,18 @@ def _own(oracle: Any, ability: str) -> bool:
     return not plain and has(oracle, ability) and not inherited(oracle, ability)
 
 
+@lru_cache(256)
+def _takes(kind: type, method: str, count: int) -> bool:
+    """False for a class's method of this name that must mean something else."""
+    function = inspect.getattr_static(kind, method, None)
+    try:
+        return not inspect.isfunction(function) or bool(
+            inspect.signature(function).bind(*range(count + 1))
+        )
+    except TypeError:
+        return False
+
+
 class Checked(Native):
     """Wraps any object with `size` and `minimize`. With `origin`, only the free variables show."""
 
@@ -70,6 +86,7 @@ class Checked(Native):
         self, oracle: Any, name: str, bounds: tuple | None = None, origin: "Checked | None" = None
     ) -> None:
         self.oracle, self.name, self._parent = oracle, name, origin
+        self._wider: Any = oracle  # the one that is asked for restrictions
         self._full = whole_number(oracle.size, f"the size of {name}")
         within_limit(self._full, MAX_VARIABLES, "variables")
         self.restrictable = origin.restrictable if origin else has(oracle, "restrict")
@@ -167,15 +184,7 @@ class Checked(Native):
         if reply is None or isinstance(reply, NoSolution):
             return reply
         answer = reply if isinstance(reply, Answer) else Answer(reply, exact=True)
-        try:
-            given = in_order(self.oracle, self._full, answer.x, "its answer")
-            x = self._inside(floats(given, "its answer"))
-            extra = answer.extra_cost and floats(answer.extra_cost, "its extra_cost", ()).item()
-            bound = -np.inf if answer.bound is None else float(answer.bound)
-        except (ValueError, TypeError) as error:
-            raise OracleError(f"the oracle of {self.name} failed: {error}") from None
-        if extra and self.linear:
-            raise OracleError(f"the oracle of {self.name} is linear, but gave an extra cost")
+        x, extra, bound = self._read(answer)
         value = dot(costs, x) + extra
         if not bound <= value and not (
             bound <= value + disagreement(dot(np.abs(costs), np.abs(x)) + abs(extra)) + RESIDUE
@@ -192,6 +201,53 @@ class Checked(Native):
         elif origin._first is not None and not origin._cleared:
             origin._cleared = origin._first.beats(x, extra, self.name) and self is origin
         return checked, shortfall
+
+    def _read(self, answer: Answer) -> tuple[Floats, float, float]:
+        """Its checked vector, extra cost and bound."""
+        try:
+            given = in_order(self.oracle, self._full, answer.x, "its answer")
+            x = self._inside(floats(given, "its answer"))
+            extra = answer.extra_cost and floats(answer.extra_cost, "its extra_cost", ()).item()
+            bound = -np.inf if answer.bound is None else float(answer.bound)
+        except (ValueError, TypeError) as error:
+            raise OracleError(f"the oracle of {self.name} failed: {error}") from None
+        if extra and self.linear:
+            raise OracleError(f"the oracle of {self.name} is linear, but gave an extra cost")
+        return x, extra, bound
+
+    @property
+    def lists(self) -> bool:  # type: ignore[override]
+        return _own(self.oracle, "columns") and _takes(type(self.oracle), "columns", 4)
+
+    def listed(self, costs: Floats, below: float, limit: int, exact: bool) -> Listed | None:
+        if not self.lists:
+            return super().listed(costs, below, limit, exact)
+        reply = self.oracle.columns(self._spread(costs, 0.0), below, limit, exact)
+        if reply is None or (isinstance(reply, NoSolution) and reply is not EMPTY):
+            return None
+        if not isinstance(reply := () if reply is EMPTY else reply, Iterable):
+            raise OracleError(f"`columns` of {self.name} must return a list of solutions")
+        found = []
+        for each in reply:
+            answer = each if isinstance(each, Answer) else Answer(each)
+            x, extra, _ = self._read(answer)
+            found.append(np.append(x[self._free], extra))
+            if answer.data is not None or not self.restrictable:  # No other check would know it.
+                self._origin.remember(Answer(x, extra_cost=extra, data=answer.data))
+        table = np.array(found).reshape(len(found), self.size + 1)
+        return Listed(np.ascontiguousarray(table[:, :-1]), table[:, -1])
+
+    def paired(self, i: int, j: int, together: bool) -> "Checked | None":
+        if not (_own(self.oracle, "pair") and _takes(type(self.oracle), "pair", 3)):
+            return None
+        narrowed = self.oracle.pair(int(i), int(j), bool(together))
+        if getattr(narrowed, "size", None) != self._full:
+            raise OracleError(f"`pair` of {self.name} must return an oracle of the same size")
+        twin = copy.copy(self)
+        twin.oracle = twin._wider = narrowed
+        twin._parent = self._origin
+        twin.restrictable = self.restrictable and has(narrowed, "restrict")
+        return twin
 
     def _inside(self, x: Floats) -> Floats:
         """An answer, moved into the domain if that takes next to nothing."""
@@ -273,14 +329,16 @@ class Checked(Native):
 
     def compact(self, lower: Floats, upper: Floats) -> "Checked":
         (low, high), origin = self._bounds(lower, upper), self._origin
-        narrowed = origin.oracle
+        narrowed = self._wider
         if origin.restrictable and origin._penalised:
             narrowed = Penalised(narrowed, low, high)
         elif origin.restrictable:
             narrowed = narrowed.restrict(low.copy(), high.copy())
         if getattr(narrowed, "size", None) != self._full:
             raise OracleError(f"`restrict` of {self.name} must return an oracle of the same size")
-        return Checked(narrowed, self.name, (low, high, self._integer), origin)
+        rest = Checked(narrowed, self.name, (low, high, self._integer), origin)
+        rest._wider = self._wider
+        return rest
 
     def rises(self, costs: Floats, x: Floats, limit: float = math.inf) -> Floats:
         if not _own(self.oracle, "rises"):

@@ -14,12 +14,14 @@ from lagrange_da.core.errors import CAUSES, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.tolerance import NEAR, RowTolerance, disagreement
 from lagrange_da.oracles.checked import Checked, as_native
-from lagrange_da.oracles.native import Native
+from lagrange_da.oracles.native import Listed, Native
 
 ENUMERATED = 1024  # points of a domain, up to which each is put to the oracle's own check
 CHECKED = 40  # answers that are put to that check otherwise
 RISES = 4  # answers whose rises are tested, by forcing at most
 FORCED = 12  # this many variables away from each
+LISTS = 24  # questions that are also put to `columns`, and to a `pair`,
+LIMITS = 3, 60  # with these limits in turn
 FLOOR = 1e-3  # the size that random costs are taken to have at least, for what counts as a tie
 # Trying the claims that a run rests on takes at most
 SECONDS = 0.1, 0.08  # so long, or this share of the run's time,
@@ -37,6 +39,8 @@ class Trial(NamedTuple):
     least: float
     x: Floats | None = None
     extra: float = 0.0
+    pair: tuple[int, int, bool] | None = None  # It was put to the oracle of this `pair`.
+    listed: Listed | None = None  # It was put to `columns`, and the claim is of all but these.
 
 
 class Claimant(NamedTuple):
@@ -52,7 +56,8 @@ def check_oracle(oracle: Any, *, trials: int = 200, seed: int = 0) -> None:
     """Try any oracle on random costs and bounds. An `OracleError` says what it gets wrong.
 
     Its answers must lie within the bounds, pass its own check, have the value that it states, and
-    never beat each other; nor may they contradict its `rises`, `tighten` or `formulation`.
+    never beat each other; nor may they contradict its `rises`, `tighten`, `formulation`, `columns`
+    or `pair`.
     Finding nothing proves nothing: a solution that it never gives nor accepts cannot be missed.
     """
     native, rng = as_native(oracle, "the block").for_run(), np.random.default_rng(seed)
@@ -65,8 +70,15 @@ def check_oracle(oracle: Any, *, trials: int = 200, seed: int = 0) -> None:
         made += _test_rises(native, trial, rng)
     points = [(trial.x, trial.extra) for trial in made if trial.x is not None]
     fresh = Checked(oracle, "the block") if isinstance(native, Checked) else native
+    if isinstance(oracle, Native):
+        fresh = native.for_run()
+    more = [each for trial in answers[:LISTS] for each in _others(native, trial, answers, rng)]
+    made += more
+    points += (given := [point for each in more for point in _points(each)])
     if native.restrictable or callable(getattr(type(oracle), "contains", None)):
         _test_own_check(fresh, answers)
+        for x, _ in (each for each in given[: 10 * CHECKED] if fresh.contains(each[0]) is None):
+            raise OracleError(f"its `columns` or `pair` gives {_text(x)}, which it refuses")
         points += _accepted(fresh) if native.restrictable else []
     if points:
         solutions, extras = map(np.array, zip(*points, strict=True))
@@ -122,7 +134,11 @@ def _try_near(claimant: Claimant, narrowed: bool, end: float, rng: np.random.Gen
             break
     else:
         made += _test_rises(native, made[0], rng, floor) if narrowed else []
-    points = [(trial.x, trial.extra) for trial in made if trial.x is not None]
+    answers = [trial for trial in made if trial.x is not None]
+    for trial in answers[: LISTS // 4] if narrowed else ():
+        if trial is answers[0] or now() < end:
+            made += _others(native, trial, answers, rng)
+    points = [point for trial in made for point in _points(trial)]
     if isinstance(claimant.oracle, Checked):
         points += [(np.asarray(a.x), a.extra_cost) for a in claimant.oracle.answers[-most:]]
     if points:
@@ -189,6 +205,49 @@ def _ask(native: Native, costs: Floats, bounds: tuple[Floats, Floats] | None) ->
     return Trial(costs, lower, upper, float(costs @ x) + extra - shortfall, x, extra)
 
 
+def _points(trial: Trial) -> list[tuple[Floats, float]]:
+    if trial.listed is not None:
+        return list(zip(*trial.listed, strict=True))
+    return [] if trial.x is None else [(trial.x, trial.extra)]
+
+
+def _others(
+    native: Native, trial: Trial, answers: list[Trial], rng: np.random.Generator
+) -> Iterator[Trial]:
+    """A trial's costs, put to `columns` and to a `pair`, as far as the oracle has those."""
+    costs, (lower, upper, integer) = trial.costs, native.domain()
+    values = np.sort([costs @ each.x + each.extra for each in answers if each.x is not None])
+    below = float(values[rng.integers(len(values))] + rng.choice([0.1, 2]) * np.abs(costs).mean())
+    limit, exact = int(rng.choice(LIMITS)), rng.random() < 0.8
+    if native.lists and (found := native.listed(costs, below, limit, exact)) is not None:
+        values = found.x @ costs + found.extra
+        said = f"at the costs {_text(costs)} its `columns`, below {below:.10g} and up to {limit},"
+        if len(np.unique(found.x, axis=0)) < len(values):
+            raise OracleError(f"{said} gives a solution twice")
+        noise = _noise(costs, found.x, found.extra)
+        if isinstance(native, Checked) and not isinstance(native.oracle, Native):
+            if len(values) > limit or (values > below + noise).any():
+                raise OracleError(f"{said} gives too many solutions, or one that costs more")
+            if (np.diff(values) < -2 * noise[1:]).any():
+                raise OracleError(f"{said} does not give the best first")
+        full = min(np.sort(values)[limit - 1], below) if len(values) >= limit else below
+        yield Trial(costs, lower, upper, full if exact else -math.inf, listed=found)
+    binary = np.flatnonzero(integer & (lower == 0) & (upper == 1))
+    if len(binary) > 1 and trial.x is not None:
+        i, j = binary[np.argsort(-trial.x[binary] - 1.3 * rng.random(len(binary)))[:2]].tolist()
+        pair = i, j, bool(trial.x[i] != trial.x[j] or rng.random() < 0.3)
+        if (paired := native.paired(*pair)) is not None:
+            reply = _ask(paired, costs, None)._replace(pair=pair)
+            if reply.x is not None and not _keep(pair, reply.x):
+                raise OracleError(f"its `pair{pair}` answers {_text(reply.x)}, which breaks that")
+            yield reply
+
+
+def _keep(pair: tuple[int, int, bool], x: Floats) -> Any:
+    i, j, together = pair
+    return x[..., i] == x[..., j] if together else x[..., i] + x[..., j] <= 1
+
+
 def _noise(costs: Floats, x: Floats, extra: Any, floor: float = FLOOR) -> Any:
     return disagreement(np.maximum(np.abs(x), 1) @ np.abs(costs) + np.abs(extra) + floor)
 
@@ -199,10 +258,16 @@ def _test_claim(
     """No solution within a trial's bounds may beat its reply, or be cut off by `tighten`."""
     inside = ((trial.lower <= solutions) & (solutions <= trial.upper)).all(axis=1)
     values = solutions @ trial.costs + extras
+    inside &= trial.pair is None or _keep(trial.pair, solutions)
+    if trial.listed is not None:
+        listed = {(x + 0.0).tobytes() for x in trial.listed.x}
+        inside &= np.array([(x + 0.0).tobytes() not in listed for x in solutions])
     better = inside & (values + _noise(trial.costs, solutions, extras, floor) < trial.least)
     if better.any():
         k = np.where(better, values, np.inf).argmin()
         claim = "there is no solution" if trial.x is None else f"{_text(trial.x)} is best"
+        claim = claim if trial.listed is None else "no solution is missing from its `columns`"
+        claim += "" if trial.pair is None else f" in its `pair{trial.pair}`"
         raise OracleError(
             f"{_question(native, *trial[:3])} it says that {claim}, with the value "
             f"{trial.least:.10g}. But its own solution {_text(solutions[k])} has {values[k]:.10g}. "

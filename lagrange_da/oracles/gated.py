@@ -23,7 +23,7 @@ from lagrange_da.oracles.gated_kernels import (
     open_gates,
     shut_blocked,
 )
-from lagrange_da.oracles.native import TRAITS, Native, joined, labels_of
+from lagrange_da.oracles.native import TRAITS, Listed, Native, joined, labels_of
 
 EFFORT = 0.1  # beside the inner oracle's
 NEVER = 1e100  # the rise of a variable that cannot change
@@ -94,6 +94,25 @@ class Gated(Native):
     def kernel(self) -> tuple[Any, tuple]:
         inner = self._inner.call.address
         return open_gates, Gates(inner, self._place, self._opened[0], self._gates, self._alone)
+
+    @property
+    def lists(self) -> bool:  # type: ignore[override]
+        return self._inner.lists and len(self._gates) <= 1
+
+    def listed(self, costs: Floats, below: float, limit: int, exact: bool) -> Listed | None:
+        fixed = self._opened[0].copy()
+        fixed[self._place] = 0
+        asked = costs[self._place], below - costs @ fixed, limit, exact
+        if len(self._gates) > 1 or (found := self._inner.listed(*asked)) is None:
+            return None
+        (x, extra), shut = found.placed(self._place, fixed), len(self._gates)
+        return Listed(np.pad(x, ((0, shut), (0, 0))), np.pad(extra, (0, shut)))
+
+    columns = Native._best_columns
+
+    def paired(self, i: int, j: int, together: bool) -> Native | None:
+        inner = self._inner.paired(i - 1, j - 1, together) if i and j else None
+        return inner and _of(inner, self._place, self._gates, self._opened, False)
 
     def _gate_of(self) -> Ints:
         """Per variable, the place of its gate; -1 if that has been fixed open."""

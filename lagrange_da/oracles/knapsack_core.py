@@ -6,7 +6,8 @@ weight| for each item on which it departs from the greedy filling. Items enter t
 of that second loss. The states are the undominated pairs of excess weight and loss, and a state
 is dropped once one more departure would cost more than the best loss found. With small whole
 weights the states fill a table, which vectorises; otherwise they are a sorted list. A small
-knapsack skips all this for the full table.
+knapsack skips all this for the full table. So does one whose list grows as dear as that table, as
+where profits are nearly proportional to the weights, and no loss tells the items apart.
 
 An item of negative weight is taken by default, and leaving it out is what uses capacity.
 """
@@ -19,12 +20,14 @@ from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import Int, helper, vector_helper
 from lagrange_da.core.tolerance import ROUNDING
-from lagrange_da.oracles.knapsack_table import STRIDE, U, by_full_table
+from lagrange_da.oracles.knapsack_table import STRIDE, U, add_in_place, by_full_table
 
 SMALL_COUNT = 400  # items, up to which a full table is considered
 FIRST_ROOM = 1 << 14  # numbers in each of the two work arrays
 MAX_ROOM = 1 << 24  # which makes 256 MiB
 STATE_STEPS = 8  # cells of a table that take as long as one state of a list
+MAX_CELLS = 1 << 27  # of a table by capacity, a byte each
+DEAR = 6  # a list is given up once it has taken this fraction of the steps of such a table
 TABLE_WEIGHT = 400  # up to this weight a table beats a list
 
 
@@ -77,7 +80,7 @@ def greedy(
 
 
 @helper
-def _sift(key: Floats, item: Ints, at: int, count: int) -> None:
+def sift(key: Floats, item: Ints, at: int, count: int) -> None:
     """Sink one entry of a min-heap to its place."""
     value, index = key[at], item[at]
     while 2 * at + 1 < count:
@@ -98,7 +101,7 @@ def _refill(loss: Floats, count: int, reached: float, until: float, key: Floats,
         key[U(waiting)], heap[U(waiting)] = loss[i], i
         waiting += (loss[i] > reached) & (loss[i] <= until)
     for i in range(waiting // 2 - 1, -1, -1):
-        _sift(key, heap, i, waiting)
+        sift(key, heap, i, waiting)
     return waiting
 
 
@@ -148,7 +151,7 @@ def _by_table(
             break
         waiting -= 1
         key[0], heap[0] = key[waiting], heap[waiting]
-        _sift(key, heap, Int(0), waiting)
+        sift(key, heap, Int(0), waiting)
         moved = int(shift[item])
         new = old + size + abs(moved)
         if new + size + abs(moved) > len(table) or 4 * steps + 4 > len(rows):
@@ -196,9 +199,10 @@ def _by_list(
     heap: Ints,
     states: Floats,
     links: Ints,
+    patience: float,
 ) -> tuple[float, int]:
     """As `_by_table`, for any weights. Returns the shortfall, if time or room runs out, and the
-    steps that it took."""
+    steps that it took. It gives up with -2 after `patience` steps."""
     loss, shift, key = work[0], work[1], work[3]
     room = len(states) // 4
     best, tiny, head, used = rate * slack, ROUNDING * rate * widest, -1, 2 * room
@@ -214,6 +218,8 @@ def _by_list(
         step, item = key[0], heap[0]
         if step >= best - tiny:
             break
+        if visited > patience:
+            return -2.0, visited
         due = visited > looked + POLL
         late = due and overdue()
         looked, visited = visited if due else looked, visited + STATE_STEPS * size
@@ -225,7 +231,7 @@ def _by_list(
             break
         waiting -= 1
         key[0], heap[0] = key[waiting], heap[waiting]
-        _sift(key, heap, Int(0), waiting)
+        sift(key, heap, Int(0), waiting)
         following = key[0] if waiting else reached
         per_unit = min(following / widest, rate)
         moved = shift[item]
@@ -259,6 +265,30 @@ def _by_list(
     while head >= 0:
         work[2, links[head]], head = 1 - work[2, links[head]], links[head + 1]
     return shortfall, visited
+
+
+@helper
+def _by_capacity(work: Floats, count: int, rate: float, slack: float, heap: Ints) -> None:
+    """As `_by_table`, by one row of profits. The lightest items come first, so that beside the
+    last cell only those are needed that leave room for the item at hand."""
+    loss, shift, key, top, waiting = work[0], work[1], work[3], int(slack), Int(0)
+    for i in range(count):
+        if loss[i] < rate * slack:
+            key[waiting], heap[waiting], waiting = abs(shift[i]), i, waiting + 1
+            top, work[2, i] = top - int(min(shift[i], 0.0)), 0.0
+    for i in range(waiting // 2 - 1, -1, -1):
+        sift(key, heap, i, waiting)
+    row, taken = np.zeros(top + 1), np.empty((waiting, top + 1), np.uint8)
+    for k in range(waiting - 1, -1, -1):
+        item, weight = heap[0], int(key[0])
+        key[0], heap[0], heap[k] = key[k], heap[k], item
+        sift(key, heap, Int(0), k)
+        profit = rate * weight + (loss[item] if shift[item] < 0 else -loss[item])
+        add_in_place(row, taken[k], weight, profit)
+    for k in range(waiting):
+        weight = int(abs(shift[heap[k]]))
+        if top >= weight and taken[k, top]:
+            work[2, heap[k]], top = 1.0, top - weight
 
 
 @helper
@@ -313,13 +343,23 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
                 work[0, i] = abs(work[0, i] - rate) * w if w > 0 else np.inf
                 work[1, i] = w - 2 * w * work[2, i]
         tabular = integral[k] and widest <= TABLE_WEIGHT
+        top = left
+        for i in range(count):
+            top -= min(work[1, i], 0.0)
+        by_capacity = integral[k] and top * (count + 8) <= MAX_CELLS
+        patience = top * count / DEAR if by_capacity else np.inf
         while rate > 0:
             full = len(states) >= MAX_ROOM
             if tabular:
                 short = _by_table(work, count, rate, left, widest, heap, states, links)
             else:
-                short, steps = _by_list(work, count, rate, left, widest, heap, states, links)
-                visited += steps
+                short, steps = _by_list(
+                    work, count, rate, left, widest, heap, states, links, patience
+                )
+                visited, patience = visited + steps, patience - steps
+            if short == -2:
+                _by_capacity(work, count, rate, left, heap)
+                short, visited = 0.0, visited + int(top) * count
             if short >= 0:
                 shortfall += short
                 break

@@ -3,6 +3,8 @@
 Loops run in whole strides and past the end of a row, so that they need no scalar tail.
 """
 
+from typing import Any
+
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints
@@ -25,6 +27,25 @@ def add_item(
         table[U(new + split + c)] = max(
             table[U(old + split + c)], table[U(old + split - weight + c)] + profit
         )
+
+
+@vector_helper
+def add_in_place(row: Floats, taken: Any, weight: int, profit: float) -> None:
+    """Add an item to the last cell, and to those that are at least its weight short of that.
+
+    It goes down in stretches of that weight, so that none reads what it writes.
+    """
+    top = len(row) - 1
+    if weight <= top:
+        taken[top] = row[top - weight] + profit > row[top]
+        row[top] = max(row[top], row[top - weight] + profit)
+    end = top - weight + 1
+    while end > weight:
+        first = max(end - weight, weight)
+        for c in range(end - first):
+            kept, added = row[U(first + c)], row[U(first - weight + c)] + profit
+            taken[U(first + c)], row[U(first + c)] = added > kept, max(kept, added)
+        end = first
 
 
 @vector_helper

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import FEW, Flags, Floats, Ints, flat, priced_costs
+from lagrange_da.core.arrays import (
+    FEW,
+    Flags,
+    Floats,
+    Ints,
+    dot,
+    flat,
+    floats,
+    priced_costs,
+    whole_number,
+)
 from lagrange_da.core.cached import cached_property
 from lagrange_da.core.calls import Call, call_answer, run, through_python
 from lagrange_da.core.errors import InputError
@@ -36,6 +46,24 @@ IS_UNBOUNDED = (math.nan, -math.inf)
 TRAITS = "linear", "trusted", "thread_safe", "integral", "effort", "combinable"
 
 
+class Listed(NamedTuple):
+    """Some of a block's solutions, a row each, and their extra costs."""
+
+    x: Floats
+    extra: Floats
+
+    def best(self, costs: Floats, below: float, limit: int) -> "Listed":
+        values = self.x @ costs + self.extra
+        order = np.argsort(values, kind="stable")[: min(limit, int((values < below).sum()))]
+        return Listed(self.x[order], self.extra[order])
+
+    def placed(self, place: Ints, fixed: Floats) -> "Listed":
+        """As parts of longer vectors."""
+        x = np.tile(fixed, (len(self.x), 1))
+        x[:, place] = self.x
+        return Listed(x, self.extra)
+
+
 class Native(Oracle):
     """An `Oracle` that has `compact`, and either `kernel` or `solve`; the rest follows from those.
 
@@ -47,6 +75,7 @@ class Native(Oracle):
     separable = False  # each variable is chosen apart from all others
     integral = False  # its formulation describes the convex hull of its solutions
     combinable = True  # there is a way to tell whether a mix of its answers is a solution
+    lists = False  # it has `listed`
     effort = 1.0
     _axes: Axes  # the labels of its data, if that has any
 
@@ -76,6 +105,30 @@ class Native(Oracle):
         extras = np.zeros(self.size)
         shortfall, extras[0] = self.solve(costs, x)
         return extras if shortfall >= 0 else None
+
+    def listed(self, costs: Floats, below: float, limit: int, exact: bool) -> Listed | None:
+        """As `columns`, but in any order, and maybe with a few too many; None if it cannot say."""
+        shortfall, extra = IS_SILENT if self.size else self.solve(costs, np.zeros(0))
+        count = int(shortfall == 0)
+        known = count or shortfall == -math.inf
+        return Listed(np.zeros((count, self.size)), np.full(count, extra)) if known else None
+
+    def _best_columns(
+        self, costs: ArrayLike, below: float = math.inf, limit: int = 10, exact: bool = True
+    ) -> list[Any]:
+        """Up to `limit` distinct solutions that cost less than `below`, the best first. Unless
+        `exact`, they are a quick guess, which may miss some."""
+        costs = priced_costs(in_order(self, self.size, costs, "costs"), self.size, infinite=True)
+        oracle, costs = self.forbidding(costs, "costs")
+        asked = floats(below, "below", (), infinite=True).item(), whole_number(limit, "limit", 1)
+        if not is_native(self) or (found := oracle.listed(costs, *asked, bool(exact))) is None:
+            raise InputError(f"this {type(self).__name__} cannot list its solutions")
+        pairs = zip(*found.best(costs, *asked), strict=True)
+        return [Answer(x, extra_cost=float(extra)) if extra else x for x, extra in pairs]
+
+    def paired(self, i: int, j: int, together: bool) -> "Native | None":
+        """As `pair`; None without that."""
+        return None
 
     def accept_combination(self, x: Floats, extra: float) -> None:
         """Accept from now on this mix of answers, as a `convex` oracle has promised."""
@@ -237,25 +290,26 @@ def joined(oracles: Sequence[Native]) -> Native | None:
 
 
 class View(NamedTuple):
-    """An oracle at `rest`, whose variable k is our `place[k]`; our others are `fixed`."""
+    """An oracle at `rest`, whose variable k adds `times[k]` to `fixed` at our `place[k]`."""
 
     rest: int
     place: Ints
     fixed: Floats
+    times: Floats
 
 
 @helper
-def _answer_in_view(view: View, costs: Floats, x: Floats) -> tuple[float, float]:
+def answer_in_view(view: View, costs: Floats, x: Floats) -> tuple[float, float]:
     if not view.rest:
         return -np.inf, 0.0
     inner_costs, inner_x = np.empty(len(view.place)), np.zeros(len(view.place))
     for k in range(len(view.place)):
-        inner_costs[k] = costs[view.place[k]]
+        inner_costs[k] = costs[view.place[k]] * view.times[k]
     outcome = call_answer(view.rest, inner_costs, inner_x)
     for j in range(len(x)):
         x[j] = view.fixed[j]
     for k in range(len(view.place)):
-        x[view.place[k]] = inner_x[k]
+        x[view.place[k]] += inner_x[k] * view.times[k]
     return outcome
 
 
@@ -277,6 +331,7 @@ class Restricted(Native):
         possible = (low <= high).all() and entire.tighten(low, high)
         self._rest = entire.compact(low, high) if possible else None
         self._domain, self._free = (low, high, integer), np.flatnonzero(low < high)
+        self._fixed = np.where(low < high, 0.0, low)
 
     def __reduce__(self) -> tuple:
         return type(self), (self.entire, *self._asked)
@@ -308,7 +363,23 @@ class Restricted(Native):
 
     def kernel(self) -> tuple[Any, tuple]:
         rest = 0 if self._rest is None else self._rest.call.address
-        return _answer_in_view, View(rest, self._free, self._domain[0])
+        return answer_in_view, View(rest, self._free, self._fixed, np.ones(len(self._free)))
+
+    @property
+    def lists(self) -> bool:  # type: ignore[override]
+        return self.entire.lists
+
+    def listed(self, costs: Floats, below: float, limit: int, exact: bool) -> Listed | None:
+        if self._rest is None:
+            return Listed(np.zeros((0, self.size)), np.zeros(0))
+        found = self._rest.listed(costs[self._free], below - dot(costs, self._fixed), limit, exact)
+        return found and found.placed(self._free, self._fixed)
+
+    columns = Native._best_columns
+
+    def paired(self, i: int, j: int, together: bool) -> Native | None:
+        entire = self.entire.paired(i, j, together)
+        return entire and Restricted(entire, *self._asked)
 
     def tighten(self, lower: Floats, upper: Floats) -> bool:
         return self._rest is not None and self.entire.tighten(lower, upper)

@@ -14,7 +14,8 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Answer, Rows
 from lagrange_da.core.tolerance import FIT
 from lagrange_da.oracles.graphs import MAX_NODES, as_graph
-from lagrange_da.oracles.native import IS_SILENT, Native, Restricted, is_native
+from lagrange_da.oracles.native import IS_SILENT, Listed, Native, Restricted, is_native
+from lagrange_da.oracles.path_columns import best_paths, paths_through
 from lagrange_da.oracles.path_distances import Network, shortest, tree
 from lagrange_da.oracles.path_structure import (
     forbid_bypasses,
@@ -38,7 +39,7 @@ class ShortestPath(Native):
     packed: Network
     keys: Sequence[Hashable] | None = None
     _names: Sequence[Hashable] | None = None
-    effort = 2.0
+    effort, lists = 2.0, True
 
     def __init__(
         self, graph: Any, source: Hashable, target: Hashable, *, directed: bool | None = None
@@ -80,6 +81,19 @@ class ShortestPath(Native):
     def kernel(self) -> tuple[Any, tuple]:
         # Where there are cycles the answer may miss a forced edge. Its value is still a bound.
         return shortest, self.packed
+
+    def listed(self, costs: Floats, below: float, limit: int, exact: bool) -> Listed | None:
+        priced = np.append(costs, np.zeros(len(self.tail) - self.size))
+        given = self.packed, self.backward, priced, self.size, below, limit
+        paths = best_paths(*given, self.tail, self.head) if exact else paths_through(*given)
+        if paths is None:
+            return None
+        x = np.zeros((len(paths), len(priced)))
+        for row, edges in zip(x, paths, strict=True):
+            row[edges] = 1
+        return Listed(x[:, : self.size], np.zeros(len(x)))
+
+    columns = Native._best_columns
 
     def restrict(self, lower: ArrayLike, upper: ArrayLike) -> Native:
         """The paths within these bounds. With cycles, forced edges can lead to `NO_ANSWER`."""

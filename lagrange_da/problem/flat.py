@@ -11,8 +11,18 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from lagrange_da.core.arrays import Flags, Floats, Ints, is_whole
+from lagrange_da.core.arrays import (
+    MAX_ENTRIES,
+    MAX_VARIABLES,
+    Flags,
+    Floats,
+    Ints,
+    is_whole,
+    within_limit,
+)
+from lagrange_da.core.counted import Counted, Patterns, Vector, spelled
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Answers, Point, Reply, Solution
@@ -28,6 +38,9 @@ from lagrange_da.problem.program import Program
 from lagrange_da.problem.rays import improving_ray
 from lagrange_da.problem.shards import Blocks, LocalShards
 from lagrange_da.problem.slack import Slack
+
+MANY_COPIES = 8  # With more of one block,
+LARGE = 5000  # and more variables, nothing is stored or done for each copy.
 
 
 class FlatBlocks(NamedTuple):
@@ -90,7 +103,8 @@ class FlatInstance(Instance):
     slack: of the soft rows. The blocks, the cost and the rows are given without it.
     promised: the user says that every solution's objective is whole.
     aggregated: the program of the rounds and their points.
-    program: that of the searches, in which each copy is a block of its own.
+    program: that of most searches, in which each copy is a block of its own.
+    counted: there are too many copies for that, so vectors are `Counted` where they can be.
     """
 
     sign = 1
@@ -119,6 +133,7 @@ class FlatInstance(Instance):
         _, self.oracles, self.copies, self.names, self.offsets = blocks
         self._starts: Any = np.cumsum([0] + [oracle.size for oracle in self.oracles])
         self.size, self.length = len(cost), int(np.diff(self._starts) @ self.copies)
+        self.counted = max(self.copies) > MANY_COPIES and self.length > LARGE
         self._true_cost, self._constant = cost, constant
         self.matrix, self.lower, self.upper = rows
         self._build()
@@ -171,7 +186,14 @@ class FlatInstance(Instance):
         return not program.size or program.ranks[0] >= self.length - hidden
 
     def visible(self, vector: Any) -> Any:
-        return vector if self.slack is None or vector is None else vector[: -self.slack.size]
+        if self.slack is None or vector is None:
+            return vector
+        counted = isinstance(vector, Counted)
+        return Counted(vector.blocks[:-1]) if counted else vector[: -self.slack.size]
+
+    def in_run_order(self, vector: Floats) -> Floats:
+        """The inverse of `visible`, but for the slack."""
+        return vector
 
     def with_slack(self, vector: Floats) -> Floats:
         """The model's vector, ending in just the slack that it needs."""
@@ -191,8 +213,10 @@ class FlatInstance(Instance):
         """Solutions differ in their integer variables, or in a block that can only be taken as it
         answers; and not by the order of copies."""
         aggregated, parts = self.aggregated, list[bytes]()
-        assert solution.x is not None
-        x = solution.x * (aggregated.branchable | ~aggregated.restrictable)[self.source] + 0.0
+        x = (
+            spelled(solution.x) * (aggregated.branchable | ~aggregated.restrictable)[self.source]
+            + 0.0
+        )
         for k in (k for k, count in enumerate(self.copies) if count > 1):
             parts += sorted(map(bytes, own := self.copies_in(x, k)))
             own[:] = 0
@@ -273,6 +297,7 @@ class FlatInstance(Instance):
     @cached_property
     def _places(self) -> tuple[Any, Any]:
         """For each variable of `program`, its place in a point and in the model's vector."""
+        within_limit(self.length, MAX_VARIABLES, "variables, counting each copy,")
         sizes = np.diff(self._starts)
         lengths = sizes * self.copies
         block = np.repeat(np.arange(len(sizes)), lengths)
@@ -292,6 +317,8 @@ class FlatInstance(Instance):
         aggregated, (columns, layout) = self.aggregated, self._places
         if self.size == self.length:
             return replace(aggregated, layout=layout)
+        entries = int(np.diff(aggregated.matrix.start) @ self.times)
+        within_limit(entries, MAX_ENTRIES, "nonzero coefficients, counting each copy,")
         flat = (
             aggregated.cost[columns],
             self.matrix[:, columns],
@@ -307,20 +334,60 @@ class FlatInstance(Instance):
             return self.program.parts
         return batched(self.oracles, self.copies, apart=True, users=False)
 
-    def spread(self, point: Point) -> Floats:
+    @cached_property
+    def _in_order(self) -> list[int]:
+        """The blocks' numbers, in the order of the model's vector."""
+        return np.lexsort((np.diff(self._starts), self.offsets)).tolist()
+
+    def joined(self, blocks: Sequence[Patterns]) -> Counted:
+        """The model's vector, from a part for each of the blocks as they are numbered here."""
+        return Counted(blocks[k] for k in self._in_order)
+
+    def apart(self, vector: Vector) -> list[Patterns]:
+        """The inverse of `joined`."""
+        if isinstance(vector, Counted):
+            return [vector.blocks[place] for place in np.argsort(self._in_order)]
+        return [Patterns.each_once(self.copies_in(vector, k)) for k in range(len(self.oracles))]
+
+    def summed(self, vector: Vector) -> Any:
+        """The point of the model's vector."""
+        if isinstance(vector, Counted):
+            return np.concatenate([each.total for each in self.apart(vector)])
+        return np.bincount(self.source, vector, self.size)
+
+    def spread(self, point: Point) -> Any:
         """A point as the model's vector, shared equally among copies."""
         x = point.dense(self.size)
         if self.slack is not None:
             x[-self.slack.size :] = self.slack.needed(x)
-        return (x if self.size == self.length else x / self.times)[self.source]
+        x = x if self.size == self.length else x / self.times
+        if not self.counted:
+            return x[self.source]
+        blocks = zip(self.copies, self.spans, strict=True)
+        return self.joined([Patterns(np.array([n]), x[None, span]) for n, span in blocks])
 
     @cached_property
     def first_copies(self) -> Ints:
         """For each entry of a point, its place in the model's vector in its block's first copy."""
-        return np.unique(self.source, return_index=True)[1]
+        return np.arange(self.size) + (self.offsets - self._starts[:-1]).repeat(
+            np.diff(self._starts)
+        )
 
-    def on_first_copies(self, x: Floats) -> Floats:
+    def over_a_point(self, matrix: Any) -> Any:
+        """CSR rows over the model's vector, in which any copy stands for the sum of all."""
+        order, sizes = np.array(self._in_order), np.diff(self._starts)
+        k = order[self.offsets[order].searchsorted(matrix.indices, "right") - 1]
+        columns = self._starts[k] + (matrix.indices - self.offsets[k]) % sizes[k]
+        arrays = matrix.data, columns, matrix.indptr
+        return sp.csr_array(arrays, (matrix.shape[0], self.size), copy=True)
+
+    def on_first_copies(self, x: Floats) -> Vector:
         """A point's vector as the model's, all on the first copy of each block."""
+        if self.counted:
+            blocks = zip(self.copies, (x[span] for span in self.spans), strict=True)
+            return self.joined(
+                [Patterns(np.array([1, n - 1]), np.outer([1, 0], own)) for n, own in blocks]
+            )
         vector = np.zeros(self.length)
         vector[self.first_copies] = x
         return vector
@@ -352,15 +419,14 @@ class FlatInstance(Instance):
         return None if reply.point is None else self.visible(self.spread(reply.point))
 
     def adopt(self, reply: Reply) -> Solution | None:
-        return self.inspect(self.shown(reply))
+        return None if reply.point is None else self.inspect(self.spread(reply.point))
 
     def admit(self, offer: Any) -> Solution | None:
-        return self.inspect(np.asarray(offer, float))
+        return self.inspect(offer if isinstance(offer, Counted) else np.asarray(offer, float))
 
-    def meets_rows(self, vector: Floats) -> bool:
-        """Whether the model's vector is within the relaxed rows' limits."""
-        aggregated: Any = np.bincount(self.source, vector, self.size)
-        return self._rows.met(aggregated)
+    def meets_rows(self, point: Floats) -> bool:
+        """Whether a point's vector is within the relaxed rows' limits."""
+        return self._rows.met(point)
 
     @cached_property
     def _domain(self) -> tuple[Floats, Floats, Any]:
@@ -368,25 +434,57 @@ class FlatInstance(Instance):
         aggregated, source = self.aggregated, self.source
         return aggregated.lower[source], aggregated.upper[source], aggregated.integer[source]
 
-    def inspect(self, vector: Floats) -> Solution | None:
+    def inspect(self, vector: Vector) -> Solution | None:
         """Check the model's vector against every row, every block and the model's own check."""
-        program, (lower, upper, integer) = self.program, self._domain
-        vector = np.append(vector, np.zeros(self.length - len(vector))) if self.slack else vector
-        near = np.where(integer, np.rint(vector), vector).clip(lower, upper)
-        vector = self.with_slack(np.where(np.abs(vector - near) <= NEAR, near, vector) + 0.0)
-        if not self.meets_rows(vector):
+        if self.counted and not isinstance(vector, Counted):
+            vector = np.append(vector, np.zeros(self.length - len(vector)))
+            vector = self.joined([each.distinct() for each in self.apart(vector)])
+        vector = self._cleaned(vector if self.counted else spelled(vector))
+        if not self.meets_rows(point := self.summed(vector)):
             return None
-        index, x, payloads = np.flatnonzero(vector), program.select(vector), {}
-        costs, constant = self._true_cost[self.source[index]], self._constant
-        objective = exact_sum(costs, vector[index], constant)
-        terms = abs(constant) + float(np.abs(costs * vector[index]).sum())
-        for oracle, span, _ in self._checkers:
-            if (answer := oracle.contains(x[span])) is None:
+        values, costs = (point, self._true_cost) if self.counted else (vector, self._each_cost)
+        index, payloads = np.flatnonzero(values), {}
+        objective = exact_sum(costs[index], values[index], self._constant)
+        terms = abs(self._constant) + float(np.abs(costs[index] * values[index]).sum())
+        for oracle, x, count, place in self._answers_in(vector):
+            if (answer := oracle.contains(x)) is None:
                 return None
-            objective, terms = objective + answer.extra_cost, terms + abs(answer.extra_cost)
+            extra = count * answer.extra_cost
+            objective, terms = objective + extra, terms + abs(extra)
             if answer.data is not None and oracle.size:
-                payloads[int(program.layout[span.start])] = answer.data
+                payloads[int(place)] = answer.data
         return self.accepted(Solution(objective, vector, vector, payloads, terms))
+
+    @cached_property
+    def _each_cost(self) -> Floats:
+        return self._true_cost[self.source]
+
+    def _cleaned(self, vector: Any) -> Any:
+        """With the values put right that only just miss their domain, and the slack it needs."""
+        if not isinstance(vector, Counted):
+            more = np.zeros(self.length - len(vector))
+            return self.with_slack(_snapped(np.append(vector, more), *self._domain))
+        own = self._in_order[: -1 if self.slack else None]
+        blocks = [
+            Patterns(counts, _snapped(rows, *self.oracles[k].domain()))
+            for k, (counts, rows) in zip(own, vector.blocks, strict=False)
+        ]
+        if self.slack is not None:
+            blocks.append(Patterns.each_once(np.zeros((1, self.slack.size))))
+            blocks[-1].rows[0] = self.slack.needed(self.summed(Counted(blocks)))
+        return Counted(blocks)
+
+    def _answers_in(self, vector: Vector) -> Iterator[tuple[Native, Floats, int, int]]:
+        """An oracle, values for it, how often they count, and their first place in the vector."""
+        if not isinstance(vector, Counted):
+            x, layout = self.program.select(vector), self.program.layout
+            for oracle, span, _ in self._checkers:
+                yield oracle, x[span], 1, layout[span.start] if oracle.size else 0
+            return
+        for oracle, place, own in zip(self.oracles, self.offsets, self.apart(vector), strict=True):
+            for count, row in zip(own.counts.tolist(), own.rows, strict=True):
+                yield oracle, row, count, place
+                place += count * oracle.size
 
     def accepted(self, solution: Solution) -> Solution | None:
         """One that meets the rows and the blocks, in the user's form if they accept it too."""
@@ -394,3 +492,8 @@ class FlatInstance(Instance):
 
     def close(self) -> None:
         self._shards.close()
+
+
+def _snapped(x: Floats, lower: Floats, upper: Floats, integer: Flags) -> Floats:
+    near = np.where(integer, np.rint(x), x).clip(lower, upper)
+    return np.where(np.abs(x - near) <= NEAR, near, x) + 0.0

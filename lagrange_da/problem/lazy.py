@@ -3,13 +3,13 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns, price, use
+from lagrange_da.core.counted import Vector
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Point, Reply, Solution
 from lagrange_da.core.rows import RowGroup, RowValues, count_of
@@ -108,25 +108,20 @@ class LazyInstance(FlatInstance):
         matrix, lower, upper = subset(rows, kept)
         columns = self.first_copies[matrix.indices]
         arrays = matrix.data, columns, matrix.indptr
-        return shown, Rows(sp.csr_array(arrays, (len(kept), len(self.source))), lower, upper)
+        return shown, Rows(sp.csr_array(arrays, (len(kept), self.length)), lower, upper)
 
     def assume(self, generated: Rows) -> None:
         """Price these rows over the model's vector, as `published` gives them."""
-        given = generated.matrix
-        arrays = given.data, self.source[given.indices], given.indptr
-        matrix = sp.csr_array(arrays, (given.shape[0], self.size), copy=True)
+        matrix = self.over_a_point(generated.matrix)
         self.price(self.pool.add(generated._replace(matrix=matrix), len(self.finder.names) - 1))
 
-    def _point(self, vector: Floats) -> Any:
-        return np.bincount(self.source, vector, self.size)
+    def meets_rows(self, point: Floats) -> bool:
+        return super().meets_rows(point) and self.finder.meets_rows(point)
 
-    def meets_rows(self, vector: Floats) -> bool:
-        return super().meets_rows(vector) and self.finder.meets_rows(self._point(vector))
-
-    def inspect(self, vector: Floats) -> Solution | None:
-        if (solution := super().inspect(vector)) is None or solution.x is None:
+    def inspect(self, vector: Vector) -> Solution | None:
+        if (solution := super().inspect(vector)) is None:
             return None
-        accepted = self.finder.accepts(self._point(solution.x), solution.objective)
+        accepted = self.finder.accepts(self.summed(solution.x), solution.objective)
         return solution if accepted else None
 
     def wanted(self) -> Ints:
@@ -150,7 +145,7 @@ class LazyInstance(FlatInstance):
         vectors of the model break; None if there are none."""
         rows, numbers = self.pool.rows, NO_ROWS
         if len(rows.lower) > len(self.priced):
-            beyond = np.max([excess(rows, self._point(vector)) for vector in vectors], axis=0)
+            beyond = np.max([excess(rows, self.summed(vector)) for vector in vectors], axis=0)
             beyond[self.priced] = 0
             numbers = np.flatnonzero(beyond > 0)
             numbers = numbers[~np.isin(ADDED + numbers, program.rows)]
@@ -158,7 +153,7 @@ class LazyInstance(FlatInstance):
         if not len(numbers):
             return None
         rows = rows.take(numbers)
-        fixed = rows.matrix @ self._point(program.lift(np.zeros(program.size)))
+        fixed = rows.matrix @ self.summed(program.lift(np.zeros(program.size)))
         limits = np.array([rows.lower - fixed, rows.upper - fixed, rows.slack])
         columns = self.source[program.layout[program.ranks]]
         return program.with_numbered_rows(rows.matrix[:, columns], limits, ADDED + numbers)

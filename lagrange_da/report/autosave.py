@@ -7,7 +7,6 @@ import shutil
 import threading
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from lagrange_da.core.arrays import sign_of
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.formats.files import check_writable, is_stream, replacing
-from lagrange_da.report.run_data import RunData
+from lagrange_da.report.run_data import RunData, amended, held
 from lagrange_da.report.saved import load, to_dict
 
 PAUSE = 1.0  # seconds between two writes, at least
@@ -93,7 +92,7 @@ class Autosave:
         aside = self._aside
         if aside is not None and not _matches(result, aside[1]):
             note = f"The earlier run's solution is kept in {aside[0].name}."
-            result, aside = replace(result, notes=[*result.notes, note]), None
+            result, aside = amended(result, notes=[*result.notes, note]), None
         write(result, self._file)
         if aside is not None:
             self._aside = None
@@ -104,7 +103,7 @@ def _matches(result: RunData, earlier: RunData) -> bool:
     if result.objective is None or earlier.objective is None or result.sense != earlier.sense:
         return False
     as_good = sign_of(result.sense) * (result.objective - earlier.objective) <= 0
-    return as_good and to_dict(result)["solution"] is not None
+    return as_good and any(map(to_dict(result).get, ("solution", "patterns")))
 
 
 def _set_aside(file: Path) -> tuple[Path, RunData] | None:
@@ -113,7 +112,7 @@ def _set_aside(file: Path) -> tuple[Path, RunData] | None:
         earlier = load(file, RunData)
     except InputError:
         return None
-    if earlier.solution is None:
+    if held(earlier) is None:
         return None
     names = (file.with_name(f"{file.stem}.earlier-{k}{file.suffix}") for k in count(1))
     copy = next(name for name in names if not name.exists())

@@ -40,7 +40,7 @@ def solution_table(result: RunData, loaded: bool) -> Any:
         case np.ndarray() if layout := vector_layout(result):
             rows = []
             for form, copies in layout.blocks(solution):
-                for copy, own in enumerate(copies):
+                for copy, own in enumerate(copies.rows):
                     places = np.arange(len(own)) if loaded else own.nonzero()[0]
                     keys = entry_keys(form.shape, form.axes, places)
                     rows += [

@@ -8,19 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import MAX_COST, Floats, Ints, floats
+from lagrange_da.core.counted import Counted, spelled
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Labels, Role, arranged, is_labelled, split, turned
 from lagrange_da.core.points import Solution
 from lagrange_da.core.rows import RowGroup, RowValues, count_of
 from lagrange_da.core.rule import MAX_PRICE
 from lagrange_da.core.text import number
+from lagrange_da.model.block import Block
 from lagrange_da.model.instance import ModelInstance
-from lagrange_da.model.layout import Layout
+from lagrange_da.model.model import has_own_form
 from lagrange_da.model.revision import stated_objective
 from lagrange_da.problem.instance import Instance
 from lagrange_da.report.plain import plain_key, plain_keys
 from lagrange_da.report.result import Result
-from lagrange_da.report.run_data import vector_layout
+from lagrange_da.report.run_data import held, vector_layout
 
 DROPPED = "Start: the earlier solution is dropped"
 BROKEN = "Start: the earlier solution no longer holds"
@@ -76,25 +78,40 @@ def _places(before: Any, now: Any) -> Ints | None:
     return np.array([known.get(json.dumps(key), -1) for key in wanted], np.int64)
 
 
-def earlier_solution(run: Result, problem: Instance) -> Any:
-    """A run's solution; a labelled vector is put into the order of today's blocks and labels."""
+def earlier_solution(run: Result, problem: Instance, recount: bool = True) -> Any:
+    """A run's solution. A vector is put into the order of today's blocks and labels and, with
+    `recount`, brought to today's numbers of copies."""
     layout = vector_layout(run)
-    if not (layout and layout.labelled and isinstance(problem, ModelInstance)):
+    if not (layout and layout.telling and isinstance(problem, ModelInstance)):
         return run.solution
-    old, forms = [*layout.blocks(run.solution)], Layout(problem.model.blocks).forms
+    old, blocks = [*layout.blocks(held(run))], problem.model.blocks
     named = {str(form.name): (form, values) for form, values in old}
-    if len(named) == len(old) and named.keys() == {str(form.name) for form in forms}:
-        old = [named[str(form.name)] for form in forms]
-    if [(f.copies, f.shape) for f, _ in old] != [(f.copies, f.shape) for f in forms]:
+    if len(named) == len(old) and named.keys() == {str(block.name) for block in blocks}:
+        old = [named[str(block.name)] for block in blocks]
+    counts = [form.copies for form, _ in old] == [block.copies for block in blocks]
+    if [form.shape for form, _ in old] != [b.shape for b in blocks] or not (recount or counts):
+        if isinstance(held(run), Counted):
+            raise InputError("its blocks have other shapes or counts than this model's")
         return run.solution
     parts = []
-    for (before, values), form in zip(old, forms, strict=True):
-        values = values.reshape(form.copies, *form.shape)
-        for axis, places in enumerate(map(_places, before.axes, form.axes), 1):
+    for (before, own), block in zip(old, blocks, strict=True):
+        values = own.rows.reshape(len(own.rows), *block.shape)
+        for axis, places in enumerate(map(_places, before.axes, block.axis_labels), 1):
             if places is not None and len(set(places[places >= 0].tolist())) == len(places):
                 values = values.take(places, axis)
-        parts.append(values.ravel())
-    return np.concatenate(parts)
+        own = own._replace(rows=values.reshape(own.rows.shape))
+        same = before.copies == block.copies
+        parts.append(own if same else own.recounted(block.copies, _idle(block, problem.sign)))
+    plain = problem.counted and not has_own_form(problem.model)
+    return Counted(parts) if plain else Counted(parts).vector
+
+
+def _idle(block: Block, sign: int) -> Floats:
+    """What a copy does that is not needed: nothing, or else what costs least."""
+    x = np.zeros(block.size)
+    if block.oracle.contains(x) is None:
+        block.oracle.solve(sign * block.cost, x)
+    return x
 
 
 def in_row_order(prices: Any, groups: Sequence[RowGroup]) -> Any:
@@ -159,26 +176,32 @@ def resume(problem: Instance, start: Any) -> Start:
         return Start(None, notes=[note])
     if start.sense != ("min" if problem.sign > 0 else "max"):
         notes.append(f"Start: the earlier run had the other sense, {start.sense}.")
-    if start.solution is not None and problem.model is None:
+    if held(start) is not None and problem.model is None:
         notes.append(f"{DROPPED}, as a Relaxation cannot recheck it.")
-    elif start.solution is not None:
+    elif held(start) is not None:
         try:
-            solution = rechecked(problem, earlier_solution(start, problem))
+            solution = rechecked(problem, broken := earlier_solution(start, problem))
+            broken = None
             objective = number(problem.sign * solution.objective)
             notes.append(f"Start: the earlier solution holds, with objective {objective}.")
         except InputError as error:
-            broken = _to_mend(problem, earlier_solution(start, problem))
+            broken = _to_mend(problem, broken)
             notes.append(f"{DROPPED if broken is None else BROKEN}: {error}")
-    dropped = start.solution is not None and solution is None
+    dropped = held(start) is not None and solution is None
     kept = prices.clip(-MAX_PRICE, MAX_PRICE) if count else None
     return Start(kept, solution, notes, dropped, broken)
 
 
 def _to_mend(problem: Instance, shown: Any) -> Any:
     """The model's vector or, without blocks, the solution itself; None if it has another form."""
-    if not isinstance(problem, ModelInstance):
+    if shown is None or not isinstance(problem, ModelInstance):
+        return shown
+    if isinstance(shown, Counted) and len(shown.blocks) + bool(problem.slack) == len(
+        problem.copies
+    ):
         return shown
     try:
-        return floats(problem.model.encode(shown), "the solution", (problem.model.size,))
+        vector = floats(problem.model.encode(spelled(shown)), "the solution", (problem.model.size,))
+        return problem.in_run_order(vector)
     except (TypeError, ValueError, LookupError, OverflowError, RecursionError):
         return None

@@ -11,6 +11,7 @@ from lagrange_da.core.rows import RowValues
 from lagrange_da.core.text import one_line
 from lagrange_da.core.tolerance import allowance, size_of
 from lagrange_da.dual.loop import Dual
+from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.instance import Instance
 
 NAMED = 5  # rows of a proof, at most,
@@ -38,7 +39,9 @@ def use_of(problem: Instance, solution: Solution | None, generated: Rows | None)
         missed = np.where(beyond > allowance(size_of(*sides), True), beyond, 0.0)
     if generated is not None:
         more = np.full(len(generated.lower), np.nan)
-        usage = np.append(usage, more if solution is None else generated.matrix @ solution.x)
+        if solution is not None and isinstance(problem, FlatInstance):
+            more = problem.over_a_point(generated.matrix) @ problem.summed(solution.x)
+        usage = np.append(usage, more)
         sides = np.hstack([sides, generated[1:]])
         missed = None if missed is None else np.pad(missed, (0, len(more)))
     return Use(sides[0], sides[1], usage, missed)

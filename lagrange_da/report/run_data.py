@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, sign_of
+from lagrange_da.core.counted import Counted, Vector, spelled
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import entry_keys, padded
 from lagrange_da.core.oracle import Rows
@@ -50,6 +51,16 @@ def finite(value: float | None) -> float | None:
     return float(value) + 0.0 if value is not None and math.isfinite(value) else None
 
 
+class _Spelled:
+    """A field that may hold a `Counted` vector, and gives each copy apart only when it is read."""
+
+    def __get__(self, run: Any, owner: Any = None) -> Any:
+        return self if run is None else spelled(held(run))
+
+    def __set__(self, run: Any, solution: Any) -> None:
+        vars(run)["solution"] = solution
+
+
 @dataclass(eq=False, repr=False)
 class RunData:
     """All of `Result` but its tables, figures and files, which are made from this."""
@@ -69,8 +80,8 @@ class RunData:
     dual_converged: bool = False
     notes: list[str] = field(default_factory=list)
     _layout: Layout = field(default_factory=Layout)
-    _x: Floats | None = None
-    _average: Floats | None = None
+    _x: Vector | None = None
+    _average: Vector | None = None
     _data: Any = None
     root_exact: bool = True  # the oracles were exact in the round that gave `root_bound`
     stated_gap: float | None = None  # what a loaded file gave as its gap
@@ -121,9 +132,9 @@ class RunData:
             0 * np.abs(self.multipliers) if missed is None else missed, self.multipliers.groups
         )
 
-    def _vector(self) -> Floats:
+    def _vector(self) -> Vector:
         if self._x is None:
-            hint = "" if self.solution is None else "; read `solution`, or pass this as `start=`"
+            hint = "" if held(self) is None else "; read `solution`, or pass this as `start=`"
             raise InputError(
                 f"there is no vector of a solution to read (status {self.status}){hint}"
             )
@@ -147,10 +158,15 @@ class RunData:
         """The best solution of each copy of a block, with shape (copies, *block.shape)."""
         return self._layout.copies(block, self._vector())
 
+    def patterns(self, block: Block | str) -> list[tuple[int, Floats]]:
+        """Each distinct solution among a block's copies once, as `(count, values)`, the most
+        frequent first. The block may be given by its name, also in a loaded run."""
+        loaded = self._x is None and vector_layout(self) is not None
+        return self._layout.patterns(block, held(self) if loaded else self._vector())
+
     def data(self, block: Block) -> Any:
         """The `Answer.data` behind a block's part of the best solution; a list for copies."""
-        self._vector()
-        return self._layout.payload(block, self._data)
+        return self._layout.payload(block, self._vector(), self._data)
 
     def average(self, expression: Expression | None = None) -> Any:
         """An expression's value in the weighted mean of the oracles' answers.
@@ -160,7 +176,7 @@ class RunData:
         if self._average is None:
             raise InputError("there is no average: no round gave an answer that is a numpy array")
         if expression is None:
-            return self._average
+            return spelled(self._average)
         return self._layout.evaluate(expression, self._average)
 
     def __repr__(self) -> str:
@@ -176,6 +192,19 @@ class RunData:
         )
 
 
+RunData.solution = _Spelled()
+
+
+def held(run: RunData) -> Any:
+    """Its `solution`, but still `Counted` if it is so."""
+    return vars(run)["solution"]
+
+
+def amended(run: Kind, **fields: Any) -> Kind:
+    """A copy with other fields."""
+    return replace(run, **{"solution": held(run), **fields})
+
+
 def as_other(best: Kind, **own: Any) -> Kind:
     """The result of one of a run's `others`, from the fields that are its own."""
     tied = best.status == "optimal" and own["objective"] == best.objective
@@ -185,12 +214,14 @@ def as_other(best: Kind, **own: Any) -> Kind:
 
 def vector_layout(result: RunData) -> Layout | None:
     """The layout of `solution`, if that is the model's vector and not a family's own form of it."""
-    solution, layout, x = result.solution, result._layout, result._x
+    solution, layout, x = held(result), result._layout, result._x
+    if isinstance(solution, Counted):
+        return layout
     if not isinstance(solution, np.ndarray) or not layout.forms:
         return None
     if x is None:  # A loaded run has a layout only for a vector.
         return layout if solution.shape == (layout.size,) else None
-    return layout if x.dtype == solution.dtype and np.array_equal(solution, x) else None
+    return layout if solution.dtype == float and np.array_equal(solution, x) else None
 
 
 def has_vector(result: RunData) -> bool:
@@ -200,4 +231,4 @@ def has_vector(result: RunData) -> bool:
 
 def offer_of(result: RunData) -> Any:
     """A run's solution as a heuristic would offer it: for a `Relaxation`, as a `Relaxed`."""
-    return result._data if isinstance(result._data, Relaxed) else result.solution
+    return result._data if isinstance(result._data, Relaxed) else held(result)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lagrange_da.core.arrays import MAX_ROWS, Floats
+from lagrange_da.core.arrays import MAX_ROWS, Floats, within_limit
+from lagrange_da.core.counted import MAX_SPELLED, Counted, Patterns
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.labels import Labels
 from lagrange_da.core.oracle import Rows
@@ -19,9 +20,9 @@ from lagrange_da.formats.numbers import read_bytes
 from lagrange_da.model.layout import Form, Layout
 from lagrange_da.report.plain import loaded_key, plain_keys, plain_scalar, plain_solution
 from lagrange_da.report.rows import Use
-from lagrange_da.report.run_data import Kind, Record, RunData, as_other, finite, vector_layout
+from lagrange_da.report.run_data import Kind, Record, RunData, as_other, finite, held, vector_layout
 
-FORMAT = 2  # which adds "generated"; a run without such rows is written in format 1
+FORMAT = 3  # 2 adds "generated", and 3 "patterns"; a run is written in the first that holds it
 SAMPLES = 100  # of each of three kinds, from a longer history
 MAX_AXES = 32  # of a group of rows
 STATUSES = ("optimal", "feasible", "infeasible", "unbounded", "unknown")
@@ -37,7 +38,7 @@ def to_dict(result: RunData) -> dict[str, Any]:
     # Two runs that can be repeated differ only in `seconds` and in those of the history.
     untimed: dict[str, Any] = {"seconds": None} if result.repeatable else {}
     return {
-        "format": 1 if result.generated is None else FORMAT,
+        "format": 3 if "patterns" in own else 1 if result.generated is None else 2,
         **{name: _field(getattr(result, name)) for name in names.split()},
         "rule": result.rule,
         "root_exact": bool(result.root_exact),
@@ -65,13 +66,22 @@ def to_dict(result: RunData) -> dict[str, Any]:
 
 def _plain_answer(result: RunData, notes: list[str]) -> dict[str, Any]:
     """The fields that each of the `others` has of its own."""
+    given = held(result)
     try:
-        solution = plain_solution(result.solution)
+        solution = None if isinstance(given, Counted) else plain_solution(given)
     except (ValueError, RecursionError) as error:
         solution = None
         notes.append(f"The solution was left out, since JSON cannot hold it: {error}")
-    array = solution is not None and isinstance(result.solution, np.ndarray)
+    array = solution is not None and isinstance(given, np.ndarray)
     fields = {"solution": solution, "solution_is_array": array}
+    if isinstance(given, Counted):
+        fields["patterns"] = [
+            [
+                [int(n), *(a.tolist() for a in (x.nonzero()[0], x[x != 0]))]
+                for n, x in zip(*own, strict=True)
+            ]
+            for own in given.blocks
+        ]
     if (use := result.use) is not None and result.objective is not None:
         fields["usage"] = _numbers(use.usage)
         fields |= {} if use.missed is None else {"missed": _numbers(use.missed)}
@@ -83,7 +93,7 @@ def _numbers(values: Floats) -> list[float | None]:
 
 
 def _plain_blocks(result: RunData) -> dict[str, Any]:
-    if not (layout := vector_layout(result)) or not layout.labelled:
+    if not (layout := vector_layout(result)) or not layout.telling:
         return {}
     return {
         "blocks": [
@@ -219,6 +229,25 @@ def _other(given: Any) -> bool:
     return isinstance(given, dict) and _number(given.get("objective")) and "solution" in given
 
 
+def _patterns(given: Any, form: Form) -> Patterns:
+    def sound(row: Any) -> bool:
+        match row:
+            case [count, places, values] if _each(_count)(places) and _each(_number)(values):
+                inside = len(places) == len(values) and max(places, default=-1) < form.size
+                return inside and _count(count) and count > 0
+        return False
+
+    if not _each(sound)(given) or sum(row[0] for row in given) != form.copies:
+        raise ValueError(
+            f"the 'patterns' of {form.name} must be counts, places and values that fit it"
+        )
+    within_limit(len(given) * form.size, MAX_SPELLED, "values in its patterns")
+    rows = np.zeros((len(given), form.size))
+    for row, (_, places, values) in zip(rows, given, strict=True):
+        row[places] = values
+    return Patterns(np.array([row[0] for row in given]), rows)
+
+
 def _answer(run: dict[str, Any], own: dict[str, Any], rows: int) -> dict[str, Any]:
     """The inverse of `_plain_answer`."""
 
@@ -232,6 +261,11 @@ def _answer(run: dict[str, Any], own: dict[str, Any], rows: int) -> dict[str, An
     solution, use = own["solution"], None
     if own.get("solution_is_array") is True and solution is not None:
         solution = np.array(solution)
+    if "patterns" in own:
+        blocks, patterns = run.get("blocks", []), own["patterns"]
+        if not isinstance(patterns, list) or not 0 < len(patterns) == len(blocks):
+            raise ValueError("'patterns' must have a list for each of the 'blocks'")
+        solution = Counted(map(_patterns, patterns, map(_form, blocks)))
     if "lower" in run:
         sides = per_row(run, "lower", -np.inf), per_row(run, "upper", np.inf)
         missed = per_row(own, "missed", 0.0) if "missed" in own else None

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from lagrange_da.core.arrays import Floats, dot
+from lagrange_da.core.counted import spelled
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.rows import RowValues
 from lagrange_da.dual.loop import Dual
@@ -31,7 +32,7 @@ class State:
         self.bound = finite(problem.sign * verdicts.bound)
         self.objective = finite(problem.sign * verdicts.objective)
         self.gap = finite(verdicts.gap)
-        self.solution = verdicts.incumbent and verdicts.incumbent.shown
+        self._best = verdicts.incumbent and verdicts.incumbent.shown
         self.finder = verdicts.finder
         self.usage: Floats | None = None
         self.violation: Floats | None = None
@@ -44,16 +45,24 @@ class State:
         """Shape (rows,), in objective per unit of usage; also indexed by name and key."""
         return RowValues(self._prices, self._groups)
 
+    @property
+    def solution(self) -> Any:
+        return spelled(self._best)
+
     @cached_property
+    def _answer(self) -> Any:
+        return self._dual.problem.shown(self._reply)
+
+    @property
     def answer(self) -> Any:
         """This round's answer: the model's vector, or the `solution` of a `Relaxed`."""
-        return self._dual.problem.shown(self._reply)
+        return spelled(self._answer)
 
     def value(self, expression: Expression) -> Any:
         """An expression's value in this round's answer, as an array of its shape."""
-        if self.answer is None:
+        if self._answer is None:
             raise InputError("the oracles gave no answer in this round")
-        return self._layout.evaluate(expression, self.answer)
+        return self._layout.evaluate(expression, self._answer)
 
     def average(self, expression: Expression | None = None) -> Any:
         """As `Result.average`, for the rounds so far."""
@@ -61,7 +70,7 @@ class State:
         mean = problem.visible(problem.spread(self._dual.average()))
         if mean is None:
             raise InputError("there is no average: the oracle's solutions are not numpy arrays")
-        return mean if expression is None else self._layout.evaluate(expression, mean)
+        return spelled(mean) if expression is None else self._layout.evaluate(expression, mean)
 
     def record(self) -> Record:
         size = None if self.violation is None else dot(self.violation, self.violation) ** 0.5

@@ -8,7 +8,7 @@ import numpy as np
 from lagrange_da.core.rows import RowValues
 from lagrange_da.core.text import listed, number, one_line, percent
 from lagrange_da.report.rows import row_label
-from lagrange_da.report.run_data import RunData
+from lagrange_da.report.run_data import RunData, held
 
 ROWS_SHOWN = 12
 CHOSEN_SHOWN = 20
@@ -59,12 +59,12 @@ def summary(result: RunData, chosen: tuple[int, list[str]] | None = None) -> str
                 f"{len(prices):,} multipliers from {prices.min():.6g} to {prices.max():.6g}; "
                 "--json lists them, and the solution"
             )
-    sites = isinstance(result.solution, dict) and "open" in result.solution
+    sites = isinstance(solution := held(result), dict) and "open" in solution
     label, noun = ("open", "site") if sites else ("chosen", "row")
-    values = result.solution.values() if isinstance(result.solution, dict) else [None]
+    values = solution.values() if isinstance(solution, dict) else [None]
     if all(isinstance(value, float) for value in values):
         label, noun = "nonzero", "variable"
-        chosen = len(values), [f"{name} = {number(x)}" for name, x in result.solution.items()]
+        chosen = len(values), [f"{name} = {number(x)}" for name, x in solution.items()]
     if chosen is not None:
         count, names = chosen
         text.append(f"{label:<10} {count:,} {noun}{'s' * (count != 1)}")

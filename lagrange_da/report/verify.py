@@ -27,6 +27,7 @@ from lagrange_da.problem.instance import Instance
 from lagrange_da.problem.lazy import LazyInstance
 from lagrange_da.report.result import Result
 from lagrange_da.report.resume import earlier_solution, matched, rechecked
+from lagrange_da.report.run_data import held
 
 OK, FAILED, OPEN = "ok", "FAILED", "not rechecked"
 SAME = MEET / 100  # the relative distance within which a call reproduces a bound
@@ -119,7 +120,7 @@ def _contradictions(run: Result, root_error: float, beyond: Beyond) -> Iterator[
     sign, solved = sign_of(run.sense), run.objective is not None
     if solved != (run.status in ("optimal", "feasible", "unbounded")):
         yield f"the status is {run.status}, but there is {'an' if solved else 'no'} objective"
-    if run.solution is not None and not solved:
+    if held(run) is not None and not solved:
         yield "there is a solution, but no objective"
     if run.status == "optimal" and (run.gap is None or run.gap > MEET):
         yield "the status is optimal, but the bound does not meet the objective"
@@ -137,14 +138,14 @@ def _contradictions(run: Result, root_error: float, beyond: Beyond) -> Iterator[
 
 def _solution(problem: Instance, run: Result) -> tuple[Check, float]:
     """The check, and the solution's true objective, minimised; infinite if there is none."""
-    if run.solution is None and run.objective is None:
+    if held(run) is None and run.objective is None:
         return Check(OK, "none is claimed"), math.inf
     if problem.model is None:
         return Check(OPEN, "a Relaxation has no way to check a solution"), math.inf
-    if run.solution is None:
+    if held(run) is None:
         return Check(FAILED, "the run has an objective, but no solution"), math.inf
     try:
-        found = rechecked(problem, earlier_solution(run, problem))
+        found = rechecked(problem, earlier_solution(run, problem, recount=False))
     except InputError as error:
         return Check(FAILED, str(error)), math.inf
     objective, own = found.objective, problem.sign * found.objective

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from lagrange_da.core.errors import unknown
+from lagrange_da.search.columns.branch_and_price import BRANCH_AND_PRICE
+from lagrange_da.search.columns.listing import LISTING
 from lagrange_da.search.columns.master_dives import MASTER
-from lagrange_da.search.columns.price_and_branch import RECOMBINE
+from lagrange_da.search.columns.recombine import RECOMBINE
 from lagrange_da.search.heuristics.beliefs import BELIEFS
 from lagrange_da.search.heuristics.consensus import CONSENSUS
 from lagrange_da.search.heuristics.large_neighbourhood import DIVES
@@ -20,15 +22,15 @@ from lagrange_da.search.tree.highs import HIGHS
 from lagrange_da.search.tree.passes import TREE
 
 # In the order in which they are asked, so the most particular ones first.
-STRATEGIES = [SCENARIOS, RECOMBINE, BELIEFS, SUB_MIPS, MASTER, DIVES, TREE, CORES, HIGHS]
-STRATEGIES += [CONSENSUS, PROPAGATION, REPAIR]
+STRATEGIES = [SCENARIOS, RECOMBINE, BELIEFS, SUB_MIPS, MASTER, DIVES, TREE, CORES]
+STRATEGIES += [BRANCH_AND_PRICE, LISTING, HIGHS, CONSENSUS, PROPAGATION, REPAIR]
 
 
 def usual(form: Form) -> dict[Strategy, float]:
     """The searches that a problem's form calls for, with their weights."""
     chosen, crowded_out = dict[Strategy, float](), False
     for strategy in STRATEGIES:
-        if crowded_out and not strategy.aside:
+        if (crowded_out or (form.symmetric and not strategy.counts)) and not strategy.aside:
             continue
         if (weight := strategy.weight(form, [*chosen])) and strategy.needs(form):
             crowded_out |= not chosen and strategy.alone(form)

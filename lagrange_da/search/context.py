@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, dot
+from lagrange_da.core.counted import spelled
 from lagrange_da.core.deadline import WORK_PER_SECOND, seconds_left
 from lagrange_da.core.points import Point, Solution
 from lagrange_da.core.tolerance import rounding
@@ -61,6 +62,7 @@ class Search:
         self.rng, self.bounds = np.random.default_rng(seed), PrimalDualBounds(instance)
         self.instance, self.snapshot = instance, snapshot
         self.credit, self.cancelled = Credit(), False
+        self.suggested: Floats | None = None  # prices that may be better than the rounds' best
         self.claim = 1.0  # a factor on its share of the time
         self._least_radius, self._completer = 0.0, Completer()
         self._completed: set[int] = set()
@@ -78,12 +80,12 @@ class Search:
     @property
     def average(self) -> Floats:
         """A recent averaged answer, as the model's vector."""
-        return self.instance.spread(self.snapshot.average)
+        return spelled(self.instance.spread(self.snapshot.average))
 
     @property
     def x(self) -> Floats | None:
         """The best known solution, as the model's vector."""
-        return self.bounds.incumbent and self.bounds.incumbent.x
+        return self.bounds.incumbent and spelled(self.bounds.incumbent.x)
 
     @property
     def objective(self) -> float | None:
@@ -115,6 +117,11 @@ class Search:
         This is not checked. After an exhaustive search, the bound is infinitely bad.
         """
         self.bounds.prove(self.instance.sign * bound)
+
+    def suggest(self, prices: Floats, bound: float) -> None:
+        """Take in a bound, minimised, and show the rounds the prices that have proved it."""
+        self.bounds.prove(bound)
+        self.suggested = None if np.array_equal(prices, self.prices) else prices
 
     def root(self) -> Node:
         """The whole program at `prices`, with `average`."""
@@ -209,7 +216,7 @@ class Search:
             return math.inf  # It is no better than the incumbent, now.
         # Only a user's oracle can refuse a point for no better reason than having no answer.
         refuted = problem.trusted or not problem.meets_rows(
-            problem.with_slack(program.lift(nothing))
+            problem.summed(problem.with_slack(program.lift(nothing)))
         )
         empty = refuted or program.evaluate(0.0).shortfall == -math.inf
         return math.inf if empty else -math.inf

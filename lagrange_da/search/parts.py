@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from lagrange_da.core.arrays import Floats, Ints
+from lagrange_da.core.counted import spelled
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Point, Solution
 from lagrange_da.problem.flat import FlatBlocks, FlatInstance
@@ -40,7 +41,7 @@ def independent(problem: FlatInstance) -> list[tuple[Ints, Ints]]:
     """
     group, matrix = problem.aggregated.group, problem.matrix
     height, groups = matrix.shape[0], group[-1] + 1
-    if height < 2 or groups < 2 or problem.ray is not None:
+    if height < 2 or groups < 2 or problem.ray is not None or problem.counted:
         return []
     ends = matrix.indices, height + group.repeat(np.diff(matrix.indptr))
     graph = sp.coo_array((np.ones(matrix.nnz, bool), ends), (height + groups,) * 2)
@@ -72,7 +73,7 @@ class _Part(Subproblem):
             task.spent = k * SETTINGS.stagger
 
     def _keep(self, solution: Solution) -> None:
-        self.x = solution.x
+        self.x = spelled(solution.x)
 
     def brief(self, snapshot: PriceSnapshot, average: Floats, x: Floats | None) -> None:
         """Take over this part of what the whole run knows."""

@@ -52,7 +52,10 @@ def plan(problem: FlatInstance, threads: int, timed: bool = False) -> tuple[Work
         task = strategy.task(SETTINGS.follower)
         task.start = partial(strategy.start, alone=not main)  # type: ignore[call-arg]
         workers[-1].append(replace(task, aside=together and threads > 1))
-    if not any(each.complete for each in main) and (not main or any(s.hands_over for s in main)):
+    if form.symmetric and not own:  # Column generation does the rounds' work.
+        workers = [[replace(task, urgent=True) for task in worker] for worker in workers]
+    spare = not (problem.counted or any(each.complete for each in main))
+    if spare and (not main or any(each.hands_over for each in main)):
         workers[0] += [replace(each.task(), reserve=True) for each in STRATEGIES if each.complete]
     return workers, notes
 
@@ -62,6 +65,8 @@ def _notes(form: Form) -> list[str]:
     blocks = zip(problem.names, problem.oracles, strict=True)
     lacking = [name for name, oracle in blocks if not oracle.restrictable][:1]
     lost = f"so there are no dives, fixing or branching{where}"
+    if form.copies > 1:
+        lost = "so the tree can branch only on its sums over the copies"
     return [f"{name} has no `restrict`, {lost}" for name in lacking]
 
 

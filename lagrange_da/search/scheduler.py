@@ -299,7 +299,7 @@ class Scheduler(Between):
                 if (
                     search.over
                     or search.bounds.closed
-                    or (search.x is not None and not self._settled)
+                    or (search.bounds.incumbent is not None and not self._settled)
                 ):
                     seconds = end = -math.inf
                     break
@@ -319,6 +319,10 @@ class Scheduler(Between):
         verdicts.collect([(name, s.bounds) for name, s in searches if s is not early])
         if early is not None and self._aside is not None:
             verdicts.offer(early.bounds.incumbent, self._aside.name)
+        for _, search in searches:
+            prices, search.suggested = search.suggested, None
+            if prices is not None and not self._problem.lazy and self.dual.try_prices(prices):
+                self._snapshot = None
         for name in dict(searches):
             own = [search.credit for each, search in searches if each == name]
             total = verdicts.credit[name]

@@ -12,9 +12,9 @@ from lagrange_da.core.oracle import Rows
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.verdicts import Credit
 from lagrange_da.oracles.highs import HighsModel
-from lagrange_da.problem.flat import FlatInstance
+from lagrange_da.problem.flat import MANY_COPIES, FlatInstance
 from lagrange_da.search.choice import listed
-from lagrange_da.search.strategy import MANY_COPIES, Form
+from lagrange_da.search.strategy import Form
 
 SHARE = 0.4  # of the time, that the LP may take
 

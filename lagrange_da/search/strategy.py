@@ -6,14 +6,12 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
-from lagrange_da.problem.flat import FlatInstance
+from lagrange_da.problem.flat import MANY_COPIES, FlatInstance
 from lagrange_da.search.context import Search
 from lagrange_da.search.scheduler import Task
 from lagrange_da.search.work import Work
 
 SLOW = 10  # the effort of an oracle that is not compiled
-MANY_COPIES = 8  # with more of one block,
-LARGE = 5000  # and more variables, branching drowns in symmetry
 FAVOURED = 2  # the weight from which a search gets most of a second thread
 
 Start = Callable[[Search], Work]
@@ -30,7 +28,11 @@ class Form:
         self.integral = all(oracle.integral for oracle in oracles)  # Its bound is only an LP's.
         slow = sum(oracle.work for oracle in oracles if oracle.effort > SLOW)
         self.slow = slow > sum(oracle.work for oracle in oracles) / 2
-        self.symmetric = self.copies > MANY_COPIES and problem.length > LARGE
+        # Branching on a variable of one copy would drown in symmetry, and columns can do it all.
+        pure = self.program.branchable.all() and not (
+            problem.lazy or all(o.separable for o in oracles)
+        )
+        self.symmetric = problem.counted or (self.copies > MANY_COPIES and bool(pure))
 
     @cached_property
     def written(self) -> bool:
@@ -48,7 +50,7 @@ class Form:
     def by_nodes(self) -> bool:
         """Whether nodes are worth their time, beside whatever else runs."""
         left_to_highs = self.by_columns and self.copies == 1 and self.restrictable and self.written
-        return not (self.symmetric or left_to_highs)
+        return not left_to_highs
 
 
 class Role(Enum):
@@ -77,6 +79,7 @@ class Strategy:
     hands_over: it may end without a proof, so a `complete` search waits in reserve.
     team: from a number of threads, a leader and an assistant that share its work against the clock.
     aside: it needs no prices, and gets a thread to itself. It is told whether it runs `alone`.
+    counts: it takes copies as a count. Only such searches run on a `symmetric` problem.
     remembers: of so many rounds, the answers are kept for it.
     urgent, patient: as on a `Task`.
     """
@@ -92,6 +95,7 @@ class Strategy:
     hands_over: bool = False
     team: Callable[[int], tuple[Start, Start]] | None = None
     aside: bool = False
+    counts: bool = False
     remembers: int = 0
     urgent: bool = False
     patient: bool = False

@@ -69,7 +69,7 @@ def test_a_round_is_given_up_between_two_blocks(monkeypatch):
 
     monkeypatch.setattr(clock, "now", lambda: 1e99 * (len(calls) >= 3))
     model = ld.Model()
-    model.relax(sum(model.add_block(Slow(np.eye(2)), [1, 2])[0] for _ in range(50)) <= 1)
+    model.relax(sum(model.add_block(Slow(np.eye(2)), [1, 2])[0] * k for k in range(1, 51)) <= 1)
     result = ld.solve(model, time_limit=1e6)
     assert (len(calls), result.status, result.bound) == (3, "unknown", None)
 
@@ -86,6 +86,6 @@ def test_ctrl_c_ends_a_round_that_is_under_way(request):
             return super().minimize(costs)
 
     model = ld.Model()
-    model.relax(sum(model.add_block(Pressing(np.eye(2)), [1, 2])[0] for _ in range(50)) <= 1)
+    model.relax(sum(model.add_block(Pressing(np.eye(2)), [1, 2])[0] * k for k in range(1, 51)) <= 1)
     result = ld.solve(model)
     assert (len(calls), result.stop, result.bound) == (53, "interrupted", 50)

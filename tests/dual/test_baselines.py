@@ -12,7 +12,9 @@ from lagrange_da.cli.main import app
 from lagrange_da.core.points import Point
 from lagrange_da.dual.rules.names import RULES
 
-CONVERGENT = [name for name in RULES if name not in ("bisection", "secant", "coordinate")]
+CONVERGENT = [
+    name for name in RULES if name not in ("one-lambda", "bisection", "secant", "coordinate")
+]
 SIGNS = np.array([0.0, 0.0]), np.array([np.inf, np.inf])
 
 

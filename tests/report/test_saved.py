@@ -53,7 +53,7 @@ def test_format_1_opens_verifies_and_starts():
 
 @pytest.mark.parametrize(
     "fields",
-    [{"format": 3}, {"format": "1"}, {"bound": "7"}, {"bound": 1e999}, {"multipliers": [1]}]
+    [{"format": 4}, {"format": "1"}, {"bound": "7"}, {"bound": 1e999}, {"multipliers": [1]}]
     + [{name: [{}]} for name in ("rows", "history", "notes", "status", "multipliers", "rounds")],
 )
 def test_wrong_fields_are_named(fields):

@@ -11,6 +11,7 @@ import lagrange_da as ld
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.search.columns.copies import AggregatedMaster
 from lagrange_da.search.columns.generation import BoxStep, Smoothing, generate
+from lagrange_da.search.columns.placing import Placing
 from lagrange_da.search.context import PriceSnapshot, Search
 
 ROLLS, PACKS = 3, 2
@@ -32,7 +33,7 @@ def cutting(seed):
 
 def master_of(model):
     search = Search(ModelInstance(model), PriceSnapshot(0, np.zeros(5), None), 0)
-    return search, AggregatedMaster(search)
+    return search, AggregatedMaster(search, Placing(search))
 
 
 @pytest.mark.parametrize("boxed", [False, True])
@@ -40,7 +41,7 @@ def master_of(model):
 def test_generation_reaches_the_lp_over_all_columns(seed, boxed):
     model, patterns, (cost, rows, limits, upper) = cutting(seed)
     search, master = master_of(model)
-    span = search.instance.spans[master.blocks[0]]
+    span = search.instance.spans[Placing(search).blocks[0]]
 
     def pricing(prices, lp):
         best = patterns[(patterns @ master.costs_at(prices)[span]).argmin()]
@@ -62,9 +63,10 @@ def test_the_mip_over_a_full_pool_is_exact(seed):
     model, patterns, (cost, rows, limits, upper) = cutting(seed)
     search, master = master_of(model)
     assert master.add(master.pool.gather([(0, each * 1.0, 0.0) for each in patterns]))
-    solution = search.instance.inspect(master.vector(master.as_mip().run().x))
+    placing, (columns, point) = Placing(search), master.whole_columns(master.as_mip().run().x)
+    placing.offer(placing.place(placing.empty, columns), point)
     exact = milp(cost, integrality=1, bounds=(0, upper), constraints=(rows, limits, limits))
-    assert solution.objective == pytest.approx(exact.fun)
+    assert search.objective == pytest.approx(exact.fun)
 
 
 def test_a_known_column_comes_again_only_if_it_is_cheaper():

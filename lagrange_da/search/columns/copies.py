@@ -1,13 +1,17 @@
-"""The master of an entire model, where copies are a count, and the way to and from its vector."""
+"""The master of an entire model, where copies are a count, and a branch's decisions are rows."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.points import Point
+from lagrange_da.search.columns.decisions import Count, Decision, Sum, barred, inside
 from lagrange_da.search.columns.master import RestrictedMaster
+from lagrange_da.search.columns.placing import Placed, Placing
 from lagrange_da.search.columns.pool import Pool
 from lagrange_da.search.context import Search
 
@@ -15,61 +19,95 @@ from lagrange_da.search.context import Search
 class AggregatedMaster(RestrictedMaster):
     """Separable blocks stand in it as written.
 
-    blocks: for each block of the pool, its number in the instance.
+    decided: the decisions that are rows, with their numbers among the further ones.
     """
 
-    def __init__(self, search: Search) -> None:
-        self._search, problem = search, search.instance
-        self.blocks = [k for k, oracle in enumerate(problem.oracles) if not oracle.separable]
-        block = np.full(problem.size, -1)
-        for b, k in enumerate(self.blocks):
-            block[problem.spans[k]] = b
-        pool = Pool(problem.aggregated, block, np.array(problem.copies)[self.blocks])
-        super().__init__(pool, search.prices)
+    def __init__(self, search: Search, placing: Placing) -> None:
+        self._problem, self._placing = search.instance, placing
+        program, block = search.instance.aggregated, np.full(search.instance.size, -1)
+        for b, span in enumerate(placing.spans):
+            block[span] = b
+        super().__init__(Pool(program, block, placing.copies), search.prices)
+        self.decided: dict[Sum | Count, int] = {}
         # Early prices can be far too small.
-        self.set_penalty(np.maximum(self.penalty, 2 * np.abs(problem.aggregated.cost).max()))
+        self.set_penalty(np.maximum(self.penalty, 2 * np.abs(program.cost).max()))
 
-    def add_rounds(self, points: list[Point]) -> None:
-        """Add the blocks' answers in some rounds."""
-        problem, answers = self._search.instance, []
+    def add_rounds(self, points: Sequence[Point]) -> None:
+        """Add the blocks' answers in some rounds. Only its check can tell one's extra cost."""
+        problem, placing, answers = self._problem, self._placing, []
         for point in points:
             x = point.dense(problem.size) / problem.times
-            answers += [(b, x[problem.spans[k]], 0.0) for b, k in enumerate(self.blocks)]
-        self._add_checked(answers)
-
-    def add_solution(self, x: Floats) -> None:
-        """Add the blocks' parts of the model's vector."""
-        parts = enumerate(self._search.instance.copies_in(x, k) for k in self.blocks)
-        self._add_checked([(b, each, 0.0) for b, copies in parts for each in copies])
-
-    def _add_checked(self, answers: list[tuple[int, Floats, float]]) -> None:
-        """Only its block's check can tell an answer's extra cost."""
+            answers += [(b, x[span], 0.0) for b, span in enumerate(placing.spans)]
         batch, extra = self.pool.gather(answers), np.full(len(answers), math.inf)
         for c in self.pool.unseen(batch):
-            oracle = self._search.instance.oracles[self.blocks[answers[c][0]]]
-            if oracle.linear:
+            if (oracle := placing.oracles[answers[c][0]]).linear:
                 extra[c] = 0.0
             elif not overdue() and (answer := oracle.contains(answers[c][1])) is not None:
                 extra[c] = answer.extra_cost
         self.add(batch._replace(extra=extra))
 
-    def vector(self, values: Floats) -> Floats:
-        """The model's vector, for values of the master's variables with integer weights."""
-        search, problem, pool = self._search, self._search.instance, self.pool
-        x, sums = np.zeros(search.program.size), np.zeros(problem.size)
-        sums[self.written] = values[: self.first]
-        for k in set(range(len(problem.oracles))).difference(self.blocks):
-            span, count = problem.spans[k], problem.copies[k]
-            shares = (np.rint(sums[span]) + np.arange(count)[:, None]) // count
-            integer = problem.aggregated.integer[span]
-            search.instance.copies_in(x, k)[:] = np.where(integer, shares, sums[span] / count)
-        times, used = np.rint(values[self.first :]).astype(int), [0] * pool.blocks
-        vectors = pool.vectors
-        for c in np.flatnonzero(times > 0):
-            b, own = pool.owner[c], slice(*vectors.indptr[c : c + 2])
-            copies = search.instance.copies_in(x, self.blocks[b])[used[b] : used[b] + times[c]]
-            copies[:, vectors.indices[own] - problem.spans[self.blocks[b]].start] = vectors.data[
-                own
-            ]
-            used[b] += times[c]
-        return x
+    def add_columns(self, columns: Sequence[Any]) -> bool:
+        """Each begins with its block, its values and its extra cost."""
+        return bool(columns) and self.add(self.pool.gather([each[:3] for each in columns]))
+
+    def column(self, vectors: Any, c: Any, times: int) -> Placed:
+        """One of the pool's."""
+        b, own = int(self.pool.owner[c]), slice(vectors.indptr[c], vectors.indptr[c + 1])
+        x = np.zeros(self._placing.oracles[b].size)
+        x[vectors.indices[own] - self._placing.spans[b].start] = vectors.data[own]
+        return Placed(b, x, float(self.pool.extra[c]), times)
+
+    def whole_columns(self, values: Floats) -> tuple[list[Placed], Floats]:
+        """For values of the variables with whole weights: the columns, and the written point."""
+        times, point = np.rint(values[self.first :]).astype(int), np.zeros(self._problem.size)
+        point[self.written] = values[: self.first]
+        vectors = self.pool.vectors
+        return [self.column(vectors, c, int(times[c])) for c in np.flatnonzero(times > 0)], point
+
+    def decide(self, decisions: Sequence[Decision], most: Floats) -> None:
+        """Hold to these, and leave out the columns with more than `most` of a variable."""
+        pool, vectors = self.pool, self.pool.vectors
+        rows = [each for each in decisions if isinstance(each, Sum | Count) and not barred(each)]
+        for gone in [each for each in self.decided if each not in rows]:
+            self.free_row(self.decided.pop(gone))
+        values = self._values(decisions, vectors)
+        for each in rows:
+            if each not in self.decided:
+                written = each.sign * (self.written == getattr(each, "variable", -1))
+                entries = np.append(written, self._entries(each, values, pool.owner))
+                self.decided[each] = self.add_row(entries, each.limit)
+        over = np.flatnonzero(vectors.data > most[vectors.indices])
+        upper = np.full(len(pool), np.inf)
+        upper[vectors.indptr.searchsorted(over, "right") - 1] = 0
+        for decision in decisions:
+            for box in barred(decision):
+                upper[self._inside(decision, box, values, pool.owner)] = 0
+        changed = np.flatnonzero(upper != self.upper[self.first :])
+        self.set_bounds(self.first + changed, 0, upper[changed])
+
+    def further(self, vectors: Any, owner: Ints) -> dict[int, Floats]:
+        values = self._values([*self.decided], vectors)
+        return {row: self._entries(each, values, owner) for each, row in self.decided.items()}
+
+    def _values(self, decisions: Sequence[Any], vectors: Any) -> dict[int, Floats]:
+        """For each variable that these speak of, its value in each column."""
+        named = set[int]()
+        for each in decisions:
+            if isinstance(each, Sum):
+                named.add(each.variable)
+            else:
+                start, boxes = self._placing.spans[each.block].start, barred(each) or [each.box]
+                named.update(start + j for j, _, _ in boxes[0])
+        return dict(zip(named, vectors[[*named]].toarray(), strict=True)) if named else {}
+
+    def _inside(self, decision: Any, box: Any, values: dict[int, Floats], owner: Ints) -> Flags:
+        start = self._placing.spans[decision.block].start
+        return (owner == decision.block) & inside(box, {j: values[start + j] for j, _, _ in box})
+
+    def _entries(self, row: Sum | Count, values: dict[int, Floats], owner: Ints) -> Floats:
+        own = (
+            values[row.variable]
+            if isinstance(row, Sum)
+            else self._inside(row, row.box, values, owner)
+        )
+        return row.sign * own.astype(float)

@@ -1,13 +1,14 @@
-"""Solutions without restriction, for rows that ask for something: blocks answer one after another,
-and a row that the others have met no longer pays."""
+"""Solutions for rows that ask for something: blocks answer one after another, and a row that the
+others have met no longer pays."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
-from lagrange_da.search.columns.copies import AggregatedMaster
+from lagrange_da.search.columns.nodes import NodeSolver
+from lagrange_da.search.columns.placing import Partial, Placed, quick_answer, unmet
+from lagrange_da.search.columns.pricing import CALL, RESTRICTION
 from lagrange_da.search.context import Search
 from lagrange_da.search.work import Work
 
@@ -15,7 +16,7 @@ from lagrange_da.search.work import Work
 @dataclass(frozen=True)
 class Settings:
     least_price: float = 0.05  # of the mean, that a row pays which asks for something
-    markups: tuple = (1.5, 10, 1000)  # on all prices, when copies take in turn what is left
+    markups: tuple = (1.5, 10, 1e3, 1e6)  # on all prices, when copies take in turn what is left
     passes: int = 20  # over blocks that are all different,
     raise_by: float = 0.04  # after the k-th of which a row that is not met pays k times this more
     noise: float = 0.2  # on their order
@@ -24,72 +25,68 @@ class Settings:
 SETTINGS = Settings()
 
 
-def unmet(search: Search, prices: Floats, used: Floats) -> Floats:
-    """The prices, without the reward of any row whose lower limit `used` has met."""
-    problem = search.instance
-    met = (used >= problem.lower) & (problem.lower > 0)
-    return np.where(met, np.where(used >= problem.upper, np.abs(prices), prices.clip(0)), prices)
-
-
-def in_turn(search: Search, master: AggregatedMaster, prices: Floats) -> Work:
+def in_turn(search: Search, solver: NodeSolver, prices: Floats, start: Partial) -> Work:
     """Offer what comes of it, and give the master its answers."""
-    problem = search.instance
-    least = -SETTINGS.least_price * np.abs(prices).mean() if len(prices) else 0.0
-    wanted = np.where(problem.lower > 0, np.minimum(prices, least), prices)
+    problem, placing = search.instance, solver.placing
+    usual = np.abs(prices).mean() if prices.any() else np.abs(problem.aggregated.cost).max() or 1
+    wanted = np.where(problem.lower > 0, np.minimum(prices, -SETTINGS.least_price * usual), prices)
     if max(problem.copies) > 1:
-        x = yield from _copies(search, master, wanted)
-    elif (problem.lower > 0).any() and len(master.blocks) == len(problem.oracles):
-        x = yield from _blocks(search, master, wanted)
+        partial = yield from _copies(search, solver, wanted, start)
+    elif (problem.lower > 0).any() and len(placing.blocks) == len(problem.oracles):
+        partial = yield from _blocks(search, solver, wanted)
     else:
         return
-    if x is not None:
-        yield search.complete(search.program, search.program.select(x))
-        master.add_solution(x)
+    solver.master.add_columns(partial.placed)
+    program = problem.aggregated
+    yield placing.offer(partial, np.clip(0, program.lower, program.upper) * problem.times)
 
 
-def _answer(search: Search, k: int, matrix: Any, prices: Floats, own: Floats) -> bool:
-    problem = search.instance
-    costs = problem.aggregated.cost[problem.spans[k]] + matrix.T @ prices
-    return bool(problem.oracles[k].solve(costs, own)[0] >= 0 and np.isfinite(own).all())
+def _answer(solver: NodeSolver, b: int, prices: Floats) -> Placed | None:
+    costs = solver.master.costs_at(prices)[solver.placing.spans[b]]
+    answer = quick_answer(solver.pricers[b].oracle, costs)
+    return answer and Placed(b, *answer, 1)
 
 
-def _copies(search: Search, master: AggregatedMaster, prices: Floats) -> Work:
-    """Each copy takes from what the earlier ones left, at ever higher prices."""
-    problem = search.instance
-    for factor in SETTINGS.markups:
-        x, used = np.zeros(search.program.size), np.zeros(len(prices))
-        for k in master.blocks:
-            matrix = problem.matrix[:, problem.spans[k]]
-            for own in search.instance.copies_in(x, k):
-                yield problem.oracles[k].work + 1000
-                if not _answer(search, k, matrix, unmet(search, factor * prices, used), own):
-                    return None
-                if not own.any():
+def _copies(search: Search, solver: NodeSolver, prices: Floats, partial: Partial) -> Work:
+    """Each copy takes from what the earlier ones left, and as many repeat it as are of use. When
+    none wants any more, the prices rise. At last the others take what costs least."""
+    problem, placing = search.instance, solver.placing
+    for factor in (*SETTINGS.markups, 0):
+        for b, (pricer, span) in enumerate(zip(solver.pricers, placing.spans, strict=True)):
+            while partial.waiting[b] and not search.over:
+                pricer.narrow(placing.wanted(partial.used)[span], ())
+                answer = _answer(solver, b, unmet(search, factor * prices, partial.used))
+                yield pricer.oracle.work + CALL + RESTRICTION
+                if answer is None:
                     break
-                used += matrix @ own
-        if (used >= problem.lower).all():
-            return x
-    return None
+                lacking, usage = problem.lower - partial.used, placing.usage(b, answer.x)
+                useful = (lacking > problem.tolerance) & (usage > 0)
+                if factor and not useful.any():
+                    break
+                times = (lacking[useful] // usage[useful]).min() if factor else partial.waiting[b]
+                before = partial.waiting[b]
+                partial = placing.place(partial, [answer._replace(times=max(int(times), 1))])
+                if partial.waiting[b] == before:
+                    break
+    return partial
 
 
-def _blocks(search: Search, master: AggregatedMaster, prices: Floats) -> Work:
+def _blocks(search: Search, solver: NodeSolver, prices: Floats) -> Work:
     """Each block answers to what the others do, the busiest first, until all rows are met."""
-    problem, average = search.instance, search.average
-    x, used, blocks = np.zeros(search.program.size), np.zeros(len(prices)), []
-    for k in master.blocks:
-        matrix = problem.matrix[:, problem.spans[k]]
-        (own,), (mean,) = search.instance.copies_in(x, k), search.instance.copies_in(average, k)
-        busy = np.abs(mean).max(initial=0) * (1 + SETTINGS.noise * search.rng.random())
-        blocks.append((-busy, k, matrix, own))
+    problem, placing = search.instance, solver.placing
+    average, used = search.snapshot.average.dense(problem.size), np.zeros(len(prices))
+    busy = np.array([np.abs(average[span]).max(initial=0) for span in placing.spans])
+    order = np.argsort(-busy * (1 + SETTINGS.noise * search.rng.random(len(busy))), kind="stable")
+    answers: dict[int, Placed] = {}
     for turn in range(1, SETTINGS.passes + 1):
-        for _, k, matrix, own in sorted(blocks, key=lambda each: each[:2]):
-            yield problem.oracles[k].work + 1000
-            used -= matrix @ own
-            own[:] = 0
-            if not _answer(search, k, matrix, unmet(search, prices, used), own):
-                return None
-            used += matrix @ own
+        for b in order.tolist():
+            yield placing.oracles[b].work + CALL
+            used -= placing.usage(b, answers[b].x) if b in answers else 0
+            if (answer := _answer(solver, b, unmet(search, prices, used))) is None:
+                return placing.empty
+            answers[b] = answer
+            used += placing.usage(b, answer.x)
         if not (short := used < problem.lower - problem.tolerance).any():
-            return x
+            return Partial(tuple(answers.values()), used, 0.0, 0 * placing.copies)
         prices = np.where(short, prices * (1 + turn * SETTINGS.raise_by), prices)
-    return None
+    return placing.empty

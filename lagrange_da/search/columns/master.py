@@ -40,6 +40,8 @@ class Solved(NamedTuple):
     convexity: per block, the dual of its convexity row.
     slack: shape (2, rows): by how much each scaled row is too low, and too high.
     values: of the variables that the master had then.
+    further: the prices of the further rows.
+    excess: by how much those and the convexity rows are missed.
     """
 
     value: float
@@ -47,6 +49,8 @@ class Solved(NamedTuple):
     convexity: Floats
     slack: Floats
     values: Floats
+    further: Floats
+    excess: float
 
     @property
     def violated(self) -> Flags:
@@ -54,7 +58,7 @@ class Solved(NamedTuple):
 
     @property
     def fits(self) -> bool:
-        return not self.violated.any()
+        return not self.violated.any() and self.excess <= 10 * SETTINGS.tolerance
 
 
 class RestrictedMaster:
@@ -62,11 +66,13 @@ class RestrictedMaster:
 
     Its variables are the program's `written` ones, which have no block in the pool and stand for
     their sum over the copies; and from `first` on, the weight of each column. Slacks at a
-    `penalty` keep the relaxed rows feasible.
+    `penalty` keep the relaxed rows feasible. After `soften`, so does one for each convexity row,
+    and one for all further rows.
 
     own_rows: those of the written blocks, in their order.
     lower, upper, integer: per variable.
     solved, work: of the last solve.
+    freed: how many further rows hold no longer.
     refused: HiGHS has not taken some data, so no solve gives anything any more.
     """
 
@@ -96,20 +102,26 @@ class RestrictedMaster:
             np.concatenate([side * self._unit, pool.copies, *(each[k] for each in own_rows)])
             for k, side in enumerate(program.limits[:2], 1)
         ]
-        self._slacks = 2 * rows
+        self._slacks, self._sides = 2 * rows + pool.blocks + 1, np.array(self._limits)
+        self._rows, self.freed, self._moved = len(self._limits[0]), 0, False
+        self._softened: Floats | None = None
         self._lp = self._load()
         self._set_costs(self._slacks, self._cost)
         self.set_penalty(SETTINGS.penalty * (np.abs(prices) + typical * self._unit))
 
     def _load(self) -> Any:
         slack = sp.eye_array(len(self._limits[0]), len(self._unit))
-        rows = Rows(sp.hstack([slack, -slack, *self._parts]), *self._limits)
+        spare = sp.eye_array(slack.shape[0], self.pool.blocks + 1, k=-slack.shape[1], format="csc")
+        spare.data[self.pool.blocks :] = 0
+        rows = Rows(sp.hstack([slack, -slack, spare, *self._parts]), *self._limits)
         lower = np.append(np.zeros(self._slacks), self.lower)
-        upper = np.append(np.full(self._slacks, np.inf), self.upper)
+        upper = np.concatenate([[np.inf] * 2 * slack.shape[1], [0] * spare.shape[1], self.upper])
         options: Any = dict.fromkeys(
             ("primal_feasibility_tolerance", "dual_feasibility_tolerance"), SETTINGS.tolerance
         )
-        options |= {"presolve": "off", "simplex_strategy": 4}  # primal, as columns are added
+        # The rows are scaled here, and each solve is too short to pay for exact edge weights.
+        options |= {"presolve": "off", "simplex_scale_strategy": 0}
+        options["simplex_dual_edge_weight_strategy"] = 1
         with suppress(OracleError):
             return HighsModel(
                 rows, lower, upper, np.zeros(len(lower), bool), False, **options
@@ -136,6 +148,42 @@ class RestrictedMaster:
         self.penalty = np.broadcast_to(penalty, (2, len(self._unit)))
         self._set_costs(0, (self.penalty / self._unit).ravel())
 
+    def soften(self, penalty: Floats) -> None:
+        """As `set_penalty`, and let the other rows be missed at a cost above all of those."""
+        if self._softened is None or not np.array_equal(penalty, self._softened):
+            self.set_penalty(penalty)
+            index = np.arange(2 * len(self._unit), self._slacks, dtype=np.int32)
+            cost = self.penalty.max(initial=1) + 2 * np.abs(self.pool.program.cost).sum()
+            self._set_costs(index[0], np.full(len(index), cost))
+            self._change("changeColsBounds", len(index), index, 0.0 * index, index + np.inf)
+            self._softened = penalty
+
+    def take(self, used: Floats, waiting: Ints, surplus: Flags) -> None:
+        """Leave the rows what `used` does, and each block so many copies. surplus: the rows whose
+        upper limits are ignored."""
+        sides, rows = np.array(self._limits), len(used)
+        sides[:, :rows] -= used * self._unit
+        sides[1, :rows][surplus], sides[:, rows : rows + len(waiting)] = np.inf, waiting
+        for row in np.flatnonzero((sides != self._sides).any(axis=0)).tolist():
+            self._change("changeRowBounds", row, *sides[:, row])
+        self._sides, self._moved = sides, True
+
+    def add_row(self, entries: Floats, limit: float) -> int:
+        """A further row, `entries @ variables <= limit`. Returns its number among those."""
+        index = np.append(-1, np.flatnonzero(entries))
+        given = (self._slacks + index).astype(np.int32), np.append(-1.0, entries[index[1:]])
+        self._change("addRow", -np.inf, limit, len(index), *given)
+        self._rows += 1
+        return self._rows - 1 - len(self._limits[0])
+
+    def free_row(self, row: int) -> None:
+        self._change("changeRowBounds", len(self._limits[0]) + row, -np.inf, np.inf)
+        self.freed += 1
+
+    def further(self, vectors: Any, owner: Ints) -> dict[int, Floats]:
+        """By further row that still holds, the entries of some new columns."""
+        return {}
+
     def set_box(self, centre: Floats, below: Floats, above: Floats) -> None:
         """Make the slacks so cheap that the prices stay this near to `centre`."""
         self.set_penalty(np.array([below - centre, centre + above]))
@@ -160,9 +208,13 @@ class RestrictedMaster:
             entry, start = np.insert(entry, start[:-1], 1), start + np.arange(count + 1)
         cost = pool.program.cost @ vectors + pool.extra[known:]
         lower, upper = np.zeros(count), np.full(count, 1.0 if move else np.inf)
-        entries = len(row), start[:-1], row, entry
+        self._parts.append(part := sp.csc_array((entry, row, start), (len(self._limits[0]), count)))
+        if more := self.further(vectors, pool.owner[known:]):
+            below = np.zeros((self._rows - part.shape[0], count))
+            below[[*more]] = [*more.values()]
+            part = sp.vstack([part, sp.csc_array(below)], format="csc")
+        entries = part.nnz, part.indptr[:-1], part.indices, part.data
         self._change("addCols", count, cost * self._scale, lower, upper, *entries)
-        self._parts.append(sp.csc_array((entry, row, start), (len(self._limits[0]), count)))
         self.lower, self.upper = np.append(self.lower, lower), np.append(self.upper, upper)
         self.integer = np.append(self.integer, np.full(count, not move))
         self._cost = np.append(self._cost, cost)
@@ -188,6 +240,9 @@ class RestrictedMaster:
         step = SETTINGS.pivot * (lp.getNumNz() + lp.getNumRow() ** 2 / 10) + 1
         steps = int(min(max(work / step, 0), 2**31 - 1))
         self._change("setOptionValue", "simplex_iteration_limit", steps)
+        # The dual simplex after limits have moved, and else the primal one, as columns are added.
+        self._change("setOptionValue", "simplex_strategy", 1 if self._moved else 4)
+        self._moved = False
         self._change("setOptionValue", "time_limit", lp.getRunTime() + max(seconds, 1e-3))
         run_alone(lp)
         self.work += step * max(lp.getInfo().simplex_iteration_count, 0)
@@ -198,8 +253,10 @@ class RestrictedMaster:
                 lp.getObjectiveValue() / self._scale + self.pool.program.constant,
                 (-duals[:rows] * self._unit).clip(*self._signs),
                 duals[rows : rows + self.pool.blocks],
-                values[: self._slacks].reshape(2, rows),
+                values[: 2 * rows].reshape(2, rows),
                 values[self._slacks :],
+                (-duals[len(self._limits[0]) :]).clip(0),
+                float(values[2 * rows : self._slacks].sum()),
             )
         return self.solved
 
@@ -222,12 +279,17 @@ class RestrictedMaster:
         program, (x, extra) = self.pool.program, self.combination(lp)
         return np.where(program.integer, np.rint(x), x).clip(program.lower, program.upper), extra
 
-    def as_mip(self) -> HighsModel | None:
-        """The MIP over the pool, without slacks or the constant; None if HiGHS refuses it."""
-        unit = np.append(self._unit, np.ones(len(self._limits[0]) - len(self._unit)))
-        rows = Rows(sp.hstack(self._parts) / unit[:, None], *(side / unit for side in self._limits))
+    def as_mip(self, surplus: Flags | bool = False) -> HighsModel | None:
+        """The MIP over the entire pool, without slacks, further rows or the constant; None if HiGHS
+        refuses it. surplus: as for `take`."""
+        pool, rows = self.pool, len(self._unit)
+        unit = np.append(self._unit, np.ones(len(self._limits[0]) - rows))
+        sides = np.array(self._limits)
+        sides[:, :rows] = pool.program.sides()
+        sides[1, :rows][surplus] = np.inf
+        upper = np.append(self.upper[: self.first], np.where(pool.move, 1, pool.copies[pool.owner]))
         with suppress(OracleError):
-            return HighsModel(rows, self.lower.copy(), self.upper.copy(), self.integer).set_cost(
-                self._cost
-            )
+            matrix = sp.hstack(self._parts) / unit[:, None]
+            loaded = HighsModel(Rows(matrix, *sides), self.lower.copy(), upper, self.integer)
+            return loaded.set_cost(self._cost)
         return None

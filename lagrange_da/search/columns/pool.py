@@ -90,6 +90,12 @@ class Pool:
         variable = place + (self._starts[block] - ends + sizes)[column]
         return Batch(block, np.array([a[2] for a in answers]), column, variable, values[place])
 
+    def batch(self, columns: Ints) -> Batch:
+        """Some of its own."""
+        own = self.vectors[:, columns]
+        column = np.arange(len(columns)).repeat(np.diff(own.indptr))
+        return Batch(self.owner[columns], self.extra[columns], column, own.indices, own.data)
+
     def agreeing(self, held: Floats) -> Flags:
         """Per column, whether it has these 0/1 values; NaN leaves a variable free."""
         return np.nan_to_num(1 - 2 * held) @ self.vectors + self.total(held == 1)[self.owner] < 0.5

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
+from lagrange_da.core.counted import spelled
 from lagrange_da.core.points import Solution
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
@@ -90,7 +91,7 @@ class _InCore(Neighbourhood):
 
     def core_around(self, solution: Solution) -> Node:
         """The last core, if it holds this solution, or else a new one."""
-        x, base = solution.x, self._base
+        x, base = spelled(solution.x), self._base
         assert x is not None
         if solution is not self._centre:
             self._centre, self._around = solution, None

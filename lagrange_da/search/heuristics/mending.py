@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
+from lagrange_da.core.counted import Counted, Patterns
 from lagrange_da.core.deadline import WORK_PER_SECOND, overdue
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Solution
 from lagrange_da.dual.loop import Dual
 from lagrange_da.problem.flat import FlatInstance
+from lagrange_da.search.columns.in_turn import in_turn
+from lagrange_da.search.columns.recombine import Rounding
 from lagrange_da.search.context import Search
 from lagrange_da.search.heuristics.large_neighbourhood import repair
 from lagrange_da.search.lazy import search_on
@@ -26,9 +29,13 @@ def mend(dual: Dual, broken: Any, seed: int) -> Solution | None:
     began, search = now(), search_on(dual, seed)
     search.credit, work = dual.verdicts.credit["start"], 0.0
     if isinstance(dual.problem, FlatInstance):
-        for done in _mended(search, broken):
+        counted = dual.problem.counted
+        most = max(
+            MOST_WORK, MOST_ROUNDS * (dual.problem.aggregated if counted else search.program).work
+        )
+        for done in (_by_columns if counted else _mended)(search, broken):
             work += done
-            if overdue() or work > max(MOST_WORK, MOST_ROUNDS * search.program.work):
+            if overdue() or work > most:
                 break
     else:
         with suppress(TypeError, ValueError, LookupError):  # It may have any form.
@@ -36,6 +43,22 @@ def mend(dual: Dual, broken: Any, seed: int) -> Solution | None:
     search.credit.seconds += now() - began
     dual.verdicts.offer(search.bounds.incumbent, "start")
     return search.bounds.incumbent
+
+
+def _by_columns(search: Search, vector: Any) -> Work:
+    """Keep the columns that still fit, and find others for the rest."""
+    rounding, problem = Rounding(search), search.instance
+    placing, solver = rounding.solver.placing, rounding.solver
+    if not isinstance(vector, Counted):
+        vector = np.append(vector, np.zeros(problem.length - len(vector)))
+    elif problem.slack is not None:
+        vector = Counted([*vector.blocks, Patterns.each_once(np.zeros((1, problem.slack.size)))])
+    solver.master.add_columns(columns := placing.columns_of(vector))
+    kept = placing.place(placing.empty, filter(placing.is_busy, columns))
+    yield from in_turn(search, solver, search.prices, kept)
+    yield from rounding.below(kept)
+    if search.bounds.incumbent is None:
+        yield from rounding.from_the_top(0.0)
 
 
 def _mended(search: Search, vector: Floats) -> Work:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
+from lagrange_da.core.counted import spelled
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Reply
@@ -105,7 +106,7 @@ def repair(search: Search) -> Work:
         for reply, fits in Attempt(problem, problem.ask, prices):
             assert reply.point is not None
             if fits or last is None or not last[1]:
-                last = program.select(problem.spread(reply.point)), fits
+                last = program.select(spelled(problem.spread(reply.point))), fits
             if fits:
                 search.offer_point(program, last[0])
             yield problem.aggregated.work + 4000

@@ -58,7 +58,7 @@ def cores(search: Search) -> Work:
 
 def _weight(form: Form, before: Sequence[Strategy]) -> float:
     """Where the tree's bounds are only an LP's, HiGHS does more with a core of integers."""
-    if form.symmetric or any(each.strong for each in before) or not form.written:
+    if any(each.strong for each in before) or not form.written:
         return 0
     return FAVOURED if form.integral and (form.by_columns or not form.program.mixed) else 1
 

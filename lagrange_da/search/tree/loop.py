@@ -71,10 +71,11 @@ def branch_and_bound(tree: Tree, frontier: Frontier, branch: Branch) -> Work:
 
 
 class BestFirst:
-    """The branch of the least bound comes next, and of those the oldest."""
+    """The branch of the least bound comes next, and of those the oldest, or else the `newest`."""
 
-    def __init__(self) -> None:
-        self._heap, self._numbers = list[tuple[float, int, Branch]](), itertools.count()
+    def __init__(self, newest: bool = False) -> None:
+        self._way = -1 if newest else 1
+        self._heap, self._numbers = list[tuple[float, int, Branch]](), itertools.count(0, self._way)
         self._popped = -1
 
     def __len__(self) -> int:
@@ -85,7 +86,7 @@ class BestFirst:
         return self._heap[0][0] if self._heap else math.inf
 
     def push(self, branches: Sequence[Branch]) -> None:
-        for branch in branches:
+        for branch in branches[:: self._way]:
             heapq.heappush(self._heap, (branch.bound, next(self._numbers), branch))
 
     def put_back(self, branch: Branch) -> None:

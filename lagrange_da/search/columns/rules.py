@@ -1,0 +1,107 @@
+"""Branching that does not tell copies apart. A node is split by the first rule that does not
+decline. Each gives two decisions, the likelier first, and both cut off the LP's solution."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from lagrange_da.core.arrays import Flags, Floats
+from lagrange_da.problem.program import Program
+from lagrange_da.search.columns.decisions import Box, Count, Decision, Pair, Sum, inside
+from lagrange_da.search.columns.nodes import FRACTION, Mix, fractions
+from lagrange_da.search.columns.placing import Placing
+
+CLEAR = 100 * FRACTION  # from a whole number, a sum of many weights must be this far
+
+
+class Parent:
+    """A node's LP solution, as the rules read it. whole: bounds are rounded."""
+
+    def __init__(self, program: Program, placing: Placing, mix: Mix, whole: bool) -> None:
+        self.program, self.placing, self.mix, self.whole = program, placing, mix, whole
+        self.vectors = mix.master.pool.vectors[:, mix.used]
+
+    @cached_property
+    def stakes(self) -> Floats:
+        """Per variable, roughly how much it matters."""
+        costs = np.abs(self.mix.master.costs_at(self.mix.prices) - self.program.cost)
+        return costs + (costs.mean() or 1) / 10
+
+    def blocks(self) -> Iterator[tuple[int, slice, Floats, Floats]]:
+        """Those with fractional weights: the span, a row for each column, and the weights."""
+        owner, weights = self.mix.master.pool.owner[self.mix.used], self.mix.weights
+        for b in np.unique(owner[fractions(weights) > 0]).tolist():
+            span = self.placing.spans[b]
+            yield b, span, self.vectors[span][:, owner == b].toarray().T, weights[owner == b]
+
+
+def _doubt(values: Floats) -> Floats:
+    distance = np.abs(values - np.rint(values))
+    return np.where(distance > CLEAR, distance, 0.0)
+
+
+def on_a_sum(parent: Parent) -> list[Decision]:
+    """On a variable's sum over the copies, which needs nothing of the oracle. It must have a cost,
+    unless rounding the bound does as much; or no other rule can reach it."""
+    program, mix = parent.program, parent.mix
+    sums, pooled = mix.written + parent.vectors @ mix.weights, mix.master.pool.block >= 0
+    costly = (program.cost != 0) & (np.count_nonzero(program.cost) > parent.whole)
+    eligible = (
+        np.where(pooled, costly | ~program.restrictable, program.branchable) & program.integer
+    )
+    score = _doubt(sums) * eligible * (np.abs(program.cost) + parent.stakes)
+    if not score.any():
+        return []
+    floor = math.floor(sums[j := int(score.argmax())])
+    up, down = Sum(j, -1, -floor - 1), Sum(j, 1, floor)
+    return [up, down] if sums[j] - floor > 0.3 else [down, up]
+
+
+def on_a_pair(parent: Parent) -> list[Decision]:
+    """Ryan and Foster's: two variables that the rows allow once in all go together, or apart."""
+    program, placing = parent.program, parent.placing
+    once = (placing.most(placing.empty.used) <= 1) & program.branchable
+    for b, span, x, weights in parent.blocks():
+        own = np.flatnonzero(once[span] & x[fractions(weights) > 0].any(axis=0))
+        both = (x[:, own].T * weights) @ x[:, own]
+        apart, stakes = np.diag(both) - both, parent.stakes[span][own]
+        score = np.minimum(both, np.maximum(apart, apart.T))
+        score = np.where(score > CLEAR, score, 0) * np.outer(stakes, stakes)
+        if score.any():
+            i, j = (int(own[k]) for k in np.unravel_index(score.argmax(), score.shape))
+            return [Pair(b, i, j, True), Pair(b, i, j, False)]
+    return []
+
+
+def on_bounds(parent: Parent) -> list[Decision]:
+    """Vanderbeck's: on how many copies lie within some bounds. It declines only if the copies that
+    agree in all branchable variables come in whole numbers."""
+    for b, span, x, weights in parent.blocks():
+        own, stakes = fractions(weights) > 0, parent.stakes[span]
+        if box := _box(x[own], weights[own], parent.program.branchable[span], stakes, ()):
+            floor = math.floor(weights[inside(box, x.T)].sum())
+            return [Count(b, box, -1, -floor - 1), Count(b, box, 1, floor)]
+    return []
+
+
+def _box(x: Floats, weights: Floats, branchable: Flags, stakes: Floats, outer: Box) -> Box:
+    """One within `outer`, where these columns are, that holds a fractional number of copies."""
+    varying = np.flatnonzero(branchable & (x != x[0]).any(axis=0))
+    if not len(varying):
+        return ()
+    cuts = [(j, level) for j in varying.tolist() for level in np.unique(x[:, j])[1:].tolist()]
+    index, levels = (np.array(each) for each in zip(*cuts, strict=True))
+    above = x[:, index] >= levels
+    score = _doubt(weights @ above) * stakes[index]
+    j, level = cuts[k := int((score if score.any() else stakes[index]).argmax())]
+    upper, lower = (*outer, (j, level, math.inf)), (*outer, (j, -math.inf, level - 1))
+    if score.any():
+        return upper
+    sides = (above[:, k], upper), (~above[:, k], lower)
+    boxes = (_box(x[own], weights[own], branchable, stakes, box) for own, box in sides)
+    return next(filter(None, boxes), ())
+
+
+RULES: list[Callable[[Parent], list[Decision]]] = [on_a_sum, on_a_pair, on_bounds]
