@@ -25,7 +25,7 @@ import lagrange_da as ld
 
 THREADS = 2
 SECONDS = {"cutting": 10, "colouring": 20, "rolls": 10, "knapsack": 0}
-PATIENCE = 15  # seconds past its limit, after which a peer is stopped
+PATIENCE = 8  # seconds past its limit, after which a peer is stopped
 
 
 @functools.cache

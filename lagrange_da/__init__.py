@@ -39,6 +39,7 @@ _PUBLIC = {
     "oracles.shortest_path": "ShortestPath",
     "oracles.spanning_tree": "SpanningTree",
     "search.context": "Search",
+    "oracles.resources": "Resource",
     "report.result": "Result",
     "report.state": "State",
     "report.structure": "plot_structure",
@@ -90,6 +91,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.oracles.knapsack import Knapsack as Knapsack
     from lagrange_da.oracles.lot_sizing import LotSizing as LotSizing
     from lagrange_da.oracles.mip import Mip as Mip
+    from lagrange_da.oracles.resources import Resource as Resource
     from lagrange_da.oracles.shortest_path import ShortestPath as ShortestPath
     from lagrange_da.oracles.spanning_tree import SpanningTree as SpanningTree
     from lagrange_da.problem.program import Program as Program

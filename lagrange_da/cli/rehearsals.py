@@ -135,6 +135,7 @@ STEPS: dict[str, Callable[[], Any]] = {
     "gates": _oracles(lambda: ld.Gated(ld.Knapsack([2, 3, 4], 5))),
     "assignments": _oracles(partial(ld.Assignment, 3)),
     "paths": _oracles(*(partial(ld.ShortestPath, arcs, 0, 3) for arcs in (RING, ACYCLIC))),
+    "resources": _oracles(partial(ld.ShortestPath, RING, 0, 3, resources=[ld.Resource(1, 0, 3)])),
     "spanning trees": _oracles(partial(ld.SpanningTree, RING)),
     "lot sizing": _oracles(partial(ld.LotSizing, [1, 2, 3])),
     "your own oracles": _own_oracles,

@@ -43,6 +43,16 @@ def ending_at(moment: float) -> Iterator[None]:
 
 
 @contextmanager
+def roughly(gap: float) -> Iterator[None]:
+    """Calls in which oracles may leave this relative gap."""
+    outer = roughness.set(gap)
+    try:
+        yield
+    finally:
+        roughness.reset(outer)
+
+
+@contextmanager
 def until(done: Callable[[], bool]) -> Iterator[None]:
     """Work that is given up as soon as `done()` is true."""
     outer = finished.set(done)

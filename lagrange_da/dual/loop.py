@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from lagrange_da.core.arrays import Floats, Ints, dot
-from lagrange_da.core.deadline import WORK_PER_SECOND, roughness, seconds_left
+from lagrange_da.core.deadline import WORK_PER_SECOND, roughly, seconds_left
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point, Reply
 from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.rule import MAX_PRICE, Change, Round, moved
-from lagrange_da.core.tolerance import FIT, rounding
+from lagrange_da.core.tolerance import FIT, GAIN, rounding
 from lagrange_da.dual.rules.names import suited
 from lagrange_da.dual.rules.one_lambda import OneLambda
 from lagrange_da.dual.verdicts import Verdicts
@@ -135,17 +135,14 @@ class Dual:
         if seconds_left() == math.inf or self._anchor is None or self.rounds < 2:
             return 0.0 if seconds_left() == math.inf else ROUGH[0]
         gain = self.gain(min(self.rounds - 1, RECENT)) / max(abs(self._anchor[0]), 1e-9)
-        return min(gain / RECENT, ROUGH[1])
+        return min(max(gain / RECENT, GAIN), ROUGH[1])
 
     def step(self) -> None:
         """Run one round."""
         self.called = prices = self.prices
         self.value, began = math.nan, now()
-        outer = roughness.set(self._roughness())
-        try:
+        with roughly(self._roughness()):
             self.reply = reply = self.problem.evaluate(prices)
-        finally:
-            roughness.reset(outer)
         if not self.rounds and not self.problem.trusted and seconds_left() < math.inf:
             self._start((now() - began) * WORK_PER_SECOND)  # Only the clock knows users' code.
         self.rounds += 1

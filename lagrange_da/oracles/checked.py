@@ -65,10 +65,13 @@ def _own(oracle: Any, ability: str) -> bool:
     return not plain and has(oracle, ability) and not inherited(oracle, ability)
 
 
+def _takes(oracle: Any, method: str, count: int) -> bool:
+    """False for a method of this name that must mean something else."""
+    return _binds(getattr(getattr(oracle, method), "__func__", None), count)
+
+
 @lru_cache(256)
-def _takes(kind: type, method: str, count: int) -> bool:
-    """False for a class's method of this name that must mean something else."""
-    function = inspect.getattr_static(kind, method, None)
+def _binds(function: Any, count: int) -> bool:
     try:
         return not inspect.isfunction(function) or bool(
             inspect.signature(function).bind(*range(count + 1))
@@ -217,7 +220,7 @@ class Checked(Native):
 
     @property
     def lists(self) -> bool:  # type: ignore[override]
-        return _own(self.oracle, "columns") and _takes(type(self.oracle), "columns", 4)
+        return _own(self.oracle, "columns") and _takes(self.oracle, "columns", 4)
 
     def listed(self, costs: Floats, below: float, limit: int, exact: bool) -> Listed | None:
         if not self.lists:
@@ -238,7 +241,7 @@ class Checked(Native):
         return Listed(np.ascontiguousarray(table[:, :-1]), table[:, -1])
 
     def paired(self, i: int, j: int, together: bool) -> "Checked | None":
-        if not (_own(self.oracle, "pair") and _takes(type(self.oracle), "pair", 3)):
+        if not (_own(self.oracle, "pair") and _takes(self.oracle, "pair", 3)):
             return None
         narrowed = self.oracle.pair(int(i), int(j), bool(together))
         if getattr(narrowed, "size", None) != self._full:

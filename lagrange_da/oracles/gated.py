@@ -105,8 +105,7 @@ class Gated(Native):
         asked = costs[self._place], below - costs @ fixed, limit, exact
         if len(self._gates) > 1 or (found := self._inner.listed(*asked)) is None:
             return None
-        (x, extra), shut = found.placed(self._place, fixed), len(self._gates)
-        return Listed(np.pad(x, ((0, shut), (0, 0))), np.pad(extra, (0, shut)))
+        return found.placed(self._place, fixed, zeros=len(self._gates))
 
     columns = Native._best_columns
 

@@ -57,11 +57,13 @@ class Listed(NamedTuple):
         order = np.argsort(values, kind="stable")[: min(limit, int((values < below).sum()))]
         return Listed(self.x[order], self.extra[order])
 
-    def placed(self, place: Ints, fixed: Floats) -> "Listed":
-        """As parts of longer vectors."""
-        x = np.tile(fixed, (len(self.x), 1))
-        x[:, place] = self.x
-        return Listed(x, self.extra)
+    def placed(self, place: Ints, fixed: Floats, zeros: int = 0) -> "Listed":
+        """As parts of longer vectors, which are zero in `fixed`; and then so many of all zeros."""
+        x, extra = np.zeros((len(self.x) + zeros, len(fixed))), np.append(self.extra, [0.0] * zeros)
+        row, column = np.divmod(np.flatnonzero(self.x != 0), max(len(place), 1))
+        x[: len(self.x), fixed != 0] = fixed[fixed != 0]
+        x[row, place[column]] = self.x[row, column]
+        return Listed(x, extra)
 
 
 class Native(Oracle):

@@ -129,11 +129,11 @@ class LazyInstance(FlatInstance):
         numbers = np.union1d(self.priced, self.finder.refuting())
         return numbers[np.argsort(self.pool.rows.source[numbers], kind="stable")]
 
-    def frozen(self) -> "LazyInstance":
-        """The same problem for a search, with the `wanted` rows in its programs."""
+    def frozen(self, numbers: Ints | None = None) -> "LazyInstance":
+        """The same problem for a search, with these rows or the `wanted` ones in its programs."""
         twin = copy.copy(self)
-        twin.price(self.wanted())
-        twin.matrix = sp.csc_array(sp.vstack([self.matrix, twin._rows_priced.matrix]))
+        twin.price(self.wanted() if numbers is None else numbers)
+        twin.matrix = sp.csc_array(sp.vstack([self._eager.sparse(), twin._rows_priced.matrix]))
         limits = np.array([twin.lower, twin.upper, twin.tolerance])
         matrix, rows = Columns.of(twin.matrix), np.arange(len(twin.lower))
         twin.aggregated = replace(self._eager, matrix=matrix, limits=limits, rows=rows)

@@ -63,6 +63,7 @@ class Search:
         self.instance, self.snapshot = instance, snapshot
         self.credit, self.cancelled = Credit(), False
         self.suggested: Floats | None = None  # prices that may be better than the rounds' best
+        self.adapts = False  # it takes in lazy rows by itself, and so is not started anew for them
         self.claim = 1.0  # a factor on its share of the time
         self._least_radius, self._completer = 0.0, Completer()
         self._completed: set[int] = set()
@@ -122,6 +123,11 @@ class Search:
         """Take in a bound, minimised, and show the rounds the prices that have proved it."""
         self.bounds.prove(bound)
         self.suggested = None if np.array_equal(prices, self.prices) else prices
+
+    def take_in(self, point: Floats, prices: Floats) -> bool:
+        """Go on with an `instance` that has the lazy rows which a point breaks; False if there are
+        none. Rows that have none of these prices may be left out of it."""
+        return False
 
     def root(self) -> Node:
         """The whole program at `prices`, with `average`."""

@@ -7,11 +7,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Floats, Ints
+from lagrange_da.core.tolerance import NEAR
 from lagrange_da.dual.loop import Dual
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.lazy import LazyInstance
+from lagrange_da.problem.pool import excess, farthest
 from lagrange_da.problem.program import Program
 from lagrange_da.search.context import PriceSnapshot, Search
 from lagrange_da.search.scheduler import Scheduler, Task
@@ -21,6 +23,9 @@ from lagrange_da.search.scheduler import Scheduler, Task
 class Settings:
     node_passes: int = 2  # in which a node takes in more rows, and is priced again
     leaf_passes: int = 100  # the same for a program that has nothing left to branch on
+    joining: int = 30  # rows that a master takes in at once
+    carried: int = 80  # with more, those without a price then leave it,
+    swaps: int = 2000  # but only so often, lest they come and go for ever
     novelty: float = 0.25  # the share of new rows without a price, that outdates a running task
     least: float = 0.01  # seconds of its share that it has had by then, and all its earlier ones
 
@@ -32,6 +37,7 @@ class LazySearch(Search):
     """Its snapshot has a price for each eager row, and then one for each row of the pool."""
 
     instance: LazyInstance
+    _swaps = 0
     _refused: Floats | None = None  # the model's vector, last
 
     @property
@@ -39,6 +45,26 @@ class LazySearch(Search):
         eager, known = self.instance.eager_count, self.snapshot.prices
         pooled = np.minimum(eager + self.instance.priced, len(known))
         return np.append(known, 0.0)[np.append(np.arange(eager), pooled)]
+
+    def take_in(self, point: Floats, prices: Floats) -> bool:
+        problem = self.instance
+        if not len(new := self._broken(point)):
+            problem.finder.separate(point)
+            new = self._broken(point)
+        if len(new):
+            few = len(problem.priced) <= SETTINGS.carried or self._swaps >= SETTINGS.swaps
+            kept, self._swaps = few | (prices[problem.eager_count :] != 0), self._swaps + (not few)
+            known = np.zeros(problem.eager_count + len(problem.pool))
+            known[np.r_[: problem.eager_count, problem.eager_count + problem.priced]] = prices
+            self.snapshot = self.snapshot._replace(prices=known)
+            self.instance = problem.frozen(np.append(problem.priced[kept], new))
+        return len(new) > 0
+
+    def _broken(self, point: Floats) -> Ints:
+        rows = self.instance.pool.rows
+        beyond = excess(rows, point)
+        beyond[self.instance.priced] = 0
+        return farthest(rows, beyond, beyond > rows.slack + 10 * NEAR, SETTINGS.joining, 0.1)
 
     def offer_point(self, program: Program, x: Floats) -> bool:
         if not (fits := super().offer_point(program, x)):
@@ -113,6 +139,8 @@ class LazyScheduler(Scheduler):
 
     def _outdated(self, task: Task) -> bool:
         if not isinstance(task.search, LazySearch):
+            return False
+        if task.search.adapts and not task.ended:
             return False
         live, known = self._live, task.search.instance.priced
         if len(live.pool) == len(known) or not len(new := np.setdiff1d(live.wanted(), known)):

@@ -29,9 +29,7 @@ class Form:
         slow = sum(oracle.work for oracle in oracles if oracle.effort > SLOW)
         self.slow = slow > sum(oracle.work for oracle in oracles) / 2
         # Branching on a variable of one copy would drown in symmetry, and columns can do it all.
-        pure = self.program.branchable.all() and not (
-            problem.lazy or all(o.separable for o in oracles)
-        )
+        pure = self.program.branchable.all() and not all(o.separable for o in oracles)
         self.symmetric = problem.counted or (self.copies > MANY_COPIES and bool(pure))
 
     @cached_property

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats
+from lagrange_da.core.arrays import Flags, Floats
 from lagrange_da.core.tolerance import margin
 from lagrange_da.search.columns.decisions import Decision
+from lagrange_da.search.columns.in_turn import in_turn
 from lagrange_da.search.columns.nodes import Mix, NodeSolver
 from lagrange_da.search.columns.placing import Placed
 from lagrange_da.search.columns.rules import RULES, Parent
@@ -17,12 +18,15 @@ from lagrange_da.search.strategy import Role, Strategy
 from lagrange_da.search.tree.loop import BestFirst, branch_and_bound
 from lagrange_da.search.work import Work
 
+CLAIM = 4.0  # on its thread, since the dives have another
+
 
 class Branch(NamedTuple):
     bound: float
     decisions: tuple[Decision, ...]
     prices: Floats
     strict: bool = False
+    zero: Flags | bool = False
 
 
 class Node(NamedTuple):
@@ -46,8 +50,12 @@ class ColumnTree:
             solver.master.add_rounds(list(search.instance.recent or ()))
             if (best := search.bounds.incumbent) is not None:
                 solver.master.add_columns(solver.placing.columns_of(best.x))
-        solver.enter(solver.placing.empty, branch.decisions, True, branch.strict)
-        mix = yield from solver.solve(branch.prices, max(branch.bound, search.bounds.bound))
+            else:
+                yield from in_turn(search, solver, branch.prices, solver.placing.empty)
+        known = max(branch.bound, search.bounds.bound)
+        mix = yield from solver.solve_whole(
+            branch.decisions, branch.prices, known, True, *branch[3:]
+        )
         search.credit.nodes += 1
         if not branch.decisions:
             search.suggest(mix.prices, mix.bound)
@@ -55,7 +63,8 @@ class ColumnTree:
             return None
         if search.bounds.whole and math.isfinite(bound):
             bound = math.ceil(bound - margin(bound))
-        return Node(branch._replace(bound=bound, prices=mix.prices), mix)
+        zero = branch.zero | (yield from solver.needless())
+        return Node(branch._replace(bound=bound, prices=mix.prices, zero=zero), mix)
 
     def fix(self, node: Node) -> Node:
         return node
@@ -64,9 +73,7 @@ class ColumnTree:
         branch, mix = node
         if mix.value == math.inf:
             return []
-        parent = Parent(
-            self._search.instance.aggregated, self._solver.placing, mix, self._search.bounds.whole
-        )
+        parent = Parent(self._search, self._solver, mix)
         sides = next(filter(None, (rule(parent) for rule in RULES)), ())
         if not sides:
             self._offer(mix)
@@ -103,7 +110,7 @@ class ColumnTree:
 
 
 def branch_and_price(search: Search) -> Work:
-    tree = ColumnTree(search)
+    tree, search.claim = ColumnTree(search), CLAIM
     left = yield from branch_and_bound(tree, tree.frontier, Branch(-math.inf, (), search.prices))
     search.bounds.prove(left, tree.cutoff)
 

@@ -18,6 +18,8 @@ from lagrange_da.search.work import WAIT, Work
 class Settings:
     columns: int = 10_000  # at most,
     numbers: int = 10_000_000  # and with so many values between them
+    near: float = 0.01  # the relative gap from which that is tried,
+    quick: float = 5000  # unless a round takes less work than this
     narrower: float = 0.6  # the factor by which the gap must shrink before the next attempt
 
 
@@ -26,7 +28,9 @@ SETTINGS = Settings()
 
 def listing(search: Search) -> Work:
     solver, bounds, tried = NodeSolver(search), search.bounds, math.inf
+    search.adapts = False
     nothing, blocks, looked = np.zeros(0), len(solver.pricers), 0
+    known = math.inf  # the run's gap at the last look
     if any(
         each.listed(np.ones(each.size), 0.0, 1, True) is None for each in solver.placing.oracles
     ):
@@ -34,14 +38,16 @@ def listing(search: Search) -> Work:
     while True:
         prices, cutoff = search.prices, bounds.cutoff
         if (
-            cutoff - bounds.bound < SETTINGS.narrower * tried
+            cutoff - bounds.bound < SETTINGS.narrower * known
             or not blocks
             or search.round > 2 * looked
         ):
-            looked = search.round
-            least = yield from solver.ask_exactly(prices, nothing)
+            looked, known = search.round, cutoff - bounds.bound
+            least = yield from solver.ask_exactly(prices, nothing, rough=True)
             bounds.prove(bound := solver.lagrangian(prices, nothing, least))
-            if (gap := cutoff - bound) < SETTINGS.narrower * tried or not blocks:
+            gap, quick = cutoff - bound, search.instance.aggregated.work < SETTINGS.quick
+            near = quick or bounds.last_unit or gap <= SETTINGS.near * abs(bound)
+            if (near and gap < SETTINGS.narrower * tried) or not blocks:
                 tried, columns = gap, []
                 costs = solver.master.costs_at(prices)
                 room = min(SETTINGS.columns, SETTINGS.numbers // search.instance.size + 1)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_da.core.arrays import Floats, Ints, is_whole
+from lagrange_da.core.arrays import Flags, Floats, Ints, is_whole
 from lagrange_da.core.rows import limit_in_force
 from lagrange_da.core.tolerance import FIT, margin, rounding
 from lagrange_da.oracles.checked import Checked
@@ -27,13 +27,16 @@ from lagrange_da.search.work import Work
 class Settings:
     guesses: tuple = (10, 40, 0.4)  # columns asked of a block at once: least, most, and per row
     smoothing: float = 0.5  # the share of earlier prices in those that oracles are first asked
-    passes: tuple = (25, 3000)  # of column generation in a dive, and where a bound is wanted
+    passes: tuple = (40, 3000)  # of column generation in a dive, and where a bound is wanted
     patience: tuple = (6, 60)  # of those, without a better LP value
     gain: float = 0.15  # the share of the root's gap that a bound must close, to be worth a call
+    spacing: int = 15  # passes between two such calls, where guesses are far quicker
     noise: float = 1e-9  # the share of its terms by which a column must improve the LP
     raises: tuple = (1e2, 1e2, 1e2)  # of the penalty, while the LP needs slack
     columns: tuple = (400, 12)  # after so many, and so many more a row, the master is renewed
-    stale_rows: int = 100  # or after so many rows of earlier branches
+    tailing: tuple = (6, 2)  # times that lazy rows have joined, at the root and below, in which
+    flat: float = 3e-4  # the LP must gain this share for more to join
+    stale_rows: int = 300  # or after so many rows of earlier branches
     step: float = 40_000  # the work of a pass, beside its LP and its oracles
 
 
@@ -57,6 +60,10 @@ class Mix(NamedTuple):
     weights: Floats
     written: Floats
 
+    @property
+    def point(self) -> Floats:
+        return self.written + self.master.pool.vectors[:, self.used] @ self.weights
+
     def column(self, k: Any, times: int) -> Placed:
         return self.master.column(self.master.pool.vectors, self.used[k], times)
 
@@ -69,7 +76,12 @@ def fractions(values: Floats) -> Floats:
 
 class NodeSolver:
     def __init__(self, search: Search) -> None:
-        self._search, self._problem = search, search.instance
+        self._search, search.adapts = search, True
+        self._passes, self._due = 0, SETTINGS.spacing
+        self._set_up()
+
+    def _set_up(self) -> None:
+        search, self._problem = self._search, self._search.instance
         self.placing = placing = Placing(search)
         self.master = AggregatedMaster(search, placing)
         self.pricers = [Pricer(oracle) for oracle in placing.oracles]
@@ -84,12 +96,17 @@ class NodeSolver:
         self.enter(placing.empty, (), proving=True)
 
     def enter(
-        self, partial: Partial, decisions: Sequence[Decision], proving: bool, strict: bool = False
+        self,
+        partial: Partial,
+        decisions: Sequence[Decision],
+        proving: bool,
+        strict: bool = False,
+        zero: Flags | bool = False,
     ) -> None:
         """Go to a node. Only one without placed copies can be `proving`.
 
         Unless `strict`, the LP may overfill the rows that have `Placing.surplus`. Their prices then
-        keep one sign, and settle far sooner.
+        keep one sign, and settle far sooner. zero: the variables that no copy may use.
         """
         placing, master = self.placing, self.master
         many = np.dot(SETTINGS.columns, (1, len(partial.used) + len(placing.blocks)))
@@ -97,6 +114,10 @@ class NodeSolver:
             master = self.master = self._renewed(int(many) // 2)
         self._partial, self._decisions, self._proving = partial, decisions, proving
         wanted = self._most = (placing.most if proving else placing.wanted)(partial.used)
+        wanted[zero] = 0
+        for each in (d for d in decisions if isinstance(d, Sum) and d.sign > 0):
+            if self._problem.aggregated.lower[each.variable] >= 0:
+                wanted[each.variable] = min(wanted[each.variable], each.limit)
         for b, (pricer, span) in enumerate(zip(self.pricers, placing.spans, strict=True)):
             if proving and not pricer.entire.restrictable:
                 wanted[span] = np.inf
@@ -106,7 +127,8 @@ class NodeSolver:
         if not proving:  # A column stays of use, with that left out of it.
             self._most = np.where(placing.spare & (wanted == 0), np.inf, wanted)
         master.decide(decisions, self._most)
-        master.take(partial.used, partial.waiting, placing.surplus & (not strict))
+        self._taken = partial.used, partial.waiting, placing.surplus & (not strict)
+        master.take(*self._taken)
 
     def _renewed(self, kept: int) -> AggregatedMaster:
         """A master with the columns that were nearest to being used."""
@@ -124,11 +146,58 @@ class NodeSolver:
         new.add(pool.batch(np.sort(np.argsort(values, kind="stable")[:kept])))
         return new
 
+    def solve_whole(
+        self, decisions: Sequence[Decision], centre: Floats, bound: float, proving: bool, *more: Any
+    ) -> Work:
+        """`enter` and `solve` with no copy placed; again, while lazy rows join and it gains."""
+        search, values = self._search, list[float]()
+        while True:
+            self.enter(self.placing.empty, decisions, proving, *more)
+            known = len(centre) == len(self._problem.lower)
+            mix = yield from self.solve(centre if known else search.prices, bound)
+            lp, pool = self.master.solved, self.master.pool
+            if not self._problem.lazy or mix.value == math.inf or mix.bound > search.bounds.cutoff:
+                return mix
+            values.append(mix.value)
+            recent = values[-SETTINGS.tailing[bool(decisions)] :]
+            flat = len(values) > len(recent) and recent[-1] - recent[0] < SETTINGS.flat * abs(
+                mix.value
+            )
+            if search.over or (flat and fractions(mix.weights).any()) or lp is None:
+                return mix
+            if not search.take_in(mix.point, lp.prices):
+                return mix
+            self._set_up()
+            self.master.add(pool.batch(np.arange(len(pool))))
+            centre, bound = search.prices, mix.bound
+            yield SETTINGS.step + pool.vectors.nnz
+
+    def needless(self) -> Work:
+        """Returns the variables that no better solution in the last node uses. Any copy that
+        took one would raise its bound by that variable's rise."""
+        program, (bound, costs, found) = self._problem.aggregated, self._best
+        zero, gap = np.zeros(program.size, bool), self._search.bounds.cutoff - bound
+        for b, ((x, _), values, _) in found.items() if self._search.bounds.incumbent else ():
+            oracle, span = self.pricers[b].oracle, self.placing.spans[b]
+            if len(x) and not any(barred(d) or isinstance(d, Count) for d in self._decisions):
+                rise = oracle.rises(costs[span], best := x[values.argmin()], gap)
+                beyond = rise - max(values.min() - found[b].least, 0) > gap
+                zero[span] = beyond & (best == 0) & (program.lower[span] == 0)
+                yield 2 * oracle.work
+        return zero & program.branchable
+
+    def estimate(self, decision: Decision) -> float:
+        """The last node's LP value with one more decision, and no more columns."""
+        self.master.decide((*self._decisions, decision), self._most)
+        self.master.take(*self._taken)
+        return math.inf if (lp := self.master.solve()) is None else lp.value
+
     def solve(self, centre: Floats, bound: float) -> Work:
         """Returns a `Mix`. It prices only for as long as the rounded `bound` could still rise."""
         master, problem = self.master, self._problem
         self._bound, self._proof, penalty = bound, centre, self._penalty
         last, flat = math.inf, 0
+        self._best: tuple[float, Floats, dict[int, Priced]] = -math.inf, centre, {}
 
         def done(turn: int, lp: Solved) -> bool:
             nonlocal last, flat
@@ -208,7 +277,10 @@ class NodeSolver:
         goal = self._goal(lp)
         way = min(goal, lp.value) - self._bound
         worthwhile = not self._decisions and hoped - self._bound >= SETTINGS.gain * way > 0
+        self._passes += 1
+        worthwhile &= exact or self._passes >= self._due
         if share < 1 and self._bound <= goal and (goal < hoped or worthwhile):
+            self._due = self._passes + SETTINGS.spacing
             improving |= self._add((yield from self._prove(prices, lp, share)), lp)
         return improving
 
@@ -251,9 +323,11 @@ class NodeSolver:
         for b, priced in found.items():
             span, dual = self.placing.spans[b], lp.convexity[b]
             (x, extra), values, _ = valued(priced.found, costs[span], charges[b])
-            kept = (values < math.inf) & (x <= self._most[span]).all(axis=1)
-            noise = SETTINGS.noise * (np.abs(x) @ np.abs(costs[span]) + abs(dual) + np.abs(extra))
-            columns += zip([b] * int(kept.sum()), x[kept], extra[kept], strict=True)
+            used = np.flatnonzero(x.any(axis=0))
+            own, sizes = x[:, used], np.abs(costs[span][used])
+            kept = (values < math.inf) & (own <= self._most[span][used]).all(axis=1)
+            noise = SETTINGS.noise * (np.abs(own) @ sizes + abs(dual) + np.abs(extra))
+            columns += [(b, x[k], extra[k]) for k in np.flatnonzero(kept)]
             gains += (values + noise < dual)[kept].tolist()
         if not columns:
             return False
@@ -280,20 +354,26 @@ class NodeSolver:
     def _prove(self, prices: Floats, lp: Solved, factor: float) -> Work:
         """Ask every block for its best at a multiple of these prices. Returns what they gave."""
         prices, further = self._problem.within_penalties(factor * prices), factor * lp.further
-        found = yield from self.ask_exactly(prices, further, lp.convexity if factor == 1 else None)
+        found = yield from self.ask_exactly(
+            prices, further, lp.convexity if factor == 1 else None, factor < 0.99
+        )
         self._take(prices, further, found)
         return found
 
-    def ask_exactly(self, prices: Floats, further: Floats, below: Floats | None = None) -> Work:
-        """Returns a `Priced` for each block. below: as for `Pricer.best`."""
+    def ask_exactly(
+        self, prices: Floats, further: Floats, below: Floats | None = None, rough: bool = False
+    ) -> Work:
+        """Returns a `Priced` for each block. below, rough: as for `Pricer.best`."""
         (costs, charges), found = self._costs(prices, further), {}
         for b, (pricer, span) in enumerate(zip(self.pricers, self.placing.spans, strict=True)):
             enough = -math.inf if below is None else below[b]
-            found[b] = yield from pricer.best(costs[span], charges[b], enough)
+            found[b] = yield from pricer.best(costs[span], charges[b], enough, rough)
         return found
 
     def _take(self, prices: Floats, further: Floats, found: dict[int, Priced]) -> None:
-        if (bound := self.lagrangian(prices, further, found)) > self._bound:
+        if (bound := self.lagrangian(prices, further, found)) > self._best[0]:
+            self._best = bound, self._costs(prices, further)[0], found
+        if bound > self._bound:
             self._bound, self._proof = bound, prices
             if not self._decisions:
                 self._search.bounds.prove(bound)

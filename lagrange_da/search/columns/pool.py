@@ -85,7 +85,7 @@ class Pool:
         block = np.array([k for k, _, _ in answers], np.int64)
         sizes = np.array([len(x) for _, x, _ in answers], np.int64)
         values, ends = np.concatenate([np.zeros(0), *(x for _, x, _ in answers)]), np.cumsum(sizes)
-        place = np.flatnonzero(values)
+        place = np.flatnonzero(values != 0)
         column = ends.searchsorted(place, "right")
         variable = place + (self._starts[block] - ends + sizes)[column]
         return Batch(block, np.array([a[2] for a in answers]), column, variable, values[place])

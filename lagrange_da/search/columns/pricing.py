@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
-from lagrange_da.core.deadline import overdue
+from lagrange_da.core.deadline import overdue, roughly
 from lagrange_da.oracles.native import Listed, Native
 from lagrange_da.search.columns.decisions import Box, Pair, inside
 from lagrange_da.search.work import Work
 
 CALL, RESTRICTION = 1500, 8000  # the work of each, beside the oracle's own
+ROUGH = 1e-3
 CLEARLY = 1e-6  # the share of its terms
 Charges = Sequence[tuple[Box, float]]  # what being in each box costs; infinite if it is barred
 
@@ -56,22 +57,22 @@ class Pricer:
         """None if the oracle makes no guesses."""
         if not self.oracle.lists:
             return None
-        most = below - sum(min(charge, 0) for _, charge in charges)
+        most = _clearly(below, costs, charges) - sum(min(charge, 0) for _, charge in charges)
         found = self.oracle.listed(costs, most, limit, False)
         return found and valued(found, costs, charges)
 
-    def best(self, costs: Floats, charges: Charges, below: float) -> Work:
+    def best(self, costs: Floats, charges: Charges, below: float, rough: bool = False) -> Work:
         """Returns a `Priced`. It ends at the first solution that costs clearly less than `below`,
-        and else at the best one."""
-        sizes = abs(below) + np.abs(costs).max(initial=0)
-        below -= CLEARLY * (sizes + sum(abs(charge) for _, charge in charges if charge < math.inf))
+        and else at the best one. rough: a slow oracle need not be exact."""
+        below = _clearly(below, costs, charges)
         numbers, size = itertools.count(), self.oracle.size
         waiting: list[Any] = [(-math.inf, 0, self.oracle.domain()[:2] if charges else None)]
         answers, extras, best, unsplit = list[Floats](), list[float](), math.inf, math.inf
         while waiting and best >= below and waiting[0][0] < best and not overdue():
             least, number, sides = heapq.heappop(waiting)
             oracle, x = self.oracle.restrict(*sides) if number else self.oracle, np.zeros(size)
-            shortfall, extra = oracle.solve(costs, x)
+            with roughly(ROUGH * rough):
+                shortfall, extra = oracle.solve(costs, x)
             yield oracle.work + CALL + RESTRICTION * bool(number)
             if not (shortfall >= 0 and np.isfinite(x).all()):
                 unsplit = min(unsplit, math.inf if shortfall == -math.inf else least)
@@ -90,6 +91,14 @@ class Pricer:
         found = Listed(np.reshape(answers, (len(answers), size)), np.array(extras))
         least = min(unsplit, waiting[0][0] if waiting else math.inf)
         return valued(found, costs, charges)._replace(least=least)
+
+
+def _clearly(below: float, costs: Floats, charges: Charges) -> float:
+    """So far under it that the master's own columns, which tie with it, do not count."""
+    sizes = abs(below) + np.abs(costs).max(initial=0)
+    return below - CLEARLY * (
+        sizes + sum(abs(charge) for _, charge in charges if charge < math.inf)
+    )
 
 
 def valued(found: Listed, costs: Floats, charges: Charges) -> Priced:

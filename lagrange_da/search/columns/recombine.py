@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lagrange_da.core.arrays import Ints
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.tolerance import margin
 from lagrange_da.dual.node import ascend
@@ -21,7 +22,7 @@ from lagrange_da.search.columns.nodes import FRACTION, Mix, NodeSolver, fraction
 from lagrange_da.search.columns.placing import Partial, Placed
 from lagrange_da.search.context import Search
 from lagrange_da.search.dive import dive
-from lagrange_da.search.strategy import Role, Strategy
+from lagrange_da.search.strategy import SLOW, Role, Strategy
 from lagrange_da.search.work import Work
 
 
@@ -38,6 +39,7 @@ class Settings:
         8,
         0.3,
     )  # columns that one redoes: at least, and up to so many and this share
+    related: float = 0.6  # the share of those that free columns which the LP ties together
     least_work: float = 2e6  # that HiGHS gets to combine the columns
     remembered: int = 200  # rounds whose answers are kept for the master
 
@@ -49,12 +51,12 @@ def recombine(search: Search) -> Work:
     """Alternate dives and exact recombination, until they bring no new answers."""
     problem, rounding = search.instance, Rounding(search)
     solver, idle, futile, turn = rounding.solver, 0, 0, 0
-    placing, copies = solver.placing, max(problem.copies) > 1
-    yield from in_turn(search, solver, search.prices, placing.empty)
+    copies = max(problem.copies) > 1
+    yield from in_turn(search, solver, search.prices, solver.placing.empty)
     while idle < 3 + len(solver.master.pool) // 30 and not solver.master.refused:
         before = len(solver.master.pool), search.bounds.objective
         recent = list(problem.recent or ())
-        solver.master.add_rounds(recent[-max(SETTINGS.harvest // len(placing.blocks), 10) :])
+        solver.master.add_rounds(recent[-max(SETTINGS.harvest // len(solver.pricers), 10) :])
         solver.master.add_columns(rounding.incumbent().placed)
         spent = yield from _counted(rounding.from_the_top(SETTINGS.noise * (turn > 0)))
         if (turn.bit_count() <= 1 or turn % 8 == 0) and (turn > 1 or not copies):
@@ -116,6 +118,10 @@ class Rounding:
         self._furthest: _Level | None = None  # of the dives that came to a dead end
         self._best: tuple[Any, Partial] = None, self._placing.empty
         self._prices = search.prices
+        self._mixed: Any = None  # by row, the columns of the LP at the top
+        # Where exact answers are dear, they are left to the tree.
+        slow = all(each.lists and each.effort > SLOW for each in self._placing.oracles)
+        self._guessing = slow and max(search.instance.copies) > 1
 
     @property
     def cutoff(self) -> float:
@@ -135,14 +141,23 @@ class Rounding:
         return self._best[1]
 
     def from_the_top(self, noise: float) -> Work:
-        search, solver, empty = self._search, self.solver, self._placing.empty
-        solver.enter(empty, (), proving=True)
-        mix = yield from solver.solve(search.prices, search.bounds.bound)
+        search, solver = self._search, self.solver
+        centre = self._prices if self._guessing else search.prices
+        mix = yield from solver.solve_whole((), centre, search.bounds.bound, not self._guessing)
+        if solver.placing is not self._placing:  # Lazy rows have joined.
+            self._placing, self._furthest, self._best = (
+                solver.placing,
+                None,
+                (None, solver.placing.empty),
+            )
+        empty = self._placing.empty
         if solver.together and not noise and (lp := solver.master.solved) is not None:
             bound = ascend(search.program, lp.prices, 0.0, 1, math.inf).bound
             mix = mix._replace(prices=lp.prices, bound=bound)
-        search.suggest(mix.prices, mix.bound)
+        if not self._guessing:
+            search.suggest(mix.prices, mix.bound)
         self._prices = mix.prices
+        self._mixed = search.instance.matrix @ mix.master.pool.vectors[:, mix.used] != 0
         yield from self.dive(_Level(empty, (), mix), noise)
         if not noise and not self._last_unit:
             yield from in_turn(search, solver, mix.prices, empty)
@@ -163,8 +178,24 @@ class Rounding:
         least, more, share = SETTINGS.freed
         count = rng.integers(least, more + share * busy.sum())
         units = np.arange(len(times)).repeat(np.minimum(times, count) * busy)
-        freed = np.bincount(rng.permutation(units)[:count], minlength=len(times))
+        order = rng.permutation(units)
+        if self._mixed is not None and rng.random() < SETTINGS.related:
+            order = self._related(partial, order, count)
+        freed = np.bincount(order[:count], minlength=len(times))
         yield from self.below(self._placing.without(partial, np.where(busy, freed, times)))
+
+    def _related(self, partial: Partial, order: Ints, count: int) -> Ints:
+        """Some of these placed columns, each sharing many of the LP's with those before it."""
+        rows = np.array([self._placing.usage(each.block, each.x) != 0 for each in partial.placed])
+        shared = (1.0 * rows @ self._mixed)[order]
+        chosen, nearness = [0], np.zeros(len(order))
+        while len(chosen) < min(count, len(order)):
+            nearness += shared @ shared[chosen[-1]]
+            nearness[chosen[-1]] = -np.inf
+            chosen.append(
+                int(((nearness + 0.1) * self._search.rng.uniform(0.1, 1, len(order))).argmax())
+            )
+        return order[chosen]
 
     def below(self, partial: Partial) -> Work:
         """Dive for the copies that wait."""

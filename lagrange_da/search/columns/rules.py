@@ -8,19 +8,21 @@ from functools import cached_property
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats
-from lagrange_da.problem.program import Program
 from lagrange_da.search.columns.decisions import Box, Count, Decision, Pair, Sum, inside
-from lagrange_da.search.columns.nodes import FRACTION, Mix, fractions
-from lagrange_da.search.columns.placing import Placing
+from lagrange_da.search.columns.nodes import FRACTION, Mix, NodeSolver, fractions
+from lagrange_da.search.context import Search
+from lagrange_da.search.strategy import SLOW
 
+TRIED = 8  # sums, whose branches are tried on the columns at hand where the oracles are slow
 CLEAR = 100 * FRACTION  # from a whole number, a sum of many weights must be this far
 
 
 class Parent:
-    """A node's LP solution, as the rules read it. whole: bounds are rounded."""
+    """A node's LP solution, as the rules read it."""
 
-    def __init__(self, program: Program, placing: Placing, mix: Mix, whole: bool) -> None:
-        self.program, self.placing, self.mix, self.whole = program, placing, mix, whole
+    def __init__(self, search: Search, solver: NodeSolver, mix: Mix) -> None:
+        self.program, self.bounds = search.instance.aggregated, search.bounds
+        self.solver, self.placing, self.mix = solver, solver.placing, mix
         self.vectors = mix.master.pool.vectors[:, mix.used]
 
     @cached_property
@@ -47,16 +49,26 @@ def on_a_sum(parent: Parent) -> list[Decision]:
     unless rounding the bound does as much; or no other rule can reach it."""
     program, mix = parent.program, parent.mix
     sums, pooled = mix.written + parent.vectors @ mix.weights, mix.master.pool.block >= 0
-    costly = (program.cost != 0) & (np.count_nonzero(program.cost) > parent.whole)
+    costly = (program.cost != 0) & (np.count_nonzero(program.cost) > parent.bounds.whole)
     eligible = (
         np.where(pooled, costly | ~program.restrictable, program.branchable) & program.integer
     )
     score = _doubt(sums) * eligible * (np.abs(program.cost) + parent.stakes)
     if not score.any():
         return []
-    floor = math.floor(sums[j := int(score.argmax())])
-    up, down = Sum(j, -1, -floor - 1), Sum(j, 1, floor)
-    return [up, down] if sums[j] - floor > 0.3 else [down, up]
+
+    def sides(j: int) -> list[Decision]:
+        up, down = Sum(j, -1, -math.ceil(sums[j])), Sum(j, 1, math.floor(sums[j]))
+        return [up, down] if sums[j] % 1 > 0.3 else [down, up]
+
+    def gain(j: int) -> float:
+        room = min(parent.bounds.cutoff - mix.value, abs(mix.value) / 50)
+        gains = np.array([*map(parent.solver.estimate, sides(j))]) - mix.value
+        return float(gains.clip(1e-6 * room, room).prod())
+
+    tried = np.argsort(-score)[: min(TRIED, np.count_nonzero(score))].tolist()
+    dear = len(tried) > 1 and any(each.effort > SLOW for each in parent.placing.oracles)
+    return sides(max(tried, key=gain) if dear else tried[0])
 
 
 def on_a_pair(parent: Parent) -> list[Decision]:
