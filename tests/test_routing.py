@@ -8,6 +8,7 @@ from helpers import script
 from scipy.optimize import milp
 
 import lagrange_da as ld
+from lagrange_da.search.columns import branch_and_price, listing
 
 SOLOMON = """TINY
 
@@ -122,3 +123,24 @@ def test_a_damaged_file_or_an_unreachable_customer_is_named(text, said, tmp_path
     (path := tmp_path / "a.txt").write_text(text)
     with pytest.raises(ld.InputError, match=said):
         script("routing").read(path)
+
+
+def test_listing_routes_goes_by_the_rows_and_prices_of_the_tree(monkeypatch):
+    problem, listed = script("routing"), []
+    solve = listing._solve
+    monkeypatch.setattr(listing, "_solve", lambda *given: listed.append(1) or solve(*given))
+    monkeypatch.setattr(branch_and_price.ColumnTree, "split", lambda *_: [])
+    for seed in range(4):
+        model, again = (problem.build(*problem.generate(14, seed)) for _ in range(2))
+        result = ld.solve(model, threads=1, max_rounds=200)
+        assert result.status == "optimal" or result.gap > 0.01
+        assert ld.verify(again, result).ok
+    assert listed
+
+
+def test_a_customer_whom_no_path_reaches_is_the_cause():
+    ends, model = ([0, 0, 0, 1, 2], [1, 2, 3, 3, 3]), ld.Model()
+    route = ld.ShortestPath(ends, 0, 3, resources=[ld.Resource([1, 9, 0, 1, 1], upper=5)])
+    model.relax(model.add_block(route, 1, copies=2)[:2] == 1, "visit", keys=["near", "far"])
+    result = ld.solve(model)
+    assert result.status == "infeasible" and "far" in result.cause

@@ -72,7 +72,7 @@ class Counted:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
-        return np.array(self.vector, dtype, copy=copy or None)
+        return (np.array if copy else np.asarray)(self.vector, dtype)
 
     def __reduce__(self) -> tuple:
         return Counted, (self.blocks,)

@@ -72,7 +72,11 @@ def check_oracle(oracle: Any, *, trials: int = 200, seed: int = 0) -> None:
     fresh = Checked(oracle, "the block") if isinstance(native, Checked) else native
     if isinstance(oracle, Native):
         fresh = native.for_run()
-    more = [each for trial in answers[:LISTS] for each in _others(native, trial, answers, rng)]
+    more = [
+        each
+        for trial in answers[:LISTS]
+        for each in _others(native, trial, answers, rng, formal=True)
+    ]
     made += more
     points += (given := [point for each in more for point in _points(each)])
     if native.restrictable or callable(getattr(type(oracle), "contains", None)):
@@ -212,9 +216,16 @@ def _points(trial: Trial) -> list[tuple[Floats, float]]:
 
 
 def _others(
-    native: Native, trial: Trial, answers: list[Trial], rng: np.random.Generator
+    native: Native,
+    trial: Trial,
+    answers: list[Trial],
+    rng: np.random.Generator,
+    formal: bool = False,
 ) -> Iterator[Trial]:
-    """A trial's costs, put to `columns` and to a `pair`, as far as the oracle has those."""
+    """A trial's costs, put to `columns` and to a `pair`, as far as the oracle has those.
+
+    formal: also test what no proof rests on, such as the columns' order.
+    """
     costs, (lower, upper, integer) = trial.costs, native.domain()
     values = np.sort([costs @ each.x + each.extra for each in answers if each.x is not None])
     below = float(values[rng.integers(len(values))] + rng.choice([0.1, 2]) * np.abs(costs).mean())
@@ -222,10 +233,10 @@ def _others(
     if native.lists and (found := native.listed(costs, below, limit, exact)) is not None:
         values = found.x @ costs + found.extra
         said = f"at the costs {_text(costs)} its `columns`, below {below:.10g} and up to {limit},"
-        if len(np.unique(found.x, axis=0)) < len(values):
+        if formal and len(np.unique(found.x, axis=0)) < len(values):
             raise OracleError(f"{said} gives a solution twice")
         noise = _noise(costs, found.x, found.extra)
-        if isinstance(native, Checked) and not isinstance(native.oracle, Native):
+        if formal and isinstance(native, Checked) and not isinstance(native.oracle, Native):
             if len(values) > limit or (values > below + noise).any():
                 raise OracleError(f"{said} gives too many solutions, or one that costs more")
             if (np.diff(values) < -2 * noise[1:]).any():

@@ -62,8 +62,8 @@ class Labelling:
 
     def __init__(self, ends: Ends, costs: Floats, patience: float = math.inf) -> None:
         self._ends, self._patience, forced = ends, patience, len(ends.windows.use) - ends.free
-        self.total = float(np.abs(costs).sum())
-        reward = 2 * self.total + 1
+        self._total = float(np.abs(costs).sum()) or 1.0
+        self._ceiling, reward = 1.5 * self._total, 3 * self._total  # Any solution costs less.
         self._costs, self._shift = np.append(costs, [-reward] * forced), reward * forced
         self._noise = rounding(self._shift)
         self.found, self.least = dict[tuple[int, ...], float](), -math.inf
@@ -147,7 +147,7 @@ class Labelling:
     def guess(self, below: float, limit: int) -> None:
         """Look harder and harder, until there are a few paths."""
         for width in WIDTHS:
-            aim = min(below, self.total + 0.5)
+            aim = min(below, self._ceiling)
             self._harvest(
                 self._pass(0, kernels.GUESS, self._plain[1], aim, width)[1], 0, limit, True
             )
@@ -159,7 +159,7 @@ class Labelling:
         way, rest, idle = 1, self._plain[0], 0
         while idle < 2 and len(self.found) < enough and not overdue():
             known = min(self.found.values(), default=math.inf) if enough == math.inf else math.inf
-            aim = min(below, self.total + 0.5, known)
+            aim = min(below, self._ceiling, known)
             ended, count, table = self._pass(way, kernels.RELAXED, rest, aim)
             if ended == kernels.CIRCLING:
                 idle += not self._remember(next(self._walks(np.array([count]), way))[0])
@@ -170,7 +170,7 @@ class Labelling:
             self.least = max(self.least, min(value, aim))
             best = min(self.found.values(), default=math.inf)
             if value >= aim or value >= best - self._noise - rounding(abs(best)):
-                self.least = min(best, aim) if min(best, below) <= self.total else math.inf
+                self.least = min(best, aim) if min(best, below) < self._ceiling else math.inf
                 return
             way, rest, idle = 1 - way, table, 0 if grown else idle + 1
 
@@ -185,21 +185,21 @@ class Labelling:
 
     def rises(self, value: float, limit: float) -> Floats:
         """Per free edge, how far at least the paths along it lie above `value`."""
-        below = min(value + limit + 1e3 * FIT * (self.total + limit), 2 * self.total + 1)
+        below = min(value + limit + 1e3 * FIT * (self._total + limit), self._ceiling)
         ends = self._ends
         given: Any = self._costs, *self._tables(below), ends.sides[1].origin
         least = kernels.through_edges(ends.nets[0], ends.sides[0], *given)[: ends.free]
-        error = FIT * (self.total + self._shift)
+        error = FIT * (self._total + self._shift)
         return (np.minimum(least + self._shift, below) - value - error).clip(0)
 
     def every(self, below: float, limit: int) -> bool:
         """Find all paths under `below`, or the best `limit`; False if that takes too much."""
         self.best(below)
-        below = min(below + rounding(self.total), self.total + 0.5)
+        below = min(below + rounding(self._total), self._ceiling)
         if self.least >= below:
             return True
-        reach = max((below - max(self.least, -self.total)) / 256, 1e-300)
-        reach = min(reach, self.total / max(self._ends.free, 1) or reach)
+        reach = max((below - max(self.least, -self._total)) / 256, 1e-300)
+        reach = min(reach, self._total / max(self._ends.free, 1) or reach)
         while self.least > -math.inf and not overdue():
             aim = min(self.least + reach, below)
             ended, count, _ = self._pass(0, kernels.EVERY, self._tables(aim)[1], aim)

@@ -35,6 +35,7 @@ class RowFinder:
     written: the lazy rows among the problem's declared groups.
     separators: by name, a kind of cut, or a function from a point to rows.
     names: of the sources, which are those groups and then the separators.
+    certificate: the last bound that a search has suggested, with its rows of the pool and prices.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class RowFinder:
         self._starts = np.array([group.start for group in declared], int)
         self._refuting: dict[int, None] = {}  # rows that candidates broke, in order
         self._best: tuple[float, Floats] | None = None  # the best solution's objective and point
+        self.certificate: tuple[float, Ints, Floats] | None = None
         self._functions, self._cuts = {}, {}
         for source, separate in enumerate(separators.values(), len(declared)):
             if isinstance(separate, str):

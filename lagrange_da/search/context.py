@@ -124,6 +124,10 @@ class Search:
         self.bounds.prove(bound)
         self.suggested = None if np.array_equal(prices, self.prices) else prices
 
+    def best_prices(self) -> Floats:
+        """The best that any search knows. With lazy rows, `instance` may become another."""
+        return self.prices
+
     def take_in(self, point: Floats, prices: Floats) -> bool:
         """Go on with an `instance` that has the lazy rows which a point breaks; False if there are
         none. Rows that have none of these prices may be left out of it."""

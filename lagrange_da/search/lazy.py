@@ -46,6 +46,18 @@ class LazySearch(Search):
         pooled = np.minimum(eager + self.instance.priced, len(known))
         return np.append(known, 0.0)[np.append(np.arange(eager), pooled)]
 
+    def suggest(self, prices: Floats, bound: float) -> None:
+        self.bounds.prove(bound)
+        self.instance.finder.certificate = bound, self.instance.priced, prices
+
+    def best_prices(self) -> Floats:
+        known = self.instance.finder.certificate
+        if known is None or known[0] <= self.snapshot.bound:
+            return self.prices
+        if known[1] is not self.instance.priced:
+            self.instance = self.instance.frozen(known[1])
+        return known[2]
+
     def take_in(self, point: Floats, prices: Floats) -> bool:
         problem = self.instance
         if not len(new := self._broken(point)):

@@ -51,11 +51,13 @@ def test_answers_columns_and_rises_are_exact(batch):
             oracle = pickle.loads(pickle.dumps(oracle.restrict(lower * 1.0, upper * 1.0)))
             points = points[((lower <= points) & (points <= upper)).all(axis=1)]
         costs = rng.integers(-6, 4, oracle.size) * rng.choice([1, 0.37]) + rng.choice([0, 0, 6])
+        scaled = [oracle.minimize(factor * costs) for factor in (2.0**-70, 2.0**70)]
         x, values = oracle.minimize(costs), points @ costs
         if not len(points):
             assert x is ld.EMPTY and not oracle.columns(costs), seed
             continue
         assert x @ costs == pytest.approx(values.min()) and (points == x).all(axis=1).any(), seed
+        assert np.array(scaled) @ costs == pytest.approx(values.min()), seed
         limit = rng.choice([np.inf, 2.0])
         true = np.where(points != x, values[:, None], np.inf).min(axis=0) - values.min()
         assert (oracle.rises(costs, x, limit) <= true + 1e-9).all(), seed

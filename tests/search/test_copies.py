@@ -284,3 +284,36 @@ def test_generated_rows_are_used_by_all_copies():
     model.relax_lazily(lambda value: x[1] <= 4)
     result = ld.solve(model)
     assert result.objective == 16 and result.price_table().usage.tolist() == [4]
+
+
+@pytest.mark.parametrize("integer", [True, False])
+def test_a_million_copies_of_a_box(integer):
+    model = ld.Model("max")
+    x = model.add_block(ld.Box(3, 0, 2, integer=integer), [5, 4, 3], copies=10**6)
+    model.relax(np.array([[2, 3, 1], [4, 1, 2]]) @ x <= [5_000_001, 7_000_003])
+    limits = [[2, 3, 1], [4, 1, 2]], -np.inf, [5_000_001, 7_000_003]
+    options = {"constraints": limits, "options": {"mip_rel_gap": 0}}
+    exact = milp([-5, -4, -3], integrality=int(integer), bounds=(0, 2e6), **options)
+    result = ld.solve(model, gap=0)
+    assert result.status == "optimal" and result.objective == pytest.approx(-exact.fun, abs=1e-2)
+
+
+@pytest.mark.parametrize("copies", [10, 10**5])
+def test_copies_with_continuous_variables(copies):
+    model, site = ld.Model(), ld.Gated(ld.Knapsack([2, 3], 4, integer=False))
+    x = model.add_block(site, [10, 1, 1], copies=copies)
+    model.relax(x[1:] == [3.5, 2.5])
+    result = ld.solve(model)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(46))
+
+
+def test_columns_that_are_not_all_there_prove_nothing():
+    class Forgetful(Able):
+        def columns(self, costs, below, limit, exact):
+            return super().columns(costs, below, limit, exact)[::2]
+
+    model, _ = partition(0)
+    (given,), wrong = [block.given for block in model.blocks], ld.Model()
+    wrong.relax(wrong.add_block(Forgetful(given.points, given.extra), copies=9) == 1)
+    with pytest.raises(ld.OracleError, match="columns"):
+        ld.solve(wrong, threads=1)

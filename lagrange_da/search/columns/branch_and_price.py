@@ -8,6 +8,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats
 from lagrange_da.core.tolerance import margin
+from lagrange_da.problem.flat import MANY_COPIES
 from lagrange_da.search.columns.decisions import Decision
 from lagrange_da.search.columns.in_turn import in_turn
 from lagrange_da.search.columns.nodes import Mix, NodeSolver
@@ -18,7 +19,7 @@ from lagrange_da.search.strategy import Role, Strategy
 from lagrange_da.search.tree.loop import BestFirst, branch_and_bound
 from lagrange_da.search.work import Work
 
-CLAIM = 4.0  # on its thread, since the dives have another
+CLAIM = 4.0  # on its thread, where no other tree runs
 
 
 class Branch(NamedTuple):
@@ -110,7 +111,8 @@ class ColumnTree:
 
 
 def branch_and_price(search: Search) -> Work:
-    tree, search.claim = ColumnTree(search), CLAIM
+    tree = ColumnTree(search)
+    search.claim = CLAIM if max(search.instance.copies) > MANY_COPIES else 1.0
     left = yield from branch_and_bound(tree, tree.frontier, Branch(-math.inf, (), search.prices))
     search.bounds.prove(left, tree.cutoff)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.core.tolerance import rounding
 from lagrange_da.search.columns.nodes import NodeSolver
@@ -27,43 +28,44 @@ SETTINGS = Settings()
 
 
 def listing(search: Search) -> Work:
-    solver, bounds, tried = NodeSolver(search), search.bounds, math.inf
-    search.adapts = False
-    nothing, blocks, looked = np.zeros(0), len(solver.pricers), 0
-    known = math.inf  # the run's gap at the last look
-    if any(
-        each.listed(np.ones(each.size), 0.0, 1, True) is None for each in solver.placing.oracles
-    ):
+    solver, bounds, nothing = NodeSolver(search), search.bounds, np.zeros(0)
+    oracles, looked = solver.placing.oracles, 0
+    seen = tried = math.inf  # the run's gap at the last look, and our own at the last attempt
+    if any(each.listed(np.ones(each.size), 0.0, 1, True) is None for each in oracles):
         return  # It only guesses.
     while True:
-        prices, cutoff = search.prices, bounds.cutoff
-        if (
-            cutoff - bounds.bound < SETTINGS.narrower * known
-            or not blocks
-            or search.round > 2 * looked
-        ):
-            looked, known = search.round, cutoff - bounds.bound
-            least = yield from solver.ask_exactly(prices, nothing, rough=True)
-            bounds.prove(bound := solver.lagrangian(prices, nothing, least))
-            gap, quick = cutoff - bound, search.instance.aggregated.work < SETTINGS.quick
+        problem, prices, cutoff = search.instance, search.best_prices(), bounds.cutoff
+        if search.instance is not problem:
+            solver, seen = NodeSolver(search), math.inf
+        if cutoff - bounds.bound < SETTINGS.narrower * seen or search.round > 2 * looked:
+            looked, seen = search.round, cutoff - bounds.bound
+            best = yield from solver.ask_exactly(prices, nothing, rough=True)
+            bounds.prove(bound := solver.lagrangian(prices, nothing, best))
+            if (gap := cutoff - bound) < 0:
+                return
+            quick = problem.aggregated.work < SETTINGS.quick
             near = quick or bounds.last_unit or gap <= SETTINGS.near * abs(bound)
-            if (near and gap < SETTINGS.narrower * tried) or not blocks:
-                tried, columns = gap, []
-                costs = solver.master.costs_at(prices)
-                room = min(SETTINGS.columns, SETTINGS.numbers // search.instance.size + 1)
-                for b, span in enumerate(solver.placing.spans):
-                    below = least[b].least + gap
-                    below += rounding(abs(below) + np.abs(costs[span]).sum()) + 1e-300
-                    found = solver.pricers[b].oracle.listed(costs[span], below, room, True)
-                    yield 2000 * room
-                    if found is None or len(found.x) >= room:
-                        break
-                    columns += [(b, *each) for each in zip(*found, strict=True)]
-                    room -= len(found.x)
-                else:
+            if (near and gap < SETTINGS.narrower * tried) or not oracles:
+                tried, below = gap, [each.least + gap for each in best.values()]
+                if (columns := (yield from _columns(solver, prices, below))) is not None:
                     yield from _solve(search, solver, columns, cutoff)
                     return
         yield WAIT
+
+
+def _columns(solver: NodeSolver, prices: Floats, below: list[float]) -> Work:
+    """Returns all that cost less than their block's `below`, or None if there are too many."""
+    costs, columns = solver.master.costs_at(prices), []
+    room = min(SETTINGS.columns, SETTINGS.numbers // len(costs) + 1)
+    for b, span in enumerate(solver.placing.spans):
+        most = below[b] + rounding(abs(below[b]) + np.abs(costs[span]).sum()) + 1e-300
+        found = solver.pricers[b].oracle.listed(costs[span], most, room, True)
+        yield 1000 * (room if found is None else len(found.x) + 1)
+        if found is None or len(found.x) >= room:
+            return None
+        columns += [(b, *each) for each in zip(*found, strict=True)]
+        room -= len(found.x)
+    return columns
 
 
 def _solve(search: Search, solver: NodeSolver, columns: list[tuple], cutoff: float) -> Work:

@@ -177,12 +177,16 @@ class NodeSolver:
         took one would raise its bound by that variable's rise."""
         program, (bound, costs, found) = self._problem.aggregated, self._best
         zero, gap = np.zeros(program.size, bool), self._search.bounds.cutoff - bound
-        for b, ((x, _), values, _) in found.items() if self._search.bounds.incumbent else ():
+        charged = any(barred(each) or isinstance(each, Count) for each in self._decisions)
+        for b, ((x, _), values, least) in found.items() if self._search.bounds.incumbent else ():
             oracle, span = self.pricers[b].oracle, self.placing.spans[b]
-            if len(x) and not any(barred(d) or isinstance(d, Count) for d in self._decisions):
-                rise = oracle.rises(costs[span], best := x[values.argmin()], gap)
-                beyond = rise - max(values.min() - found[b].least, 0) > gap
-                zero[span] = beyond & (best == 0) & (program.lower[span] == 0)
+            if (
+                len(x)
+                and not charged
+                and values[0] <= least + FIT * (np.abs(costs[span]) @ np.abs(x[0]))
+            ):
+                beyond = oracle.rises(costs[span], x[0], gap) > gap
+                zero[span] = beyond & (x[0] == 0) & (program.lower[span] == 0)
                 yield 2 * oracle.work
         return zero & program.branchable
 

@@ -145,11 +145,8 @@ class Rounding:
         centre = self._prices if self._guessing else search.prices
         mix = yield from solver.solve_whole((), centre, search.bounds.bound, not self._guessing)
         if solver.placing is not self._placing:  # Lazy rows have joined.
-            self._placing, self._furthest, self._best = (
-                solver.placing,
-                None,
-                (None, solver.placing.empty),
-            )
+            self._placing, self._furthest = solver.placing, None
+            self._best = None, self._placing.empty
         empty = self._placing.empty
         if solver.together and not noise and (lp := solver.master.solved) is not None:
             bound = ascend(search.program, lp.prices, 0.0, 1, math.inf).bound
