@@ -116,6 +116,11 @@ class PrimalDualBounds:
         last = math.ceil(bound - margin(bound)) + max(math.ceil(step), 1) - 1
         return last + margin(last)
 
+    def proof(self, value: float, error: float) -> float:
+        """What a dual value proves that may be too high by `error`."""
+        slight = not self.whole and error <= GAIN * (abs(value) / 10 + self._problem.finest)
+        return float(value if slight else value - error)
+
     def prove(self, bound: float, cutoff: float = math.inf) -> None:
         """Take in a proof that no solution but the incumbent lies below `bound`.
 
@@ -223,8 +228,7 @@ class Verdicts(PrimalDualBounds):
     def record(self, prices: Floats, value: float, error: float) -> None:
         """Take in a dual value that may be too high by `error`."""
         before = self.bound
-        slight = not self.whole and error <= GAIN * (abs(value) / 10 + self._problem.finest)
-        proof = float(value if slight else value - error)
+        proof = self.proof(value, error)
         # With a ray the rounds see no costs, so all that they can prove is infeasibility.
         if proof > self.root_proof and (self._problem.ray is None or proof > self._infeasible_from):
             self.root_proof, self.root_bound, self.multipliers = proof, value, prices

@@ -154,7 +154,7 @@ def test_each_rule_is_sound_where_it_comes_first(rule, monkeypatch):
     assert any(splits)
 
 
-@pytest.mark.parametrize("seed", range(60, 100))
+@pytest.mark.parametrize("seed", [*range(60, 100), 7082])
 def test_the_usual_searches_agree_with_enumeration(seed):
     is_solved(*fleet(seed, apart=seed % 2))
 

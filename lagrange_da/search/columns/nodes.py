@@ -399,5 +399,5 @@ class NodeSolver:
             own, copies = sizes[self.placing.spans[b]], self.placing.copies[b]
             terms += copies * (np.abs(x) @ own + np.abs(extra)).max(initial=0)
             unseen += copies * (own.sum() + further.sum())
-        bound = float(value - FIT * terms - rounding(unseen))
+        bound = self._search.bounds.proof(value, FIT * terms + rounding(unseen))
         return -math.inf if math.isnan(bound) else bound
