@@ -97,7 +97,8 @@ def _search(
     times, left, value = np.empty(n + 1), np.empty(n + 1), np.empty(n + 1)
     item[0], times[0], left[0], value[0] = -1, 0.0, room, 0.0
     depth, arrived, count, visited, began = Int(0), True, 0, 0, 0
-    aim, floor, noise = -np.inf, values[0], ROUNDING * table[top]
+    aim, floor = -np.inf, values[0]
+    noise = ROUNDING / 10 * table[top]  # Ties are not followed, as there may be very many.
     while depth >= 0:
         if arrived and value[depth] > max(key[0], aim):
             count += values[slot[0]] <= floor
@@ -120,7 +121,7 @@ def _search(
             while j < high and weight[j] > left[depth]:  # to the first that fits, by halving
                 middle = (j + high) // 2
                 j, high = (middle + 1, high) if weight[middle] > left[depth] else (j + 0, middle)
-            reach = value[depth] + table[j * width + int(left[depth] / unit + grace)] + noise
+            reach = value[depth] + table[j * width + int(left[depth] / unit + grace)] - noise
             if j == n or reach <= need or (steps > 0 and visited > began + steps):
                 depth -= 1
                 continue
@@ -131,10 +132,9 @@ def _search(
             value[depth] + times[depth] * profit[j],
         )
         reach = worth + table[(j + 1) * width + int(max(rest, 0.0) / unit + grace)]
-        if rest >= 0 and reach + noise > need:
+        if rest >= 0 and reach - noise > need:
             if depth == 0 and steps > 0 and fine:
-                aim = reach - 2 * noise - 1e-300
-            if steps == 0 or reach - noise > key[0]:
-                depth, arrived = depth + 1, True
-                item[depth], times[depth], left[depth], value[depth] = j, 0.0, rest, worth
+                aim = reach - 4 * noise - 1e-300
+            depth, arrived = depth + 1, True
+            item[depth], times[depth], left[depth], value[depth] = j, 0.0, rest, worth
     return count

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.deadline import WORK_PER_SECOND, seconds_left
+from lagrange_da.core.deadline import WORK_PER_SECOND, seconds_left, until
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import now
 from lagrange_da.core.points import Point
@@ -233,7 +233,9 @@ class Scheduler(Between):
                     wait(apart, max(end - now(), 0) if self._settled else 0)
                 elif tasks:
                     run = copy_context().run
-                    self._running[number] = self._pool.submit(run, self._run, tasks, seconds, end)
+                    self._running[number] = self._pool.submit(
+                        run, self._beside, tasks, seconds, end
+                    )
         # A worker that is inside an exact solver is left to go on, if the clock is in charge.
         patience = 0 if self._spare else SETTINGS.slice / 4
         wait(self._running.values(), patience if self._timed else None)
@@ -274,6 +276,11 @@ class Scheduler(Between):
         if not isinstance(task.steps, Iterator):
             raise InputError(f"the search {task.name!r} must be a generator: it never yields")
         return search
+
+    def _beside(self, *arguments: Any) -> None:
+        """`_run` on another thread, where a long call ends once the run has."""
+        with until(lambda: self._closed):
+            self._run(*arguments)
 
     def _run(self, tasks: list[Task], seconds: float, end: float) -> None:
         """Run the task that has had least of its share, until the slice is over."""

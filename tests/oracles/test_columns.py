@@ -182,3 +182,10 @@ def test_methods_of_these_names_that_take_other_arguments_are_left_alone():
     model = ld.Model()
     model.relax(model.add_block(other, 1, copies=9) == 2)
     assert ld.check_oracle(other) is None and ld.solve(model).objective == 10
+
+
+def test_a_list_ends_although_very_many_solutions_tie():
+    sizes = np.arange(10, 110)
+    oracle = ld.Knapsack(sizes, 1000)
+    assert [x @ sizes for x in oracle.columns(-sizes / 1000, limit=50)] == [1000] * 50
+    assert oracle.columns(-sizes, below=-1000) == []

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagrange_da.core.arrays import Floats
-from lagrange_da.core.deadline import seconds_left
+from lagrange_da.core.deadline import ending_at, seconds_left
+from lagrange_da.core.jit import now
 from lagrange_da.core.tolerance import rounding
 from lagrange_da.search.columns.nodes import NodeSolver
 from lagrange_da.search.context import Search
@@ -19,6 +20,7 @@ from lagrange_da.search.work import WAIT, Work
 class Settings:
     columns: int = 10_000  # at most,
     numbers: int = 10_000_000  # and with so many values between them
+    share: float = 0.1  # of the time that is left, for one list
     near: float = 0.01  # the relative gap from which that is tried,
     quick: float = 5000  # unless a round takes less work than this
     narrower: float = 0.6  # the factor by which the gap must shrink before the next attempt
@@ -59,7 +61,8 @@ def _columns(solver: NodeSolver, prices: Floats, below: list[float]) -> Work:
     room = min(SETTINGS.columns, SETTINGS.numbers // len(costs) + 1)
     for b, span in enumerate(solver.placing.spans):
         most = below[b] + rounding(abs(below[b]) + np.abs(costs[span]).sum()) + 1e-300
-        found = solver.pricers[b].oracle.listed(costs[span], most, room, True)
+        with ending_at(now() + SETTINGS.share * seconds_left()):
+            found = solver.pricers[b].oracle.listed(costs[span], most, room, True)
         yield 1000 * (room if found is None else len(found.x) + 1)
         if found is None or len(found.x) >= room:
             return None
