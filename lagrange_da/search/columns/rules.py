@@ -45,15 +45,15 @@ def _doubt(values: Floats) -> Floats:
 
 
 def on_a_sum(parent: Parent) -> list[Decision]:
-    """On a variable's sum over the copies, which needs nothing of the oracle. It must have a cost,
-    unless rounding the bound does as much; or no other rule can reach it."""
-    program, mix = parent.program, parent.mix
+    """On a variable's sum over the copies, which needs nothing of the oracle. It has a cost, or
+    is in no row as a gate is, unless rounding the bound does as much. Or no other rule reaches it.
+    """
+    program, mix, gates = parent.program, parent.mix, ~parent.placing.linked
     sums, pooled = mix.written + parent.vectors @ mix.weights, mix.master.pool.block >= 0
-    costly = (program.cost != 0) & (np.count_nonzero(program.cost) > parent.bounds.whole)
-    eligible = (
-        np.where(pooled, costly | ~program.restrictable, program.branchable) & program.integer
-    )
-    score = _doubt(sums) * eligible * (np.abs(program.cost) + parent.stakes)
+    telling = ((program.cost != 0) | gates) & (np.count_nonzero(program.cost) > parent.bounds.whole)
+    eligible = np.where(pooled, telling | ~program.restrictable, program.branchable)
+    weight = np.abs(program.cost) + parent.stakes
+    score = _doubt(sums) * (eligible & program.integer) * (weight + gates * 4 * weight.max())
     if not score.any():
         return []
 
