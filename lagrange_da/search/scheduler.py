@@ -328,8 +328,7 @@ class Scheduler(Between):
             verdicts.offer(early.bounds.incumbent, self._aside.name)
         for _, search in searches:
             prices, search.suggested = search.suggested, None
-            usable = not (self._closed or self._problem.lazy)
-            if prices is not None and usable and self.dual.try_prices(prices):
+            if prices is not None and not self._closed and self.dual.try_prices(prices):
                 self._snapshot = None
         for name in dict(searches):
             own = [search.credit for each, search in searches if each == name]

@@ -76,9 +76,12 @@ def test_a_damaged_file_for_a_second_type_costs_one_compile(fresh, tmp_path):
 
 
 def test_a_change_to_any_source_renews_the_kernels_and_leaves_no_old_ones(
-    fresh, tmp_path, monkeypatch
+    fresh, tmp_path, monkeypatch, request
 ):
+    request.addfinalizer(kernel_folder.source_digest.cache_clear)
+
     def with_constant(value):
+        kernel_folder.source_digest.cache_clear()
         (tmp_path / "constants.py").write_text(f"FACTOR = {value}\n")
         kernel_folder._folder.cache_clear()
         return run(fresh())
