@@ -66,7 +66,7 @@ class Labelling:
         self._ceiling, reward = 1.5 * self._total, 3 * self._total  # Any solution costs less.
         self._costs, self._shift = np.append(costs, [-reward] * forced), reward * forced
         self._noise = rounding(self._shift)
-        self.found, self.least = dict[tuple[int, ...], float](), -math.inf
+        self.found: dict[tuple[int, ...], float] = {}
         self._nodes = nodes = len(ends.windows.lower)
         self._bit, self._bits = np.full(nodes, -1), 0
         self._recalled = np.zeros((nodes, 1), np.uint64)
@@ -75,9 +75,11 @@ class Labelling:
         self._plain = []
         for net in ends.nets:
             distance, _, exact = tree(net, self._costs)
-            distance = distance if exact else np.where(distance < np.inf, -np.inf, np.inf)
+            if not exact:  # If the time has run out, it has not even told what it can reach.
+                distance = np.where((distance < np.inf) | overdue(), -np.inf, np.inf)
             distance[net.source] = 0
             self._plain.append(distance[:, None].repeat(_buckets(nodes), axis=1))
+        self.least = float(self._plain[0][ends.nets[0].target, 0]) + self._shift - self._noise
 
     def _room(self) -> Labels:
         """Pages that are not touched take no memory."""

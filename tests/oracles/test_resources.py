@@ -122,3 +122,11 @@ def test_data_goes_by_label():
 def test_a_wrong_resource_is_named(resource, said):
     with pytest.raises(ld.InputError, match=said):
         ld.ShortestPath(roads(), "home", "work", resources=[resource])
+
+
+def test_with_no_pass_complete_the_bound_is_that_without_resources(monkeypatch):
+    oracle, costs = complete(14, 1)
+    costs = np.abs(costs) + 50 * (oracle.encode([0, 13]) > 0)
+    monkeypatch.setattr(labelling.Labelling, "best", lambda self: None)
+    free = ld.ShortestPath((oracle.tail, oracle.head), 0, 13).minimize(costs) @ costs
+    assert oracle.minimize(costs).bound == pytest.approx(free)
