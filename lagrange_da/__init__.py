@@ -32,6 +32,7 @@ _PUBLIC = {
     "oracles.diagnosis": "check_oracle",
     "oracles.gated": "Gated",
     "oracles.lot_sizing": "LotSizing",
+    "oracles.dynamic_program": "DynamicProgram",
     "oracles.mip": "Mip",
     "problem.program": "Program",
     "dual.node": "Node",
@@ -87,6 +88,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from lagrange_da.oracles.compiled import Compiled as Compiled
     from lagrange_da.oracles.cp_sat import CpSat as CpSat
     from lagrange_da.oracles.diagnosis import check_oracle as check_oracle
+    from lagrange_da.oracles.dynamic_program import DynamicProgram as DynamicProgram
     from lagrange_da.oracles.gated import Gated as Gated
     from lagrange_da.oracles.knapsack import Knapsack as Knapsack
     from lagrange_da.oracles.lot_sizing import LotSizing as LotSizing

@@ -138,6 +138,7 @@ STEPS: dict[str, Callable[[], Any]] = {
     "resources": _oracles(partial(ld.ShortestPath, RING, 0, 3, resources=[ld.Resource(1, 0, 3)])),
     "spanning trees": _oracles(partial(ld.SpanningTree, RING)),
     "lot sizing": _oracles(partial(ld.LotSizing, [1, 2, 3])),
+    "diagrams": _oracles(partial(ld.DynamicProgram, (3, 2), 0, lambda _, state, option: option)),
     "your own oracles": _own_oracles,
     "files": _files,
     "gap": _family("GeneralizedAssignment", 5, 50),

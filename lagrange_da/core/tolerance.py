@@ -45,6 +45,11 @@ def margin(value: float) -> float:
     return NEAR + rounding(abs(value))
 
 
+def rounded_up(value: float) -> int:
+    """The least whole number that a bound of this value leaves possible."""
+    return math.ceil(value - margin(value))
+
+
 def is_nearly_whole(value: float) -> bool:
     return not abs(value - np.rint(value)) > margin(value)
 

@@ -18,6 +18,7 @@ from lagrange_da.core.tolerance import (
     disagreement,
     margin,
     resolution,
+    rounded_up,
 )
 from lagrange_da.problem.instance import Instance
 
@@ -72,7 +73,7 @@ class PrimalDualBounds:
         if self._problem.ray is not None:
             return -math.inf
         if self.whole and math.isfinite(bound):
-            return min(float(math.ceil(bound - margin(bound))), self.objective)
+            return min(float(rounded_up(bound)), self.objective)
         return self.objective if bound >= self.objective - 2 * self.resolution else bound
 
     @property
@@ -113,7 +114,7 @@ class PrimalDualBounds:
             return math.inf
         if not self.whole:
             return bound + max(step, MEET * self._problem.finest + GAIN * abs(bound))
-        last = math.ceil(bound - margin(bound)) + max(math.ceil(step), 1) - 1
+        last = rounded_up(bound) + max(math.ceil(step), 1) - 1
         return last + margin(last)
 
     def proof(self, value: float, error: float) -> float:

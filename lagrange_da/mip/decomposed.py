@@ -26,6 +26,7 @@ from lagrange_da.model.model import BaseModel, check_rows
 from lagrange_da.model.revision import soften
 from lagrange_da.model.stated import OPEN, Changes, Stated
 from lagrange_da.model.written import Written, with_slack
+from lagrange_da.oracles.row_diagram import Budget
 from lagrange_da.problem.flat import AsRead
 
 BOUND = -2  # in `row_block`, a row that became a bound; -1 is one in no block
@@ -290,7 +291,7 @@ def _fit_blocks(
     column_cuts = column_block[by_column].searchsorted(np.arange(count + 1))
     row_cuts = row_block[by_row].searchsorted(np.arange(count + 1))
     matrix = sp.csr_array(mip.matrix[by_row][:, by_column])
-    traits = mip.lower, mip.upper, mip.integer, mip.cost, shared
+    traits, budget = (mip.lower, mip.upper, mip.integer, mip.cost, shared), Budget()
     distinct: dict[Any, tuple[Fit, list[Ints]]] = {}
     for k in range(count):
         span, height = slice(*column_cuts[k : k + 2]), slice(*row_cuts[k : k + 2])
@@ -303,6 +304,7 @@ def _fit_blocks(
         arrays = *variables, links.indptr, links.indices, links.data
         key = tuple(array.tobytes() for array in arrays), _as_set(rows)
         if key not in distinct:
+            variables += [np.argsort(columns), budget]
             distinct[key] = recognise(rows, *variables), []
         distinct[key][1].append(columns)
     loose = np.flatnonzero((column_block < 0) & ~taken)

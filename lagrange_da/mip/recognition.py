@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagrange_da.core.arrays import Flags, Floats
+from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.oracle import Rows
 from lagrange_da.mip.block_rows import BlockRows, tidied
 from lagrange_da.mip.fit import Fit
@@ -11,13 +11,22 @@ from lagrange_da.mip.one_row import one_row
 from lagrange_da.oracles.box import Box
 from lagrange_da.oracles.gated import Gated
 from lagrange_da.oracles.mip import Mip
+from lagrange_da.oracles.row_diagram import Budget, from_rows
 
 
 def recognise(
-    rows: Rows, lower: Floats, upper: Floats, integer: Flags, cost: Floats, shared: Flags
+    rows: Rows,
+    lower: Floats,
+    upper: Floats,
+    integer: Flags,
+    cost: Floats,
+    shared: Flags,
+    order: Ints | None = None,
+    budget: Budget | None = None,
 ) -> Fit:
-    """A ready-made oracle if one fits, or else a MIP. The matrix has sorted indices.
+    """A ready-made oracle, a decision diagram, or else a MIP. The matrix has sorted indices.
 
+    order, budget: as for `from_rows`.
     shared: the copies of linking variables. Digits for them would not be unique, and a shift would
         hide that two are equal, so they must be variables of the oracle just as they are.
     """
@@ -29,6 +38,8 @@ def recognise(
         fit = (one_row(block) if block.height == 1 else None) or _ready(block, gates=True)
         if fit is not None and fit.keeps(shared):
             return fit
+    if diagram := from_rows(rows, lower, upper, integer, order, budget):
+        return Fit.plain("decision diagram", diagram)
     return Fit.plain("MIP" if integer.any() else "LP", Mip.of(rows, lower, upper, integer))
 
 

@@ -27,9 +27,11 @@ from lagrange_da.core.labels import Aligner
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.rows import check_limits
 from lagrange_da.core.tolerance import RowTolerance
+from lagrange_da.oracles.diagram import Diagram
 from lagrange_da.oracles.highs import HighsModel
 from lagrange_da.oracles.highs_form import canonical, shifted
 from lagrange_da.oracles.native import IS_EMPTY, IS_SILENT, IS_UNBOUNDED, Native, as_domain
+from lagrange_da.oracles.row_diagram import from_rows
 
 CALL = 3e5  # the work of the simplest call
 MAX_BRANCHES = 200  # LPs in one call, for a block on which HiGHS's branch and bound fails
@@ -46,15 +48,19 @@ OPTIONS: dict[str, Any] = {
 
 
 class Mip(Native):
-    """The solutions of a small MIP, `row_lower <= matrix @ x <= row_upper`, found by HiGHS.
+    """The solutions of a small MIP, `row_lower <= matrix @ x <= row_upper`.
 
     matrix: dense or sparse, of shape (rows, variables).
     row_lower, row_upper: one value or one per row. An infinite one, or None, leaves a side open.
     lower, upper, integer: the domain, as one value or one per variable; by default it is 0/1.
 
-    A call stops at 2,000 nodes or a tenth of the time left, and then reports its proven bound.
+    With integer variables of a few values each, the rows are turned into a decision diagram if
+    that stays small, and a call is one pass over it. Otherwise HiGHS solves the MIP.
+    Its call stops at 2,000 nodes or a tenth of the time left, and then reports its proven bound.
     Under a time limit it starts from its last answer, and stops early while prices are far off.
     """
+
+    _tries_diagram = False
 
     def __init__(
         self,
@@ -90,9 +96,11 @@ class Mip(Native):
         most = flat(np.inf if row_upper is None else row_upper, "row_upper", height, infinite=True)
         check_limits(least, most, "a Mip")
         self._hold(Rows(matrix, least, most), *as_domain(size, lower, upper, integer, "a Mip"))
+        self._tries_diagram = True
 
     @classmethod
     def of(cls, rows: Rows, lower: Floats, upper: Floats, integer: Flags) -> "Mip":
+        """One that is left to HiGHS."""
         return cls.__new__(cls)._hold(
             rows._replace(matrix=canonical(rows.matrix)), lower, upper, integer
         )
@@ -117,7 +125,16 @@ class Mip(Native):
     def formulation(self) -> Rows:
         return self._rows
 
+    @cached_property
+    def _diagram(self) -> Diagram | None:
+        return from_rows(self._rows, *self._domain) if self._tries_diagram else None
+
+    def for_run(self) -> Native:
+        return self._diagram or self
+
     def solve(self, costs: Floats, x: Floats) -> tuple[float, float]:
+        if self._diagram:
+            return self._diagram.solve(costs, x)
         if not self.size:
             return (0.0, 0.0) if self.holds(x) else IS_EMPTY
         with self._lock:
@@ -198,9 +215,13 @@ class Mip(Native):
         return Columns.of(matrix), np.array([*self._rows[1:], self._tolerance.most])
 
     def tighten(self, lower: Floats, upper: Floats) -> bool:
+        if self._diagram:
+            return self._diagram.tighten(lower, upper)
         return propagate(*self._columns, lower, upper, self._domain[2]) >= 0
 
-    def compact(self, lower: Floats, upper: Floats) -> "Mip":
+    def compact(self, lower: Floats, upper: Floats) -> Native:
+        if self._diagram:
+            return self._diagram.compact(lower, upper)
         matrix, free = self._rows.matrix, lower < upper
         fixed = np.where(free, 0.0, lower)
         (low, high), rest = shifted(self._rows, fixed, self._domain[2]), matrix[:, free]

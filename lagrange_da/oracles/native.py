@@ -60,6 +60,10 @@ class Listed(NamedTuple):
     def placed(self, place: Ints, fixed: Floats, zeros: int = 0) -> "Listed":
         """As parts of longer vectors, which are zero in `fixed`; and then so many of all zeros."""
         x, extra = np.zeros((len(self.x) + zeros, len(fixed))), np.append(self.extra, [0.0] * zeros)
+        if x.size < 10_000:
+            x[: len(self.x)] = fixed
+            x[: len(self.x), place] = self.x
+            return Listed(x, extra)
         row, column = np.divmod(np.flatnonzero(self.x != 0), max(len(place), 1))
         x[: len(self.x), fixed != 0] = fixed[fixed != 0]
         x[row, place[column]] = self.x[row, column]
@@ -78,6 +82,7 @@ class Native(Oracle):
     integral = False  # its formulation describes the convex hull of its solutions
     combinable = True  # there is a way to tell whether a mix of its answers is a solution
     lists = False  # it has `listed`
+    guesses_best = False  # even a guess of that begins with the best solution
     effort = 1.0
     _axes: Axes  # the labels of its data, if that has any
 
@@ -138,6 +143,10 @@ class Native(Oracle):
     def compact(self, lower: Floats, upper: Floats) -> "Native":
         """The oracle for the variables with `lower < upper`, once `tighten` has accepted these."""
         raise NotImplementedError
+
+    def narrowed(self, lower: Floats, upper: Floats) -> "Native | None":
+        """`tighten`, and then `compact` unless no solution is left."""
+        return self.compact(lower, upper) if self.tighten(lower, upper) else None
 
     def openings(self) -> Flags | bool:
         """Per variable, whether it begins a piece that is chosen apart from all others."""
@@ -324,14 +333,13 @@ class Restricted(Native):
         low, high, integer = entire.domain()
         self.size = entire.size
         self.entire = entire.entire if type(entire) is Restricted else entire
-        for trait in (*TRAITS, "separable"):
+        for trait in (*TRAITS, "separable", "guesses_best"):
             setattr(self, trait, getattr(entire, trait))
         low = np.maximum(low, flat(lower, "lower", self.size, infinite=True))
         high = np.minimum(high, flat(upper, "upper", self.size, infinite=True))
         low, high = np.where(integer, np.ceil(low), low), np.where(integer, np.floor(high), high)
         self._asked = low.copy(), high.copy()
-        possible = (low <= high).all() and entire.tighten(low, high)
-        self._rest = entire.compact(low, high) if possible else None
+        self._rest = entire.narrowed(low, high) if (low <= high).all() else None
         self._domain, self._free = (low, high, integer), np.flatnonzero(low < high)
         self._fixed = np.where(low < high, 0.0, low)
 
@@ -388,6 +396,14 @@ class Restricted(Native):
 
     def compact(self, lower: Floats, upper: Floats) -> Native:
         return self.entire.compact(lower, upper)
+
+    def narrowed(self, lower: Floats, upper: Floats) -> Native | None:
+        if self._rest is None:
+            return None
+        low, high = lower[self._free], upper[self._free]
+        rest = self._rest.narrowed(low, high)
+        lower[self._free], upper[self._free] = low, high
+        return rest
 
     def rises(self, costs: Floats, x: Floats, limit: float = math.inf) -> Floats:
         rise = np.full(self.size, np.inf)

@@ -6,6 +6,7 @@ from typing import Any
 
 from lagrange_da.core.errors import unknown
 from lagrange_da.search.columns.branch_and_price import BRANCH_AND_PRICE
+from lagrange_da.search.columns.column_dives import COLUMN_DIVES
 from lagrange_da.search.columns.listing import LISTING
 from lagrange_da.search.columns.master_dives import MASTER
 from lagrange_da.search.columns.recombine import RECOMBINE
@@ -22,7 +23,7 @@ from lagrange_da.search.tree.highs import HIGHS
 from lagrange_da.search.tree.passes import TREE
 
 # In the order in which they are asked, so the most particular ones first.
-STRATEGIES = [SCENARIOS, RECOMBINE, BELIEFS, SUB_MIPS, MASTER, DIVES, TREE, CORES]
+STRATEGIES = [SCENARIOS, COLUMN_DIVES, RECOMBINE, BELIEFS, SUB_MIPS, MASTER, DIVES, TREE, CORES]
 STRATEGIES += [BRANCH_AND_PRICE, LISTING, HIGHS, CONSENSUS, PROPAGATION, REPAIR]
 
 

@@ -37,6 +37,12 @@ class Form:
         """Whether every block has a formulation."""
         return all(oracle.formulation() is not None for oracle in self.oracles)
 
+    @cached_property
+    def diagrams(self) -> bool:
+        """Whether the blocks are several different decision diagrams, beside separable ones."""
+        own = [oracle for oracle in self.problem.oracles if not oracle.separable]
+        return self.copies == 1 and len(own) > 1 and all(each.guesses_best for each in own)
+
     @property
     def by_columns(self) -> bool:
         """Whether whole answers are better to work with than nodes, which call the oracles most,
@@ -48,7 +54,7 @@ class Form:
     def by_nodes(self) -> bool:
         """Whether nodes are worth their time, beside whatever else runs."""
         left_to_highs = self.by_columns and self.copies == 1 and self.restrictable and self.written
-        return not left_to_highs
+        return not left_to_highs and not self.diagrams
 
 
 class Role(Enum):

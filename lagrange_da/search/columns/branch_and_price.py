@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats
-from lagrange_da.core.tolerance import margin
+from lagrange_da.core.tolerance import rounded_up
 from lagrange_da.problem.flat import MANY_COPIES
 from lagrange_da.search.columns.decisions import Decision
 from lagrange_da.search.columns.in_turn import in_turn
@@ -20,6 +20,7 @@ from lagrange_da.search.tree.loop import BestFirst, branch_and_bound
 from lagrange_da.search.work import Work
 
 CLAIM = 4.0  # on its thread, where no other tree runs
+NEAR, FAR_CLAIM = 0.005, 0.1  # Without copies, it leaves any wider gap mostly to the heuristics.
 
 
 class Branch(NamedTuple):
@@ -63,7 +64,7 @@ class ColumnTree:
         if (bound := mix.bound) > self.cutoff:
             return None
         if search.bounds.whole and math.isfinite(bound):
-            bound = math.ceil(bound - margin(bound))
+            bound = rounded_up(bound)
         zero = branch.zero | (yield from solver.needless())
         return Node(branch._replace(bound=bound, prices=mix.prices, zero=zero), mix)
 
@@ -107,6 +108,9 @@ class ColumnTree:
     def proceed(self, unsolved: float) -> bool:
         bounds = self._search.bounds
         bounds.prove(min(unsolved, self.frontier.bound), self.cutoff)
+        if max(self._search.instance.copies) == 1:
+            near = bounds.objective - bounds.bound <= NEAR * abs(bounds.bound)
+            self._search.claim = 1.0 if near else FAR_CLAIM
         return unsolved > min(bounds.bound, self.cutoff) and not self._solver.master.refused
 
 
@@ -121,7 +125,7 @@ BRANCH_AND_PRICE = Strategy(
     "branch_and_price",
     branch_and_price,
     Role.PROVING,
-    weight=lambda form, _: form.copies > 1,
+    weight=lambda form, _: form.copies > 1 or form.diagrams,
     hands_over=True,
     counts=True,
 )

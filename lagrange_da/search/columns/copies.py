@@ -9,7 +9,7 @@ import numpy as np
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.points import Point
-from lagrange_da.search.columns.decisions import Count, Decision, Sum, barred, inside
+from lagrange_da.search.columns.decisions import Count, Decision, Sum, Within, barred, inside
 from lagrange_da.search.columns.master import RestrictedMaster
 from lagrange_da.search.columns.placing import Placed, Placing
 from lagrange_da.search.columns.pool import Pool
@@ -29,6 +29,7 @@ class AggregatedMaster(RestrictedMaster):
             block[span] = b
         super().__init__(Pool(program, block, placing.copies), search.prices)
         self.decided: dict[Sum | Count, int] = {}
+        self._written = np.array([self.lower, self.upper])
         # Early prices can be far too small.
         self.set_penalty(np.maximum(self.penalty, 2 * np.abs(program.cost).max()))
 
@@ -64,9 +65,17 @@ class AggregatedMaster(RestrictedMaster):
         vectors = self.pool.vectors
         return [self.column(vectors, c, int(times[c])) for c in np.flatnonzero(times > 0)], point
 
-    def decide(self, decisions: Sequence[Decision], most: Floats) -> None:
-        """Hold to these, and leave out the columns with more than `most` of a variable."""
+    def decide(self, decisions: Sequence[Decision], least: Floats, most: Floats) -> None:
+        """Hold to these, and leave out the columns with a variable outside these bounds."""
         pool, vectors = self.pool, self.pool.vectors
+        sides = self._written.copy()
+        for variables in (d.variables for d in decisions if isinstance(d, Within)):
+            own = variables[pool.block[variables] < 0]
+            at = self.written.searchsorted(own)
+            sides[:, at] = np.maximum(sides[0, at], least[own]), np.minimum(sides[1, at], most[own])
+        moved = (sides[0] != self.lower[: self.first]) | (sides[1] != self.upper[: self.first])
+        self.set_bounds(np.flatnonzero(moved), *sides[:, moved])
+        decisions = [each for each in decisions if not isinstance(each, Within)]
         rows = [each for each in decisions if isinstance(each, Sum | Count) and not barred(each)]
         for gone in [each for each in self.decided if each not in rows]:
             self.free_row(self.decided.pop(gone))
@@ -76,9 +85,7 @@ class AggregatedMaster(RestrictedMaster):
                 written = each.sign * (self.written == getattr(each, "variable", -1))
                 entries = np.append(written, self._entries(each, values, pool.owner))
                 self.decided[each] = self.add_row(entries, each.limit)
-        over = np.flatnonzero(vectors.data > most[vectors.indices])
-        upper = np.full(len(pool), np.inf)
-        upper[vectors.indptr.searchsorted(over, "right") - 1] = 0
+        upper = np.where(pool.within(least, most), np.inf, 0)
         for decision in decisions:
             for box in barred(decision):
                 upper[self._inside(decision, box, values, pool.owner)] = 0

@@ -1,6 +1,7 @@
 """What a branch says of identical blocks. None of it tells one copy from another.
 
-Variables are numbered within their block, but for that of a `Sum`, which is an entry of a point.
+Variables are numbered within their block, but for those of a `Sum` and a `Within`, which are
+entries of a point.
 """
 
 import functools
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_da.core.arrays import Flags
+from lagrange_da.core.arrays import Flags, Floats, Ints
 
 Box = tuple[tuple[int, float, float], ...]  # the solutions within some (variable, lower, upper)
 
@@ -51,11 +52,20 @@ class Pair:
     together: bool
 
 
-Decision = Sum | Count | Pair
+@dataclass(frozen=True, eq=False)
+class Within:
+    """Bounds on some entries of a point, in blocks that are separable or have one copy."""
+
+    variables: Ints
+    lower: Floats | float
+    upper: Floats | float
+
+
+Decision = Sum | Count | Pair | Within
 
 
 def barred(decision: Decision) -> list[Box]:
-    """The boxes in which no copy may be. A decision that has none is a row of the master."""
+    """The boxes in which no copy may be. A `Sum` or `Count` without any is a row."""
     if isinstance(decision, Pair):
         i, j, one, zero = decision.i, decision.j, (1, math.inf), (-math.inf, 0)
         if decision.together:

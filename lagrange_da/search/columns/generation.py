@@ -75,6 +75,25 @@ class Smoothing:
 
 
 @dataclass
+class Anchored:
+    """Smoothing around the prices of the best bound, which `anchor` gives. It suits a start from
+    good prices. Each time that nothing improves the master, their share falls by another step."""
+
+    anchor: Callable[[], Floats]
+    share: float
+
+    def prices(self, turn: int, lp: Solved) -> Iterator[Floats]:
+        step = 1 - self.share
+        while step < 0.7:
+            yield (1 - step) * self.anchor() + step * lp.prices
+            step *= 2.5
+        yield lp.prices
+
+    def loosen(self, lp: Solved) -> bool:
+        return False
+
+
+@dataclass
 class BoxStep:
     """Keep the master's prices in a box, which widens where a row is not met within it.
 

@@ -54,7 +54,7 @@ def _copies(search: Search, solver: NodeSolver, prices: Floats, partial: Partial
     for factor in (*SETTINGS.markups, 0):
         for b, (pricer, span) in enumerate(zip(solver.pricers, placing.spans, strict=True)):
             while partial.waiting[b] and not search.over:
-                pricer.narrow(placing.wanted(partial.used)[span], ())
+                pricer.narrow(-np.inf, placing.wanted(partial.used)[span])
                 answer = _answer(solver, b, unmet(search, factor * prices, partial.used))
                 yield pricer.oracle.work + CALL + RESTRICTION
                 if answer is None:

@@ -42,7 +42,7 @@ def listing(search: Search) -> Work:
         if cutoff - bounds.bound < SETTINGS.narrower * seen or search.round > 2 * looked:
             looked, seen = search.round, cutoff - bounds.bound
             best = yield from solver.ask_exactly(prices, nothing, rough=True)
-            bounds.prove(bound := solver.lagrangian(prices, nothing, best))
+            bounds.prove(bound := solver.lagrangian.bound(prices, nothing, best))
             if (gap := cutoff - bound) < 0:
                 return
             quick = problem.aggregated.work < SETTINGS.quick

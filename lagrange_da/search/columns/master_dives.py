@@ -252,7 +252,7 @@ MASTER = Strategy(
     "master",
     master_dives,
     Role.IMPROVING,
-    weight=lambda form, _: not form.by_columns and suits(form.program),
+    weight=lambda form, _: not (form.by_columns or form.diagrams) and suits(form.program),
     alone=lambda form: form.program.work > SETTINGS.heavy,
     hands_over=True,
     patient=True,

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints, is_whole
-from lagrange_da.core.rows import limit_in_force
-from lagrange_da.core.tolerance import FIT, margin, rounding
+from lagrange_da.core.tolerance import FIT, margin, rounded_up
 from lagrange_da.oracles.checked import Checked
 from lagrange_da.oracles.native import Listed
 from lagrange_da.problem.instance import BEYOND
 from lagrange_da.search.columns.copies import AggregatedMaster
-from lagrange_da.search.columns.decisions import Count, Decision, Pair, Sum, barred
-from lagrange_da.search.columns.generation import Smoothing, generate
+from lagrange_da.search.columns.decisions import Count, Decision, Pair, Sum, Within, barred
+from lagrange_da.search.columns.generation import Anchored, Smoothing, generate
+from lagrange_da.search.columns.lagrangian import Lagrangian
 from lagrange_da.search.columns.master import Solved
 from lagrange_da.search.columns.placing import Partial, Placed, Placing, unmet
 from lagrange_da.search.columns.pricing import CALL, Charges, Priced, Pricer, valued
@@ -26,17 +26,23 @@ from lagrange_da.search.work import Work
 @dataclass(frozen=True)
 class Settings:
     guesses: tuple = (10, 40, 0.4)  # columns asked of a block at once: least, most, and per row
-    smoothing: float = 0.5  # the share of earlier prices in those that oracles are first asked
+    shared_guesses: int = 100  # or between them, where no block has copies,
+    seeds: int = 6  # and of each of those at the first prices
+    smoothing: float = 0.5  # the share of earlier prices in those that oracles are first asked,
+    anchored: float = 0.8  # or that of the best prices, where no block has copies
     passes: tuple = (40, 3000)  # of column generation in a dive, and where a bound is wanted
     patience: tuple = (6, 60)  # of those, without a better LP value
+    near: float = 0.1  # A hasty solve ends this share of the gap from its bound,
+    crawl: tuple = (3, 2, 0.02)  # or once so many passes, at the top and below, gain this share,
+    stuck: int = 25  # though at the top it has so many to leave the solution that it starts from
     gain: float = 0.15  # the share of the root's gap that a bound must close, to be worth a call
     spacing: int = 15  # passes between two such calls, where guesses are far quicker
     noise: float = 1e-9  # the share of its terms by which a column must improve the LP
     raises: tuple = (1e2, 1e2, 1e2)  # of the penalty, while the LP needs slack
-    columns: tuple = (400, 12)  # after so many, and so many more a row, the master is renewed
+    columns: tuple = (400, 12)  # after so many, and so many more a row, the master is renewed,
+    stale_rows: int = 300  # or after so many rows of earlier branches
     tailing: tuple = (6, 2)  # times that lazy rows have joined, at the root and below, in which
     flat: float = 3e-4  # the LP must gain this share for more to join
-    stale_rows: int = 300  # or after so many rows of earlier branches
     step: float = 40_000  # the work of a pass, beside its LP and its oracles
 
 
@@ -68,6 +74,13 @@ class Mix(NamedTuple):
         return self.master.column(self.master.pool.vectors, self.used[k], times)
 
 
+class _Proof(NamedTuple):
+    bound: float
+    prices: Floats
+    further: Floats
+    found: dict[int, Priced]
+
+
 def fractions(values: Floats) -> Floats:
     """What each lies above a whole number, but for an LP's error."""
     part = values - np.floor(values + FRACTION)
@@ -85,9 +98,15 @@ class NodeSolver:
         self.placing = placing = Placing(search)
         self.master = AggregatedMaster(search, placing)
         self.pricers = [Pricer(oracle) for oracle in placing.oracles]
-        self._penalty, self._sizes = self.master.penalty, abs(self._problem.matrix).T
+        self._penalty, self.lagrangian = (
+            self.master.penalty,
+            Lagrangian(search, placing, self.master),
+        )
         least, most, share = SETTINGS.guesses
         self._guesses = int(min(max(share * len(self._problem.lower), least), most))
+        self._single = bool((placing.copies == 1).all())
+        if self._single:
+            self._guesses = max(SETTINGS.shared_guesses // max(len(placing.blocks), 1), 1)
         cost, integer = self._problem.aggregated.cost, self._problem.aggregated.integer
         self._whole_costs = is_whole(np.append(cost, self._problem.aggregated.constant))
         self._whole_costs &= bool(integer[cost != 0].all())
@@ -113,8 +132,13 @@ class NodeSolver:
         if len(master.pool) > many or master.freed > SETTINGS.stale_rows:
             master = self.master = self._renewed(int(many) // 2)
         self._partial, self._decisions, self._proving = partial, decisions, proving
+        self.lagrangian.master, self.lagrangian.decisions = master, decisions
         wanted = self._most = (placing.most if proving else placing.wanted)(partial.used)
-        wanted[zero] = 0
+        wanted[zero], least = 0, np.full(len(wanted), -np.inf)
+        for own in (d for d in decisions if isinstance(d, Within)):
+            least[own.variables] = np.maximum(least[own.variables], own.lower)
+            wanted[own.variables] = np.minimum(wanted[own.variables], own.upper)
+        self._least, self._charged = least, not all(isinstance(d, Within) for d in decisions)
         for each in (d for d in decisions if isinstance(d, Sum) and d.sign > 0):
             if self._problem.aggregated.lower[each.variable] >= 0:
                 wanted[each.variable] = min(wanted[each.variable], each.limit)
@@ -123,10 +147,10 @@ class NodeSolver:
                 wanted[span] = np.inf
             if proving or placing.copies[b] > 1:
                 pairs = [d for d in decisions if isinstance(d, Pair) and d.block == b]
-                pricer.narrow(wanted[span], pairs)
+                pricer.narrow(least[span], wanted[span], pairs)
         if not proving:  # A column stays of use, with that left out of it.
             self._most = np.where(placing.spare & (wanted == 0), np.inf, wanted)
-        master.decide(decisions, self._most)
+        master.decide(decisions, least, self._most)
         self._taken = partial.used, partial.waiting, placing.surplus & (not strict)
         master.take(*self._taken)
 
@@ -175,7 +199,8 @@ class NodeSolver:
     def needless(self) -> Work:
         """Returns the variables that no better solution in the last node uses. Any copy that
         took one would raise its bound by that variable's rise."""
-        program, (bound, costs, found) = self._problem.aggregated, self._best
+        program, (bound, prices, further, found) = self._problem.aggregated, self._best
+        costs = self.lagrangian.costs(prices, further)[0] if found else prices
         zero, gap = np.zeros(program.size, bool), self._search.bounds.cutoff - bound
         charged = any(barred(each) or isinstance(each, Count) for each in self._decisions)
         for b, ((x, _), values, least) in found.items() if self._search.bounds.incumbent else ():
@@ -192,16 +217,19 @@ class NodeSolver:
 
     def estimate(self, decision: Decision) -> float:
         """The last node's LP value with one more decision, and no more columns."""
-        self.master.decide((*self._decisions, decision), self._most)
+        self.master.decide((*self._decisions, decision), self._least, self._most)
         self.master.take(*self._taken)
         return math.inf if (lp := self.master.solve()) is None else lp.value
 
-    def solve(self, centre: Floats, bound: float) -> Work:
-        """Returns a `Mix`. It prices only for as long as the rounded `bound` could still rise."""
+    def solve(self, centre: Floats, bound: float, hasty: bool = False) -> Work:
+        """Returns a `Mix`. It prices only for as long as the rounded `bound` could still rise.
+
+        hasty: it is for a dive, which needs the LP only roughly.
+        """
         master, problem = self.master, self._problem
         self._bound, self._proof, penalty = bound, centre, self._penalty
-        last, flat = math.inf, 0
-        self._best: tuple[float, Floats, dict[int, Priced]] = -math.inf, centre, {}
+        last, flat, values = math.inf, 0, list[float]()
+        self._best = _Proof(-math.inf, centre, np.zeros(0), {})
 
         def done(turn: int, lp: Solved) -> bool:
             nonlocal last, flat
@@ -209,9 +237,16 @@ class NodeSolver:
             idle = flat > SETTINGS.patience[self._proving] and not (
                 self._proving and self._decisions
             )
+            if hasty and lp.fits:
+                values.append(lp.value)
+                idle = self._good_enough(values)
             return idle or self._bound > self._goal(lp) or self._search.over
 
-        smoothing = Smoothing(centre, 0.0 if self._decisions else SETTINGS.smoothing)
+        smoothing: Any = Smoothing(centre, 0.0 if self._charged else SETTINGS.smoothing)
+        if self._single and self._proving and not (self._charged or self.together):
+            smoothing = Anchored(lambda: self._best.prices, SETTINGS.anchored)
+            if not self._decisions:
+                yield from self._seed(centre)
         for factor in (1, *SETTINGS.raises) if self._proving else (1,):
             penalty, last = factor * penalty, math.inf
             master.soften(penalty)
@@ -225,8 +260,8 @@ class NodeSolver:
                 yield from self._prove(lp.prices, lp, 1e6 * BEYOND / size)
         if lp is not None and lp.fits and not self._decisions:
             self._penalty = penalty
-        point, values = np.zeros(problem.size), np.zeros(master.first) if lp is None else lp.values
-        point[master.written], weights = values[: master.first], values[master.first :]
+        point, own = np.zeros(problem.size), np.zeros(master.first) if lp is None else lp.values
+        point[master.written], weights = own[: master.first], own[master.first :]
         used = np.flatnonzero(weights > FRACTION / 100)
         value = lp.value + self._partial.cost if lp is not None and lp.fits else math.inf
         prices = self._proof if self._proving else smoothing.centre
@@ -242,19 +277,17 @@ class NodeSolver:
         bounds, value = self._search.bounds, lp.value + self._partial.cost
         if not (lp.fits and (bounds.whole if self._proving else self.seems_whole)):
             return bounds.cutoff
-        return min(bounds.cutoff, math.ceil(value - margin(value)) - 1 + margin(value))
+        return min(bounds.cutoff, rounded_up(value) - 1 + margin(value))
 
-    def _costs(self, prices: Floats, further: Floats) -> tuple[Floats, list[Charges]]:
-        """Each variable's priced cost, and each block's charges."""
-        costs, charges = self.master.costs_at(prices), [list[Any]() for _ in self.pricers]
-        for each in self._decisions:
-            if isinstance(each, Sum):
-                costs[each.variable] += each.sign * further[self.master.decided[each]]
-            elif boxes := barred(each):
-                charges[each.block] += [(box, math.inf) for box in boxes]
-            elif isinstance(each, Count) and (price := further[self.master.decided[each]]):
-                charges[each.block].append((each.box, each.sign * price))
-        return costs, [*charges]
+    def _good_enough(self, values: list[float]) -> bool:
+        """Whether a dive may go on from the last of these values of the LP."""
+        s, cutoff, value = SETTINGS, self._search.bounds.cutoff, values[-1]
+        gap, window = min(cutoff - self._bound, abs(value) / 20), s.crawl[bool(self._decisions)]
+        crawls = len(values) > window and values[-1 - window] - value < s.crawl[2] * gap
+        moved = (
+            bool(self._decisions) or value < values[0] - s.crawl[2] * gap or len(values) > s.stuck
+        )
+        return value <= cutoff and (value - self._bound < s.near * gap or (crawls and moved))
 
     def _price(self, prices: Floats, lp: Solved) -> Work:
         """Guesses first. The oracles must be exact only once those fail, or a bound is in reach."""
@@ -262,11 +295,11 @@ class NodeSolver:
         if self.together and not self._decisions:
             return self._add((yield from self._ask_together(prices)), lp)
         asked = prices if self._proving else unmet(self._search, prices, self._partial.used)
-        (costs, charges), found, exact = self._costs(asked, lp.further), {}, True
+        (costs, charges), found, exact = self.lagrangian.costs(asked, lp.further), {}, True
         for b in np.flatnonzero(self._partial.waiting > 0).tolist():
             pricer, own, below = self.pricers[b], costs[self.placing.spans[b]], lp.convexity[b]
             guessed = pricer.guess(own, charges[b], below, self._guesses)
-            exact &= guessed is None
+            exact &= guessed is None or guessed.least > -math.inf
             yield pricer.oracle.work + CALL
             found[b] = guessed or (yield from self._in_turn(b, asked, own, charges[b], below))
         improving = self._add(found, lp)
@@ -276,8 +309,10 @@ class NodeSolver:
             self._take(prices, lp.further, found)
         elif not improving and np.array_equal(prices, lp.prices):
             improving = self._add(found := (yield from self._prove(prices, lp, 1.0)), lp)
-        share = self._share(found)
-        hoped = self._problem.aggregated.constant + share * self._owed(prices, lp.further)[0]
+        share = self.lagrangian.farley(found)
+        hoped = (
+            self._problem.aggregated.constant + share * self.lagrangian.owed(prices, lp.further)[0]
+        )
         goal = self._goal(lp)
         way = min(goal, lp.value) - self._bound
         worthwhile = not self._decisions and hoped - self._bound >= SETTINGS.gain * way > 0
@@ -287,6 +322,18 @@ class NodeSolver:
             self._due = self._passes + SETTINGS.spacing
             improving |= self._add((yield from self._prove(prices, lp, share)), lp)
         return improving
+
+    def _seed(self, prices: Floats) -> Work:
+        """Give the master each block's best few at these prices."""
+        costs, found = self.master.costs_at(prices), dict[int, Priced]()
+        for b, (pricer, span) in enumerate(zip(self.pricers, self.placing.spans, strict=True)):
+            guessed = pricer.guess(costs[span], (), math.inf, SETTINGS.seeds)
+            found[b] = guessed or (yield from pricer.best(costs[span], (), -math.inf))
+            yield 3 * pricer.oracle.work + CALL
+        self.master.add_columns(
+            [(b, *c) for b, own in found.items() for c in zip(*own.found, strict=True)]
+        )
+        self._take(prices, np.zeros(0), found)
 
     def _in_turn(
         self, b: int, prices: Floats, costs: Floats, charges: Charges, below: float
@@ -323,37 +370,22 @@ class NodeSolver:
 
     def _add(self, found: dict[int, Priced], lp: Solved) -> bool:
         """Give the master those that the node allows; returns whether a new one improves it."""
-        (costs, charges), columns, gains = self._costs(lp.prices, lp.further), list[Any](), []
-        for b, priced in found.items():
-            span, dual = self.placing.spans[b], lp.convexity[b]
-            (x, extra), values, _ = valued(priced.found, costs[span], charges[b])
-            used = np.flatnonzero(x.any(axis=0))
-            own, sizes = x[:, used], np.abs(costs[span][used])
-            kept = (values < math.inf) & (own <= self._most[span][used]).all(axis=1)
-            noise = SETTINGS.noise * (np.abs(own) @ sizes + abs(dual) + np.abs(extra))
-            columns += [(b, x[k], extra[k]) for k in np.flatnonzero(kept)]
-            gains += (values + noise < dual)[kept].tolist()
-        if not columns:
-            return False
-        batch = self.master.pool.gather(columns)
-        new = self.master.pool.unseen(batch)
-        return self.master.add(batch) and any(gains[c] for c in new or range(len(gains)))
-
-    def _share(self, found: dict[int, Priced]) -> float:
-        """Farley's factor on the prices, at which none of these solutions would pay any more."""
-        share, cost = 1.0, self._problem.aggregated.cost
-        for b, ((x, extra), values, _) in found.items():
-            own, paying = x @ cost[self.placing.spans[b]] + extra, values < 0
-            if (own[paying] <= 0).any():
-                return 1.0
-            share = min(share, (own[paying] / (own - values)[paying]).min(initial=1) * (1 - FIT))
-        return share
-
-    def _owed(self, prices: Floats, further: Floats) -> tuple[float, float]:
-        """What the rows' limits add to the Lagrangian, and the size of its terms."""
-        terms = prices * limit_in_force(prices, self._problem.lower, self._problem.upper)
-        terms = np.append(terms, [further[k] * d.limit for d, k in self.master.decided.items()])
-        return -float(terms.sum()), float(np.abs(terms).sum())
+        (costs, charges), pool = self.lagrangian.costs(lp.prices, lp.further), self.master.pool
+        batch = pool.gather(
+            [(b, *c) for b, own in found.items() for c in zip(*own.found, strict=True)]
+        )
+        terms, dual = costs[batch.variable] * batch.amount, lp.convexity[batch.block]
+        values = batch.total(terms) + batch.extra
+        for b in (b for b in found if charges[b]):
+            values[batch.block == b] = valued(
+                found[b].found, costs[self.placing.spans[b]], charges[b]
+            ).values
+        kept = (values < math.inf) & (batch.total(batch.amount > self._most[batch.variable]) == 0)
+        noise = SETTINGS.noise * (batch.total(np.abs(terms)) + np.abs(dual) + np.abs(batch.extra))
+        gains = values + noise < dual
+        batch, gains = batch.only(kept), gains[kept]
+        new = pool.unseen(batch)
+        return self.master.add(batch) and bool(gains[new or slice(None)].any())
 
     def _prove(self, prices: Floats, lp: Solved, factor: float) -> Work:
         """Ask every block for its best at a multiple of these prices. Returns what they gave."""
@@ -368,36 +400,16 @@ class NodeSolver:
         self, prices: Floats, further: Floats, below: Floats | None = None, rough: bool = False
     ) -> Work:
         """Returns a `Priced` for each block. below, rough: as for `Pricer.best`."""
-        (costs, charges), found = self._costs(prices, further), {}
+        (costs, charges), found = self.lagrangian.costs(prices, further), {}
         for b, (pricer, span) in enumerate(zip(self.pricers, self.placing.spans, strict=True)):
             enough = -math.inf if below is None else below[b]
             found[b] = yield from pricer.best(costs[span], charges[b], enough, rough)
         return found
 
     def _take(self, prices: Floats, further: Floats, found: dict[int, Priced]) -> None:
-        if (bound := self.lagrangian(prices, further, found)) > self._best[0]:
-            self._best = bound, self._costs(prices, further)[0], found
+        if (bound := self.lagrangian.bound(prices, further, found)) > self._best.bound:
+            self._best = _Proof(bound, prices, further, found)
         if bound > self._bound:
             self._bound, self._proof = bound, prices
             if not self._decisions:
                 self._search.bounds.prove(bound)
-
-    def lagrangian(self, prices: Floats, further: Floats, found: dict[int, Priced]) -> float:
-        """The bound at these prices, from each block's own, less all float error."""
-        master, program = self.master, self._problem.aggregated
-        if math.inf in (leasts := [each.least for each in found.values()]):
-            return math.inf
-        costs = self._costs(prices, further)[0][master.written]
-        sides = master.lower[: master.first], master.upper[: master.first]
-        best = np.where(costs > 0, sides[0], np.where(costs < 0, sides[1], 0))
-        sizes = np.abs(program.cost) + self._sizes @ np.abs(prices) + further.sum()
-        value, terms = self._owed(prices, further)
-        value += program.constant + costs @ best + self.placing.copies @ np.array(leasts)
-        terms += abs(program.constant) + sizes[master.written] @ np.abs(best)
-        unseen = 0.0  # the rounding of the costs, which another solution might have gained by
-        for b, ((x, extra), _, _) in found.items():
-            own, copies = sizes[self.placing.spans[b]], self.placing.copies[b]
-            terms += copies * (np.abs(x) @ own + np.abs(extra)).max(initial=0)
-            unseen += copies * (own.sum() + further.sum())
-        bound = self._search.bounds.proof(value, FIT * terms + rounding(unseen))
-        return -math.inf if math.isnan(bound) else bound

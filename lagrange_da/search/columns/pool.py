@@ -24,7 +24,7 @@ class Batch(NamedTuple):
     variable: Ints
     amount: Floats
 
-    def total(self, terms: Floats) -> Any:
+    def total(self, terms: Floats | Flags) -> Any:
         """Per column, the sum of a value for each nonzero."""
         return np.bincount(self.column, terms, len(self.block))
 
@@ -99,6 +99,15 @@ class Pool:
     def agreeing(self, held: Floats) -> Flags:
         """Per column, whether it has these 0/1 values; NaN leaves a variable free."""
         return np.nan_to_num(1 - 2 * held) @ self.vectors + self.total(held == 1)[self.owner] < 0.5
+
+    def within(self, lower: Floats, upper: Floats) -> Flags:
+        """Per column, whether it keeps these bounds."""
+        vectors, needed = self.vectors, (lower > 0) | (upper < 0)
+        j, value = vectors.indices, vectors.data
+        # Each nonzero that is needed counts, and one that is out of bounds counts against it.
+        score = np.where((value < lower[j]) | (value > upper[j]), -1, needed[j])
+        scores = np.diff(np.append(0, score.cumsum())[vectors.indptr])
+        return scores == self.total(needed)[self.owner]
 
     def _keys(self, batch: Batch) -> list[tuple[int, float]]:
         hashes = batch.total(batch.amount * self._hash[batch.variable])

@@ -37,12 +37,13 @@ class Pricer:
 
     def __init__(self, oracle: Native) -> None:
         self.entire = self.oracle = oracle
-        self._upper = self._own = oracle.domain()[1]
+        self._sides = self._own = np.array(oracle.domain()[:2])
         self._paired: list[tuple[Pair, Native]] = []  # each with the oracle of all up to it
 
-    def narrow(self, upper: Floats, pairs: Sequence[Pair]) -> None:
-        upper, known = np.minimum(upper, self._own), [pair for pair, _ in self._paired]
-        if known == list(pairs) and np.array_equal(upper, self._upper):
+    def narrow(self, lower: Floats | float, upper: Floats, pairs: Sequence[Pair] = ()) -> None:
+        sides = np.array([np.maximum(lower, self._own[0]), np.minimum(upper, self._own[1])])
+        known = [pair for pair, _ in self._paired]
+        if known == list(pairs) and np.array_equal(sides, self._sides):
             return
         shared = sum(1 for _ in itertools.takewhile(bool, map(Pair.__eq__, known, pairs)))
         del self._paired[shared:]
@@ -50,16 +51,35 @@ class Pricer:
         for pair in pairs[shared:]:
             oracle = oracle.paired(pair.i, pair.j, pair.together) or oracle
             self._paired.append((pair, oracle))
-        narrower = oracle.restrictable and (upper < self._own).any()
-        self.oracle, self._upper = oracle.restrict(-np.inf, upper) if narrower else oracle, upper
+        if (
+            not pairs
+            and not known
+            and (sides[0] >= self._sides[0]).all()
+            and (sides[1] <= self._sides[1]).all()
+        ):
+            oracle = self.oracle  # What is left of it is quicker to narrow.
+        narrower = oracle.restrictable and (sides != self._own).any()
+        self.oracle, self._sides = oracle.restrict(*sides) if narrower else oracle, sides
 
     def guess(self, costs: Floats, charges: Charges, below: float, limit: int) -> Priced | None:
         """None if the oracle makes no guesses."""
         if not self.oracle.lists:
             return None
-        most = _clearly(below, costs, charges) - sum(min(charge, 0) for _, charge in charges)
-        found = self.oracle.listed(costs, most, limit, False)
-        return found and valued(found, costs, charges)
+        if charges or not self.entire.guesses_best:
+            most = _clearly(below, costs, charges) - sum(min(charge, 0) for _, charge in charges)
+            found = self.oracle.listed(costs, most, limit, False)
+            return found and valued(found, costs, charges)
+        if limit == 1:
+            shortfall, extra = self.oracle.solve(costs, x := np.zeros(self.oracle.size))
+            if shortfall == 0:
+                value = float(costs @ x) + extra
+                return Priced(Listed(x[None], np.array([extra])), np.array([value]), value)
+        if (found := self.oracle.listed(costs, math.inf, limit, False)) is None:
+            return None
+        values = found.x @ costs + found.extra
+        kept = max(int((values < below).sum()), 1)
+        best = Listed(found.x[:kept], found.extra[:kept])
+        return Priced(best, values[:kept], values.min(initial=math.inf))
 
     def best(self, costs: Floats, charges: Charges, below: float, rough: bool = False) -> Work:
         """Returns a `Priced`. It ends at the first solution that costs clearly less than `below`,

@@ -14,7 +14,7 @@ import numpy as np
 
 from lagrange_da.core.arrays import Ints
 from lagrange_da.core.deadline import seconds_left
-from lagrange_da.core.tolerance import margin
+from lagrange_da.core.tolerance import margin, rounded_up
 from lagrange_da.dual.node import ascend
 from lagrange_da.search.columns.decisions import Decision, Sum
 from lagrange_da.search.columns.in_turn import in_turn
@@ -23,7 +23,7 @@ from lagrange_da.search.columns.placing import Partial, Placed
 from lagrange_da.search.context import Search
 from lagrange_da.search.dive import dive
 from lagrange_da.search.strategy import SLOW, Role, Strategy
-from lagrange_da.search.work import Work
+from lagrange_da.search.work import Work, counted
 
 
 @dataclass(frozen=True)
@@ -58,26 +58,18 @@ def recombine(search: Search) -> Work:
         recent = list(problem.recent or ())
         solver.master.add_rounds(recent[-max(SETTINGS.harvest // len(solver.pricers), 10) :])
         solver.master.add_columns(rounding.incumbent().placed)
-        spent = yield from _counted(rounding.from_the_top(SETTINGS.noise * (turn > 0)))
+        spent, _ = yield from counted(rounding.from_the_top(SETTINGS.noise * (turn > 0)))
         if (turn.bit_count() <= 1 or turn % 8 == 0) and (turn > 1 or not copies):
             yield from _combine(
                 search, solver, max(spent * min(turn, 8), spent, SETTINGS.least_work)
             )
         left, dives = SETTINGS.short_dives * spent, 0
         while (left > 0 and copies) or dives < SETTINGS.short_dives:
-            left, dives = left - (yield from _counted(rounding.again())) - 1e5, dives + 1
+            left, dives = left - (yield from counted(rounding.again()))[0] - 1e5, dives + 1
         idle = idle + 1 if before == (len(solver.master.pool), search.bounds.objective) else 0
         futile = (futile + 1) * (before[1] == search.bounds.objective)
         turn, search.claim = turn + 1, 1 / (1 + futile / 2) if copies else 1.0
         yield 0
-
-
-def _counted(steps: Work) -> Work:
-    total = 0.0
-    for work in steps:
-        total += work
-        yield work
-    return total
 
 
 def _combine(search: Search, solver: NodeSolver, budget: float) -> Work:
@@ -206,7 +198,7 @@ class Rounding:
         whole, value, self._noise = self.solver.seems_whole, level.mix.value, noise
         if value > self.cutoff or value == math.inf:
             return
-        rounded = math.ceil(value - margin(value)) + margin(value) if whole else math.inf
+        rounded = rounded_up(value) + margin(value) if whole else math.inf
         for aim in (rounded, math.inf) if rounded + 0.5 < self.cutoff else (math.inf,):
             self._aim = aim
             level, at_bottom = yield from dive(self, level, SETTINGS.discrepancies)
@@ -272,7 +264,7 @@ RECOMBINE = Strategy(
     recombine,
     Role.IMPROVING,
     needs=lambda form: not all(oracle.separable for oracle in form.oracles),
-    weight=lambda form, _: form.by_columns,
+    weight=lambda form, _: form.by_columns and not form.diagrams,
     remembers=SETTINGS.remembered,
     counts=True,
 )

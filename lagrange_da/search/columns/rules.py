@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats
-from lagrange_da.search.columns.decisions import Box, Count, Decision, Pair, Sum, inside
+from lagrange_da.search.columns.decisions import Box, Count, Decision, Pair, Sum, Within, inside
 from lagrange_da.search.columns.nodes import FRACTION, Mix, NodeSolver, fractions
 from lagrange_da.search.context import Search
 from lagrange_da.search.strategy import SLOW
@@ -71,6 +71,23 @@ def on_a_sum(parent: Parent) -> list[Decision]:
     return sides(max(tried, key=gain) if dear else tried[0])
 
 
+def on_a_variable(parent: Parent) -> list[Decision]:
+    """Where no block has copies. Those of separable blocks come first: slack matters most."""
+    program, mix = parent.program, parent.mix
+    if (parent.placing.copies > 1).any():
+        return []
+    values, written = mix.point, mix.master.pool.block < 0
+    score = _doubt(values) * np.where(written, program.integer, program.branchable)
+    score *= parent.stakes + np.abs(program.cost)
+    score *= written if score[written].any() else 1
+    if not score.any():
+        return []
+    j = np.array([score.argmax()])
+    value = float(values[j][0])
+    up, down = Within(j, math.ceil(value), math.inf), Within(j, -math.inf, math.floor(value))
+    return [up, down] if value % 1 > 0.3 else [down, up]
+
+
 def on_a_pair(parent: Parent) -> list[Decision]:
     """Ryan and Foster's: two variables that the rows allow once in all go together, or apart."""
     program, placing = parent.program, parent.placing
@@ -116,4 +133,4 @@ def _box(x: Floats, weights: Floats, branchable: Flags, stakes: Floats, outer: B
     return next(filter(None, boxes), ())
 
 
-RULES: list[Callable[[Parent], list[Decision]]] = [on_a_sum, on_a_pair, on_bounds]
+RULES: list[Callable[[Parent], list[Decision]]] = [on_a_variable, on_a_sum, on_a_pair, on_bounds]
