@@ -62,6 +62,12 @@ BENCHMARKS = {
     "cvrp-x": Benchmark("routes.py cvrp DATA ^X --seconds 60", peers=("pyvrp",)),
     "crew": Benchmark("routes.py crew DATA"),
     "one-route": Benchmark("routes.py oracle DATA ^R1..:25 ^RC1..:25", needs=("cspy",)),
+    "rostering": Benchmark("diagrams.py rostering DATA"),
+    "large-rosters": Benchmark(
+        "diagrams.py rostering DATA 13 19 20 --seconds 300 --solvers lagrange-da"
+    ),
+    "diagram-calls": Benchmark("diagrams.py calls DATA"),
+    "gcg": Benchmark("diagrams.py gcg DATA", needs=("pygcgopt",)),
     "lazy": Benchmark("lazy.py"),
     "cuts": Benchmark("lazy.py DATA"),
     "allocation": Benchmark("allocation.py", peers=("price_contour",)),

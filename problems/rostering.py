@@ -48,13 +48,16 @@ def employee(ward, contract, rare=None, allowed=0):
     worked, and how many more of the `rare` shift are allowed."""
     most, least, longest, shortest, rest, weekends = contract
     days, minutes, barred = ward.cover.shape[1], ward.minutes, ward.barred
-    left = [(n - n // (longest + 1)) * max(minutes) for n in range(days - 1, -1, -1)]
+    cycles = (divmod(n, longest + max(rest, 1)) for n in range(days - 1, -1, -1))
+    left = [(full * longest + min(more, longest)) * max(minutes) for full, more in cycles]
+    ample = [weekends - (days + 1) // 7 + day // 7 for day in range(days)]  # So few cannot bind.
 
     def step(day, state, option):
         bars, run, worked, spent, spare = state
         worked, spare = worked + minutes[option], spare - (option == rare)
         if option in bars or spare < 0 or worked > most or worked + left[day] < least:
             return None
+        spent = max(spent, ample[day])
         if not option:  # A run from the first day may be short.
             short, run = 0 < run < min(shortest, day), max(min(run, 0) - 1, -rest)
             return None if short else (barred[0], run, worked, spent, spare)

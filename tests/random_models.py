@@ -4,6 +4,7 @@ Rows are drawn as whole numbers and judged exactly. The solver sees them in othe
 thirds, so that sums which fit exactly no longer do in floats.
 """
 
+import functools
 import itertools
 from typing import Any, NamedTuple
 
@@ -15,7 +16,8 @@ import lagrange_da as ld
 from lagrange_da import families
 
 UNITS = np.array([1e-6, 1e-3, 0.1, 1 / 3, 1 / 7, 1, 2e6 / 3, 1e3, 1e8])
-SOFT = 10**8  # The seeds from here on have soft rows.
+SOFT = 10**8  # The seeds from here on have soft rows,
+DIAGRAMS = 2 * SOFT  # and from here on decision diagrams, half of them with soft rows.
 FAR = 10_000  # stands for an infinite bound: an optimum that moves with it is unbounded
 
 
@@ -121,7 +123,34 @@ def _two_rows(rng):
 
 def mip(rng):
     matrix, upper, points = _two_rows(rng)
-    return ld.Mip(matrix, None, upper), points
+    oracle = ld.Mip(matrix, None, upper)
+    return ld.Mip.of(oracle.formulation(), *oracle.domain()) if upper[0] % 2 else oracle, points
+
+
+def dynamic_program(rng):
+    table, last = rng.integers(-1, 3, (3, 3, 2)), rng.random(3) < 0.8
+    table[:, 0, 0], last[0] = 0, True
+
+    def step(stage, state, option):
+        return None if state is None or (after := table[stage, state, option]) < 0 else after
+
+    def end(options):
+        return functools.reduce(
+            lambda state, each: step(each[0], state, each[1]), enumerate(options), 0
+        )
+
+    ways = [each for each in subsets(3).astype(int) if end(each) is not None and last[end(each)]]
+    return ld.DynamicProgram((3, 2), 0, step, last.__getitem__), np.eye(2)[np.array(ways)]
+
+
+def integer_rows(rng):
+    matrix, unit = rng.integers(-3, 5, (2, 3)), rng.choice([1, 0.1, 0.25, 1e3])
+    points = np.array([*itertools.product(range(-1, 3), repeat=3)])
+    used = points @ matrix.T
+    low, high = limits(rng, used[k := rng.integers(len(used))])
+    low, high = np.minimum(low, used[k]), np.maximum(high, used[k])
+    inside = ((used >= low) & (used <= high)).all(axis=1)
+    return ld.Mip(matrix * unit, low * unit, high * unit, lower=-1, upper=2), points[inside]
 
 
 def cp_sat(rng):
@@ -407,6 +436,9 @@ def family(rng):
 
 def draw(seed, folder):
     rng = np.random.default_rng(seed)
+    if seed >= DIAGRAMS:
+        kinds = [dynamic_program, integer_rows, box, knapsack], [0.6, 0.25, 0.1, 0.05]
+        return blocks(rng, *kinds, soft=seed % 2)
     if seed >= SOFT:
         return blocks(rng, *[(ORACLES, SHARES), (OTHERS, OTHER_SHARES)][seed % 10 == 9], soft=True)
     if seed % 10 == 0:

@@ -252,6 +252,16 @@ class HighsModel:
             x, self._bound(info.mip_dual_bound if ended in bounded else math.nan, cutoff)
         )
 
+    def _on_its_threads(self, end: float, cutoff: float) -> Outcome:
+        """The scheduler of the thread that this runs on is for one thread, before and after."""
+        if self.highs.getOptionValue("threads")[1] == 1:
+            return self._solve(end, cutoff)
+        self.highs.resetGlobalScheduler(True)
+        try:
+            return self._solve(end, cutoff)
+        finally:
+            self.highs.resetGlobalScheduler(True)
+
     def steps(self, seconds: float, cutoff: float, over: Callable[[], bool]) -> Iterator[Outcome]:
         """As `run`, with reports on the way. HiGHS stands still between one and the next.
 
@@ -282,7 +292,7 @@ class HighsModel:
         )
         highs.cbMipInterrupt.subscribe(pause)
         end = time.perf_counter() + seconds
-        start(highs, lambda: (True, self._solve(end, cutoff)), reports)
+        start(highs, lambda: (True, self._on_its_threads(end, cutoff)), reports)
         try:
             last, began = False, time.perf_counter()
             while not last and not over():

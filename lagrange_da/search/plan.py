@@ -50,7 +50,8 @@ def plan(problem: FlatInstance, threads: int, timed: bool = False) -> tuple[Work
         workers[0].append(Task("parts", apart, SETTINGS.favoured))
     for strategy in (each for each in chosen if each.aside):
         task = strategy.task(SETTINGS.follower)
-        task.start = partial(strategy.start, alone=not main)  # type: ignore[call-arg]
+        own_threads = threads if together and not main else 1
+        task.start = partial(strategy.start, alone=not main, threads=own_threads)  # type: ignore[call-arg]
         workers[-1].append(replace(task, aside=together and threads > 1))
     if form.symmetric and not own:  # Column generation does the rounds' work.
         workers = [[replace(task, urgent=True) for task in worker] for worker in workers]

@@ -82,7 +82,8 @@ class Strategy:
     strong: as the leader it finds such good solutions that the rest of the time is for the tree.
     hands_over: it may end without a proof, so a `complete` search waits in reserve.
     team: from a number of threads, a leader and an assistant that share its work against the clock.
-    aside: it needs no prices, and gets a thread to itself. It is told whether it runs `alone`.
+    aside: it needs no prices, and gets a thread to itself. It is told whether it runs `alone`,
+        and on how many `threads`.
     counts: it takes copies as a count. Only such searches run on a `symmetric` problem.
     remembers: of so many rounds, the answers are kept for it.
     urgent, patient: as on a `Task`.

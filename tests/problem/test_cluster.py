@@ -1,6 +1,7 @@
 """Blocks on a local Dask cluster give the results that they give at home."""
 
 import os
+import threading
 import time
 
 import numpy as np
@@ -17,6 +18,17 @@ def client():
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=2, **settings) as cluster, cluster.get_client() as made:
         yield made
+
+
+def test_a_dynamic_program_travels_without_its_functions(client):
+    model, lock = ld.Model(), threading.Lock()  # which cannot be pickled
+    rested = ld.DynamicProgram(
+        (6, 2), 0, lambda _, on, work: None if lock and on and work else work
+    )
+    costs = np.random.default_rng(0).integers(1, 9, (3, 6, 1)) * [0, 1]
+    model.relax(sum(model.add_block(rested, cost)[:, 1] for cost in costs) >= 1)
+    here, there = ld.solve(model), ld.solve(model, executor=client)
+    assert (there.status, there.objective) == ("optimal", here.objective)
 
 
 def plants(fail=False):

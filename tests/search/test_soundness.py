@@ -90,6 +90,7 @@ def hold_to_the_truth(seed, folder):
 @pytest.mark.parametrize("chunk", range(CHUNKS))
 def test_every_run_ends_at_the_truth(chunk, tmp_path):
     usual = *range(-MODELS // 2, MODELS // 2), *(random_models.SOFT + k for k in range(MODELS // 4))
+    usual += tuple(random_models.DIAGRAMS + k for k in range(MODELS // 4))
     for seed in sorted({*usual, *AWKWARD, *AWKWARD_SEARCHES, *EXTREME}):
         if seed % CHUNKS == chunk:
             try:

@@ -55,6 +55,9 @@ class ColumnTree:
             else:
                 yield from in_turn(search, solver, branch.prices, solver.placing.empty)
         known = max(branch.bound, search.bounds.bound)
+        if max(search.instance.copies) == 1:
+            near = search.bounds.objective - known <= NEAR * abs(known)
+            search.claim = 1.0 if near else FAR_CLAIM
         mix = yield from solver.solve_whole(
             branch.decisions, branch.prices, known, True, *branch[3:]
         )
@@ -108,9 +111,6 @@ class ColumnTree:
     def proceed(self, unsolved: float) -> bool:
         bounds = self._search.bounds
         bounds.prove(min(unsolved, self.frontier.bound), self.cutoff)
-        if max(self._search.instance.copies) == 1:
-            near = bounds.objective - bounds.bound <= NEAR * abs(bounds.bound)
-            self._search.claim = 1.0 if near else FAR_CLAIM
         return unsolved > min(bounds.bound, self.cutoff) and not self._solver.master.refused
 
 

@@ -57,12 +57,13 @@ def _reports(
             return
 
 
-def entire_model(search: Search, alone: bool = False) -> Work:
+def entire_model(search: Search, alone: bool = False, threads: int = 1) -> Work:
     """HiGHS on the whole model: for a moment, and on while it keeps up or is `alone`."""
     program, bounds = search.program, search.bounds
     loaded, constant, convert = _as_read(search) or (load(program), program.constant, np.asarray)
     if loaded is None:
         return
+    loaded.set_option("threads", threads)
     until, work = (1 - SETTINGS.moment) * seconds_left(), 0.0
     for proved in _reports(search, program, loaded, constant, math.inf, convert):
         yield loaded.work
