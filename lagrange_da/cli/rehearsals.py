@@ -86,6 +86,12 @@ def _own_oracles() -> None:
     _solve(model)
 
 
+def _diagrams() -> None:
+    _oracle(oracle := ld.DynamicProgram((3, 2), 0, lambda _, state, option: option))
+    oracle.contains(x := np.tile([1.0, 0], 3))
+    oracle.restrict(x, x)
+
+
 def _files() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "model.mps")).write_text(MPS)
@@ -138,7 +144,7 @@ STEPS: dict[str, Callable[[], Any]] = {
     "resources": _oracles(partial(ld.ShortestPath, RING, 0, 3, resources=[ld.Resource(1, 0, 3)])),
     "spanning trees": _oracles(partial(ld.SpanningTree, RING)),
     "lot sizing": _oracles(partial(ld.LotSizing, [1, 2, 3])),
-    "diagrams": _oracles(partial(ld.DynamicProgram, (3, 2), 0, lambda _, state, option: option)),
+    "diagrams": _diagrams,
     "your own oracles": _own_oracles,
     "files": _files,
     "gap": _family("GeneralizedAssignment", 5, 50),

@@ -255,7 +255,7 @@ class _Decomposition:
 
 
 def _suits(form: Form, _: Sequence[Strategy]) -> bool:
-    return form.copies == 1 and form.slow and len(scenarios_of(form.program)[0]) > 1
+    return form.copies == 1 and form.mips and len(scenarios_of(form.program)[0]) > 1
 
 
 SCENARIOS = Strategy(

@@ -28,6 +28,7 @@ class Form:
         self.integral = all(oracle.integral for oracle in oracles)  # Its bound is only an LP's.
         slow = sum(oracle.work for oracle in oracles if oracle.effort > SLOW)
         self.slow = slow > sum(oracle.work for oracle in oracles) / 2
+        self.mips = self.slow or any(oracle.guesses_best for oracle in oracles)  # if `written`
         # Branching on a variable of one copy would drown in symmetry, and columns can do it all.
         pure = self.program.branchable.all() and not all(o.separable for o in oracles)
         self.symmetric = problem.counted or (self.copies > MANY_COPIES and bool(pure))

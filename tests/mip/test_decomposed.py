@@ -27,7 +27,7 @@ BLOCKS = [
     ("gated knapsack", [[3, 5, 4, 0], *LINKS], -INF, [8, 0, 0, 0], 0, 1, True),
     ("gated knapsack", [[3, 5, 4, -8], *LINKS[:2]], -INF, [0, 0, 0], 0, 1, True),
     ("gated box", -LINKS, [0, 0, 0], INF, 0, 1, True),
-    ("MIP", [[3, 5, 4, 0], *LINKS[:2]], -INF, [8, 0, 0], 0, 1, True),
+    ("decision diagram", [[3, 5, 4, 0], *LINKS[:2]], -INF, [8, 0, 0], 0, 1, True),
     ("box with a count", [[1, 1, 1, 1]], [2], [2], 0, 1, True),
     ("MIP", [[2, 1, 1, -4], [1, -1, 0, 1]], [-INF, 0], [0.5, 1], 0, [3, 3, 3, 2], [0, 0, 1, 1]),
 ]

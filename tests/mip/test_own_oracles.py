@@ -34,7 +34,7 @@ def file(tmp_path):
 
 @pytest.mark.parametrize("make", [Listed, compiled_listed])
 def test_an_own_oracle_takes_the_place_of_highs(make, file):
-    assert "1 x MIP" in str(ld.Model.read(file, relax="once*").notes)
+    assert "1 x decision diagram" in str(ld.Model.read(file, relax="once*").notes)
     model = ld.Model.read(file, relax="once*", oracles=[(make(POINTS), A)])
     assert model.kinds == {"own oracle": 1, "knapsack": 1}
     result = ld.solve(model)

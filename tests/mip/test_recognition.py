@@ -11,6 +11,7 @@ import lagrange_da as ld
 from lagrange_da.core.oracle import NoSolution, Rows
 from lagrange_da.mip.recognition import recognise
 
+pytestmark = pytest.mark.usefixtures("without_diagrams")
 INF = np.inf
 UNITS = [1, 1, -1, -1, 2, 0.1, -1 / 3, 1e3]
 

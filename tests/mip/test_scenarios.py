@@ -155,7 +155,7 @@ def test_cutting_off_candidates_proves_the_optimum(seed):
         assert all((result.value(each) == result.value(shared[0])).all() for each in shared)
 
 
-def test_the_search_runs_on_the_executor():
+def test_the_search_runs_on_the_executor(without_diagrams):
     distributed = pytest.importorskip("distributed")
     model, _, best = next(each for each in map(drawn, range(9)) if np.isfinite(each[2]))
     model.searches = lambda: ["scenarios"]

@@ -19,6 +19,7 @@ from lagrange_da.core.oracle import Rows
 from lagrange_da.oracles.highs import NOTHING, HighsModel
 from lagrange_da.oracles.highs_proofs import lagrangian_bound
 
+pytestmark = pytest.mark.usefixtures("without_diagrams")
 RANGE = runpy.run_path(str(ROOT / "benchmarks" / "highs_range.py"))
 PLANTS = """Minimize
  cost: 1.017 x0 + 13 y0 + 1.028 x1 + 19 y1 + 1.007 x2 + 17 y2 + 1.031 x3 + 7 y3 + {0} s0 + {0} s1

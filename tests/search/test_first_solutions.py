@@ -101,7 +101,7 @@ def test_general_blocks_get_a_first_solution(name):
     assert credit(result).solutions[name] == 1
 
 
-def test_slow_blocks_start_from_the_duals_of_the_lp():
+def test_slow_blocks_start_from_the_duals_of_the_lp(without_diagrams):
     rng = np.random.default_rng(0)
     rows, cost = rng.integers(1, 9, (3, 2, 8)), rng.integers(10, 60, (3, 8))
     model = ld.Model()

@@ -115,6 +115,8 @@ class Pricer:
 
 def _clearly(below: float, costs: Floats, charges: Charges) -> float:
     """So far under it that the master's own columns, which tie with it, do not count."""
+    if math.isinf(below):
+        return below
     sizes = abs(below) + np.abs(costs).max(initial=0)
     return below - CLEARLY * (
         sizes + sum(abs(charge) for _, charge in charges if charge < math.inf)

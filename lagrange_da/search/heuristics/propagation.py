@@ -98,5 +98,5 @@ PROPAGATION = Strategy(
     "propagation",
     fix_and_propagate,
     Role.FIRST_SOLUTION,
-    weight=lambda form, _: form.slow and form.written,
+    weight=lambda form, _: form.mips and form.written,
 )

@@ -88,7 +88,7 @@ def _as_read(search: Search) -> tuple[HighsModel, float, Callable[[Floats], Floa
 def _suits(form: Form, before: Sequence[Strategy]) -> bool:
     problem = form.problem
     imported = problem.imported and problem.length <= SETTINGS.small
-    worthwhile = imported or (form.slow and problem.trusted)
+    worthwhile = imported or (form.mips and problem.trusted)
     worthwhile &= imported or not problem.counted
     return worthwhile and not any(each.strong for each in before) and form.written
 
