@@ -17,12 +17,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from duals import HOME, TRAINING, Dual, duals
 
 import lagrange_da as ld
-from lagrange_da.averaging import restarted
 
 STEPS = (1e-1, 1e-2, 1, 1e-3, 10)  # c in c / sqrt(t), in units of |target| / |first violation|^2
 MARGINS = (0, 0.05)  # by which Polyak aims beyond the target; the second is Beasley's
@@ -133,24 +131,6 @@ def table(names: list[str], results: Iterable, runs: list[Run], goal: Goal) -> N
     print()
 
 
-@numba.njit
-def _rounds(state: restarted.State, violations: np.ndarray, rounds: int) -> None:
-    prices, limit = np.zeros(violations.shape[1]), np.full(violations.shape[1], np.inf)
-    floor = -limit
-    for t in range(rounds):
-        violation = violations[t % len(violations)]
-        restarted.advance(state, prices, violation, -1 / (t + 1), floor, limit)
-
-
-def microseconds(rows: int = 1000, rounds: int = 2000) -> float:
-    """Of one update of dual averaging inside a compiled loop."""
-    violations = np.random.default_rng(0).normal(size=(50, rows))
-    _rounds(restarted.cold(np.zeros(rows)), violations, 1)
-    began = time.perf_counter()
-    _rounds(restarted.cold(np.zeros(rows)), violations, rounds)
-    return 1e6 * (time.perf_counter() - began) / rounds
-
-
 def main() -> None:
     def words(text: str) -> list[str]:
         return [word for word in text.split(",") if word]
@@ -173,7 +153,6 @@ def main() -> None:
         for rule in given.rules
         for variant in (["plain"] if rule in BASELINES else given.variants)
     ]
-    print(f"dual averaging, compiled, at 1,000 rows: {microseconds():.1f} µs a round\n")
     with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
         for goal in (SHIPPED, FURTHER):
             if names := [name for name in chosen if (families[name] in HOME) == (goal is SHIPPED)]:

@@ -92,6 +92,12 @@ def _diagrams() -> None:
     oracle.restrict(x, x)
 
 
+def _partitions() -> None:
+    cube = families.ConstrainedAssignment.generate(8)
+    cube.searches = lambda: ["partitions"]  # type: ignore[method-assign]
+    _solve(cube, max_rounds=300)
+
+
 def _files() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "model.mps")).write_text(MPS)
@@ -150,6 +156,7 @@ STEPS: dict[str, Callable[[], Any]] = {
     "gap": _family("GeneralizedAssignment", 5, 50),
     "path": _family("ConstrainedPath", 12, 12, 3),
     "assignment": _family("ConstrainedAssignment", 8),
+    "partitions": _partitions,
     "knapsack": _family("MultidimensionalKnapsack", 30, 5),
     "cover": _family("SetCover", 100, 400),
     "facility": _facilities,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagrange_da.averaging.restarted import RADIUS, State, advance, warm
+from lagrange_da.averaging.warm import RADIUS, State, advance, warm
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns, price
 from lagrange_da.core.deadline import POLL, overdue

@@ -129,7 +129,7 @@ class PrimalDualBounds:
         """
         if cutoff < self._infeasible_from:
             bound = min(bound, math.floor(cutoff) + 1.0 if self.whole else cutoff)
-        self._proven = max(self._proven, bound)
+        self._proven = max(self._proven, float(bound))
 
     def keep(self, solution: Solution | None) -> bool:
         """Make a checked solution the incumbent if it is better."""

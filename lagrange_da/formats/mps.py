@@ -36,6 +36,7 @@ BOUNDS = {  # lower, upper, and whether it makes the variable integer
     "FR": (-math.inf, math.inf, False),
     "BV": (0.0, 1.0, True),
 }
+USUAL_BOUNDS = {"BV": 2, "UP": 3}  # and their fields after the kind
 FIXED = re.compile(r" (..) (.{8})  (.{8})  (.{12})   (.{8})  (.{12})(?: .*)?")
 PULP_SENSE = re.compile(r"\*\s*SENSE:\s*(max|min)", re.IGNORECASE)
 PULP_NUMBER = r" -?\d\.\d{12}e(%s)\s"  # by its exponent: PuLP 3 writes e+00, and PuLP 4 e0
@@ -277,8 +278,16 @@ class _Reader:
                     raise self.error(f"row {words[k]!r} has two values in {section}")
 
     def read_bounds(self, lines: Lines) -> None:
-        columns = self.columns
+        columns, (lows, highs) = self.columns, self.bounds
         for kind, *words in lines:
+            usual = words and words[0] == self.sets.get("BOUNDS") and words[0] not in columns
+            j = columns.get(words[1], -1) if usual and len(words) == USUAL_BOUNDS.get(kind) else -1
+            if j >= 0 and j not in highs and j not in lows:  # the usual lines, for speed
+                highs[j] = 1.0 if kind == "BV" else self.number(words[2])
+                if kind == "BV":
+                    lows[j] = 0.0
+                    self.integers.append(j)
+                continue
             kind = kind.upper()
             if kind in ("SC", "SI") and words:
                 raise self.refusal("semi-continuous variables", words[len(words) > 2])

@@ -13,6 +13,8 @@ from lagrange_da.oracles.gated import Gated
 from lagrange_da.oracles.mip import Mip
 from lagrange_da.oracles.row_diagram import Budget, from_rows
 
+MIXED_ROWS = 100  # With more rows, a block of both kinds of variable is not worth a longer look.
+
 
 def recognise(
     rows: Rows,
@@ -49,6 +51,9 @@ def _ready(given: BlockRows, gates: bool) -> Fit | None:
     if not block.height:
         return Fit.plain("box", Box(block.size, block.lower, block.upper, integer=block.integer))
     fixed = (block.lower == block.upper) & (block.lower == np.rint(block.lower))
+    real = ~block.integer & (block.lower < block.upper)
+    if block.height > MIXED_ROWS and real.any() and (block.integer & ~fixed).sum() > 1:
+        return None
     if fixed.any() and not fixed.all():
         fit = _ready(block.without(fixed, block.lower), gates)
         return fit and fit.among(fixed, block.lower)

@@ -295,9 +295,20 @@ class FlatInstance(Instance):
         return np.repeat(self.copies, np.diff(self._starts))
 
     @cached_property
+    def _as_laid_out(self) -> bool:
+        """Whether a point is the model's vector, so that the two can share all arrays."""
+        return self.size == self.length and bool((self.offsets == self._starts[:-1]).all())
+
+    def _by_entry(self, values: Any) -> Any:
+        """A point's values for each entry of the model's vector."""
+        return values if self._as_laid_out else values[self.source]
+
+    @cached_property
     def _places(self) -> tuple[Any, Any]:
         """For each variable of `program`, its place in a point and in the model's vector."""
         within_limit(self.length, MAX_VARIABLES, "variables, counting each copy,")
+        if self._as_laid_out:
+            return self.aggregated.ranks, self.aggregated.ranks
         sizes = np.diff(self._starts)
         lengths = sizes * self.copies
         block = np.repeat(np.arange(len(sizes)), lengths)
@@ -308,6 +319,8 @@ class FlatInstance(Instance):
     @cached_property
     def source(self) -> Any:
         """For each entry of the model's vector, the entry of a point that it adds to."""
+        if self._as_laid_out:
+            return self.aggregated.ranks
         source = np.empty(self.length, np.int64)
         source[self._places[1]] = self._places[0]
         return source
@@ -431,8 +444,8 @@ class FlatInstance(Instance):
     @cached_property
     def _domain(self) -> tuple[Floats, Floats, Any]:
         """Of the model's vector."""
-        aggregated, source = self.aggregated, self.source
-        return aggregated.lower[source], aggregated.upper[source], aggregated.integer[source]
+        own, spread = self.aggregated, self._by_entry
+        return spread(own.lower), spread(own.upper), spread(own.integer)
 
     def inspect(self, vector: Vector) -> Solution | None:
         """Check the model's vector against every row, every block and the model's own check."""
@@ -457,7 +470,7 @@ class FlatInstance(Instance):
 
     @cached_property
     def _each_cost(self) -> Floats:
-        return self._true_cost[self.source]
+        return self._by_entry(self._true_cost)
 
     def _cleaned(self, vector: Any) -> Any:
         """With the values put right that only just miss their domain, and the slack it needs."""
@@ -495,5 +508,7 @@ class FlatInstance(Instance):
 
 
 def _snapped(x: Floats, lower: Floats, upper: Floats, integer: Flags) -> Floats:
-    near = np.where(integer, np.rint(x), x).clip(lower, upper)
-    return np.where(np.abs(x - near) <= NEAR, near, x) + 0.0
+    near = np.rint(x, out=x + 0.0, where=integer)
+    np.clip(near, lower, upper, out=near)
+    np.copyto(near, x, where=~((x >= near - NEAR) & (x <= near + NEAR)))
+    return np.add(near, 0.0, out=near)

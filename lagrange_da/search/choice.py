@@ -13,18 +13,20 @@ from lagrange_da.search.columns.recombine import RECOMBINE
 from lagrange_da.search.heuristics.beliefs import BELIEFS
 from lagrange_da.search.heuristics.consensus import CONSENSUS
 from lagrange_da.search.heuristics.large_neighbourhood import DIVES
+from lagrange_da.search.heuristics.partitions import PARTITIONS
 from lagrange_da.search.heuristics.propagation import PROPAGATION
 from lagrange_da.search.heuristics.repair import REPAIR
 from lagrange_da.search.heuristics.sub_mips import SUB_MIPS
 from lagrange_da.search.scenarios import SCENARIOS
+from lagrange_da.search.screening import SCREENING
 from lagrange_da.search.strategy import Form, Strategy
 from lagrange_da.search.tree.cores import CORES
 from lagrange_da.search.tree.highs import HIGHS
 from lagrange_da.search.tree.passes import TREE
 
 # In the order in which they are asked, so the most particular ones first.
-STRATEGIES = [SCENARIOS, COLUMN_DIVES, RECOMBINE, BELIEFS, SUB_MIPS, MASTER, DIVES, TREE, CORES]
-STRATEGIES += [BRANCH_AND_PRICE, LISTING, HIGHS, CONSENSUS, PROPAGATION, REPAIR]
+STRATEGIES = [SCREENING, SCENARIOS, COLUMN_DIVES, RECOMBINE, BELIEFS, PARTITIONS, SUB_MIPS, MASTER]
+STRATEGIES += [DIVES, TREE, CORES, BRANCH_AND_PRICE, LISTING, HIGHS, CONSENSUS, PROPAGATION, REPAIR]
 
 
 def usual(form: Form) -> dict[Strategy, float]:

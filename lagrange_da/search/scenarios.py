@@ -129,29 +129,27 @@ def _relaxed(scenario: Scenario, seconds: float, candidates: Floats) -> Floats:
 def scenario_decomposition(search: Search) -> Work:
     scenarios, ties = scenarios_of(search.program)
     if scenarios:
-        yield from _Decomposition(search, scenarios, ties).run()
+        yield from Decomposition(search, scenarios, ties).run()
 
 
-class _Decomposition:
+class Decomposition:
     def __init__(self, search: Search, scenarios: list[Scenario], ties: Ints) -> None:
-        self._search, self._scenarios, self._ties = search, scenarios, ties
+        self.search, self.scenarios, self._ties = search, scenarios, ties
         shared = [each.shared[np.argsort(each.label)] for each in scenarios]
         self._places = np.array([s.columns[own] for s, own in zip(scenarios, shared, strict=True)])
         program = search.program
-        self._range = program.lower[self._places].max(0), program.upper[self._places].min(0)
-        self._integral = program.integer[self._places].any(axis=0)
-        self._binary = (
-            self._integral.all() and ((self._range[0] >= 0) & (self._range[1] <= 1)).all()
-        )
+        self.range = program.lower[self._places].max(0), program.upper[self._places].min(0)
+        self.integral = program.integer[self._places].any(axis=0)
+        self._binary = self.integral.all() and ((self.range[0] >= 0) & (self.range[1] <= 1)).all()
         self._tried: dict[tuple, float] = {}  # by candidate, a bound on its solutions
         self._waves = np.array_split(np.arange(len(scenarios)), min(SETTINGS.waves, len(scenarios)))
 
-    def _each(self, function: Any, scenarios: list[Scenario], **given: Any) -> list:
+    def each(self, function: Any, scenarios: list[Scenario], **given: Any) -> list:
         call = partial(function, seconds=max(seconds_left(), 0.0), **given)
-        return self._search.instance.spread_over(call, scenarios)
+        return self.search.instance.spread_over(call, scenarios)
 
     def run(self) -> Work:
-        search, program = self._search, self._search.program
+        search, program = self.search, self.search.program
         yield from self._try([program.select(search.average)[self._places].mean(axis=0)])
         while True:
             yield from self._climb()
@@ -165,10 +163,10 @@ class _Decomposition:
             terms = 0.0
             for wave in self._waves:
                 own = [
-                    self._scenarios[k]._replace(cost=cost[self._scenarios[k].columns]) for k in wave
+                    self.scenarios[k]._replace(cost=cost[self.scenarios[k].columns]) for k in wave
                 ]
                 for each, (x, least, _) in zip(
-                    own, self._each(_solved, own, cuts=cuts), strict=True
+                    own, self.each(_solved, own, cuts=cuts), strict=True
                 ):
                     if least == math.inf:
                         search.bounds.prove(left if self._binary else math.inf)
@@ -189,10 +187,10 @@ class _Decomposition:
     @property
     def _open(self) -> list[float]:
         """The bounds of the candidates whose MIPs were not finished."""
-        return [bound for bound in self._tried.values() if bound <= self._search.bounds.cutoff]
+        return [bound for bound in self._tried.values() if bound <= self.search.bounds.cutoff]
 
     def _few(self, answers: Floats) -> list[Floats]:
-        common = Counter(map(tuple, self._search.rng.permutation(answers))).most_common(
+        common = Counter(map(tuple, self.search.rng.permutation(answers))).most_common(
             SETTINGS.others
         )
         spread = np.quantile(answers, SETTINGS.quantiles, axis=0, method="higher")
@@ -200,10 +198,10 @@ class _Decomposition:
 
     def _climb(self) -> Work:
         """Try the 0/1 values next to the incumbent's, while that gives better ones."""
-        search, last = self._search, None
+        search, last = self.search, None
         while self._binary and search.x is not None and search.x is not last:
             last = search.x
-            best, unit = search.program.select(last)[self._places[0]], np.eye(len(self._integral))
+            best, unit = search.program.select(last)[self._places[0]], np.eye(len(self.integral))
             swaps = itertools.product(unit[best == 1], unit[best == 0])
             near = np.array([*unit, *map(sum, itertools.islice(swaps, 10 * SETTINGS.neighbours))])
             near = search.rng.permutation(near)[: SETTINGS.neighbours]
@@ -211,44 +209,52 @@ class _Decomposition:
 
     def _try(self, given: list[Floats]) -> Work:
         """Bound each new candidate by LPs, and solve its MIPs while it may beat the incumbent."""
-        search, program = self._search, self._search.program
-        values = np.where(self._integral, np.rint(given), given).clip(*self._range) + 0.0
+        values = np.where(self.integral, np.rint(given), given).clip(*self.range) + 0.0
         new = np.array(
             [each for each in dict.fromkeys(map(tuple, values)) if each not in self._tried]
         )
         if not len(new):
             return
-        bounds = np.empty((len(self._scenarios), len(new)))
+        bounds = np.empty((len(self.scenarios), len(new)))
         for wave in self._waves:
-            bounds[wave] = self._each(_relaxed, [self._scenarios[k] for k in wave], candidates=new)
+            bounds[wave] = self.each(_relaxed, [self.scenarios[k] for k in wave], candidates=new)
             yield CALL / 10 * len(wave) * len(new)
 
-        def total(k: int) -> float:
-            own = bounds[:, k]
-            return math.inf if own.max() == math.inf else program.constant + own.sum()
+        for k in np.argsort([*map(self._total, bounds.T)], kind="stable"):
+            self._tried[tuple(new[k])] = self._total(
+                (yield from self.evaluate(new[k], bounds[:, k]))
+            )
 
-        for k in sorted(range(len(new)), key=total):
-            x = np.full(program.size, np.nan)
-            left = np.zeros(len(self._scenarios))  # the gap of each one's MIP
-            for turn in (*self._waves, None):
-                if total(k) > search.bounds.cutoff:
-                    break
-                again = np.flatnonzero(left > SETTINGS.unfinished * np.abs(bounds[:, k]))
-                chosen = again if turn is None else turn
-                own = [self._scenarios[s] for s in chosen]
-                outcomes = self._each(_solved, own, values=new[k], hasty=turn is not None)
-                for s, each, (found, least, _) in zip(chosen, own, outcomes, strict=True):
-                    bounds[s, k] = max(bounds[s, k], least)
-                    if found is not None and not each.cost @ x[each.columns] < each.cost @ found:
-                        x[each.columns] = found
-                    left[s] = math.inf if found is None else each.cost @ found - least
-                if not np.isnan(x).any():
-                    yield from self._offer(x)
-                yield CALL * len(chosen)
-            self._tried[tuple(new[k])] = total(k)
+    def _total(self, bounds: Floats) -> float:
+        return math.inf if bounds.max() == math.inf else self.search.program.constant + bounds.sum()
+
+    def evaluate(self, values: Floats, bounds: Floats) -> Work:
+        """Solve a candidate's MIPs while it may beat the incumbent. Returns each scenario's bound,
+        for which it is given one to start from."""
+        x = np.full(self.search.program.size, np.nan)
+        left = np.zeros(len(self.scenarios))  # the gap of each one's MIP
+        for turn in (*self._waves, None):
+            if self._total(bounds) > self.search.bounds.cutoff:
+                break
+            chosen = (
+                np.flatnonzero(left > SETTINGS.unfinished * np.abs(bounds))
+                if turn is None
+                else turn
+            )
+            own = [self.scenarios[s] for s in chosen]
+            outcomes = self.each(_solved, own, values=values, hasty=turn is not None)
+            for s, each, (found, least, _) in zip(chosen, own, outcomes, strict=True):
+                bounds[s] = max(bounds[s], least)
+                if found is not None and not each.cost @ x[each.columns] < each.cost @ found:
+                    x[each.columns] = found
+                left[s] = math.inf if found is None else each.cost @ found - least
+            if not np.isnan(x).any():
+                yield from self._offer(x)
+            yield CALL * len(chosen)
+        return bounds
 
     def _offer(self, x: Floats) -> Work:
-        search, program = self._search, self._search.program
+        search, program = self.search, self.search.program
         x = np.where(program.integer, np.rint(x), x).clip(program.lower, program.upper)
         if not search.offer_point(program, x):
             yield search.complete(program, x)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagrange_da.averaging import restarted
+from lagrange_da.averaging.adaptive import Adaptive
 from lagrange_da.averaging.bundle import USUAL_SLOTS, Bundle
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.points import Point, blend
@@ -50,7 +50,7 @@ def bundle_pays(rows: int, work: float | None) -> bool:
 def untuned(lower: Floats, upper: Floats, weights: str) -> Callable[[Round], Floats]:
     """One run's function from a round to the next prices, within these sign limits."""
     weighed = weights == "qp" or (weights == "auto" and bundle_pays(len(lower), None))
-    return (_Weighed if weighed and len(lower) else _Restarted)(lower, upper)
+    return (_Weighed if weighed and len(lower) else _Plain)(lower, upper)
 
 
 class _Guarded:
@@ -93,20 +93,21 @@ class _Guarded:
         raise NotImplementedError
 
 
-class _Restarted(_Guarded):
+class _Plain(_Guarded):
     def _begin(self) -> None:
-        self._state = restarted.cold(self._first)
+        self._rule = Adaptive(*self._limits)
 
     def _advance(self, round: Round) -> Floats:
-        if round.value >= self._value:
-            self._point = round.point  # the answer at the best prices
-        restarted.advance(self._state, round.prices, round.violation, round.value, *self._limits)
-        return round.prices
+        self._point = round.point
+        return self._rule.advance(round.prices, round.violation, round.value, self._first)
 
     def change_rows(self, change: Change) -> None:
+        """A new row may be only just broken, so its unit is at least the usual one of those."""
         super().change_rows(change)
         (self._point,), (violation,) = change.revise([self._point])
-        self._state = restarted.with_rows(self._state, change.earlier, violation)
+        if (size := np.abs(violation[new := change.earlier < 0])).any():
+            self._first[new] = np.maximum(size, size.mean())
+        self._rule.change_rows(change.earlier, *self._limits)
 
 
 def _slots(rows: int) -> int:

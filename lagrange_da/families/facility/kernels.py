@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_da.averaging.restarted import State, advance, warm
+from lagrange_da.averaging.warm import State, advance, warm
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import Int, helper, kernel

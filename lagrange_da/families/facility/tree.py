@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_da.averaging.restarted import FIRST, warm
+from lagrange_da.averaging.warm import FIRST, warm
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import seconds_left
 from lagrange_da.families.facility import kernels
