@@ -75,6 +75,7 @@ BENCHMARKS = {
         "allocation.py OUT/offers 100000000", needs=("distributed", "pyarrow"), usual=False
     ),
     "rules": Benchmark("rules.py DATA"),
+    "new-duals": Benchmark("new_duals.py DATA"),
     "one-lambda": Benchmark("one_lambda.py OUT/one-lambda OUT/one-lambda.png"),
     "warm-start": Benchmark("warm_start.py DATA/gap/d20400"),
     "moved-limit": Benchmark("warm_start.py DATA/gap/d10200 --limits"),

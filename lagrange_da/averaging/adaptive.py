@@ -32,14 +32,15 @@ class Settings(NamedTuple):
     reward: float  # plus this for a record,
     turn: float  # plus this times the cosine of the violation and the sum;
     calm: float  # all of which has halved after so many rounds.
+    fall: float  # eta falls no faster than this power of the rounds
     start: float  # eta, as a share of the opening's last step
     damping: float  # the power of its size by which a violation is divided in the sum
     scaling: float  # the power of a row's mean squared violation by which its step is divided
     hope: float  # a step promises at least this share of what the run has lately gained
 
 
-MANY = Settings(28, 0.2, 0.02, 0.45, -0.125, 0.2, 0.08, 120, 0.22, 0.5, 0.4, 0.8)
-FEW = Settings(5, 0, 0.25, 1, -0.08, 0.25, 0.3, np.inf, 1, 1, 0, 0)
+MANY = Settings(28, 0.2, 0.02, 0.45, -0.125, 0.2, 0.08, 200, 8, 0.22, 0.5, 0.4, 0.8)
+FEW = Settings(5, 0, 0.25, 1, -0.08, 0.25, 0.3, np.inf, np.inf, 1, 1, 0, 0)
 FEW_ROWS = 32
 PULL = 0.58  # the share of the way to z that the centre goes in a round, at first
 DILATION = 0.5  # steps shrink by exp(-this) along a violation that has turned right round
@@ -59,7 +60,8 @@ class Adaptive:
     def _lay_out(self, lower: Floats, upper: Floats) -> None:
         self._lower, self._upper, few = lower, upper, len(lower) <= FEW_ROWS
         self._sum, self._centre, self._best, self._last, self._squares = self._vectors
-        self._settings, self._shape = (FEW, Shape(len(lower))) if few else (MANY, None)
+        self._settings = FEW if few else MANY
+        self._shape: Shape | None = Shape(len(lower)) if few else None
 
     def change_rows(self, earlier: Ints, lower: Floats, upper: Floats) -> None:
         """A new row starts a new sum, and the run grows younger by the share of such rows, since
@@ -130,9 +132,8 @@ class Adaptive:
 
     def _adapt(self, record: bool, size: float, cosine: float, span: float) -> None:
         s, self._age = self._settings, self._age + 1
-        self._eta *= np.exp(
-            (s.decay + s.reward * record + s.turn * cosine) / (1 + self._age / s.calm)
-        )
+        change = (s.decay + s.reward * record + s.turn * cosine) / (1 + self._age / s.calm)
+        self._eta *= np.exp(max(change, -s.fall / self._age))
         self._usual += (size**2 - self._usual) / span
         self._lately += (self._record - self._lately) * min(4 / self._age, 1)
         least = s.hope * (self._record - self._lately) / np.sqrt(self._usual)

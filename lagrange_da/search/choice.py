@@ -43,11 +43,12 @@ def usual(form: Form) -> dict[Strategy, float]:
 
 def listed(form: Form, searches: Sequence[Any]) -> dict[Strategy, float]:
     """Those of a model's own list that can work, each with the number of times that it is named."""
-    known, chosen = {each.name: each for each in STRATEGIES}, dict[Strategy, float]()
+    chosen = dict[Strategy, float]()
     for search, times in Counter(searches).items():
-        if isinstance(search, str) and search not in known:
-            raise unknown("search", search, known)
-        strategy = known[search] if isinstance(search, str) else Strategy.of(search)
-        if strategy.needs(form):
+        named = [each for each in STRATEGIES if each.name == search]  # the most particular first
+        if isinstance(search, str) and not named:
+            raise unknown("search", search, dict.fromkeys(each.name for each in STRATEGIES))
+        able = (each for each in named or [Strategy.of(search)] if each.needs(form))
+        if (strategy := next(able, None)) is not None:
             chosen[strategy] = times
     return chosen

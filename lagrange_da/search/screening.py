@@ -107,7 +107,7 @@ def _suits(form: Form, _: Sequence[Strategy]) -> bool:
 
 
 SCREENING = Strategy(
-    "screening",
+    "scenarios",
     screening,
     Role.IMPROVING,
     needs=_fits,

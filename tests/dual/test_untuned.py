@@ -116,3 +116,19 @@ def test_the_log_and_the_saved_run_say_which_rule_ran(rows, given, name, tmp_pat
     result = ld.solve(model, rule=given, max_rounds=3, save=path, bound_only=True, verbose=True)
     assert result.rule == json.loads(path.read_text())["rule"] == name
     assert f"Rule: {name}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 5])
+def test_with_few_rows_dual_averaging_is_exact_in_few_calls(rows):
+    for seed in range(200, 206):
+        problem = MultidimensionalKnapsack.generate(250, rows, seed=seed)
+        weight, capacity = problem.weight, problem.capacity * (1 + np.arange(rows) % 2 * (seed % 2))
+
+        def oracle(prices, profit=problem.profit, weight=weight):
+            x = profit > prices @ weight
+            return ld.Relaxed(x, profit @ x, weight @ x)
+
+        truth = -linprog(-problem.profit, weight, capacity, bounds=(0, 1)).fun
+        relaxed = ld.Relaxation(oracle, upper=capacity, sense="max")
+        result = ld.solve(relaxed, rule="dual-averaging", max_rounds=80, bound_only=True)
+        assert result.root_bound == pytest.approx(truth, rel=1e-6)

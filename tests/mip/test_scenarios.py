@@ -144,7 +144,9 @@ def drawn(seed):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_cutting_off_candidates_proves_the_optimum(seed):
+@pytest.mark.parametrize("cells", [0, 1000])
+def test_screening_or_cutting_off_candidates_proves_the_optimum(seed, cells, monkeypatch):
+    monkeypatch.setattr("lagrange_da.search.screening.MAX_CELLS", cells)
     model, shared, best = drawn(seed)
     model.searches = lambda: ["scenarios"]
     result = ld.solve(model, max_rounds=30)
@@ -167,7 +169,7 @@ def test_the_search_runs_on_the_executor(without_diagrams):
         made.get_client() as client,
     ):
         result = ld.solve(model, executor=client, max_rounds=30)
-        assert any("_relaxed" in str(entry[0]) for entry in made.scheduler.transition_log)
+        assert any("_cuts" in str(entry[0]) for entry in made.scheduler.transition_log)
     assert result.objective == pytest.approx(best)
 
 

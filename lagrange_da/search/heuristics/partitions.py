@@ -4,7 +4,6 @@ Dives end badly there, since the last rows must take whatever fits. The walk alw
 that share no row. It gives an open row one of its cheap variables, and drops those in the way.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -21,7 +21,8 @@ class Settings:
     moment: float = 0.2  # of the time, which HiGHS has on the whole model whatever it achieves,
     moment_work: float = 2 * WORK_PER_SECOND  # or this work, without a time limit
     behind: float = 8  # After that it gives up once its bound leaves so many times the gap.
-    small: int = 12_000  # variables of an imported model with quick blocks, up to which it is tried
+    small: int = 12_000  # variables up to which it is tried on an imported model with quick blocks,
+    tiny: int = 200  # or from so many, on one with continuous variables, where its cuts pay
 
 
 SETTINGS = Settings()
@@ -88,7 +89,10 @@ def _as_read(search: Search) -> tuple[HighsModel, float, Callable[[Floats], Floa
 def _suits(form: Form, before: Sequence[Strategy]) -> bool:
     problem = form.problem
     imported = problem.imported and problem.length <= SETTINGS.small
-    worthwhile = imported or (form.mips and problem.trusted)
+    mixed = (
+        form.copies == 1 and form.program.mixed and SETTINGS.tiny < problem.size <= SETTINGS.small
+    )
+    worthwhile = imported or ((form.mips or mixed) and problem.trusted)
     worthwhile &= imported or not problem.counted
     return worthwhile and not any(each.strong for each in before) and form.written
 
