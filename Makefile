@@ -6,7 +6,7 @@ FLOORS ?= .venv-floors
 # Without cached bytecode, each process that a test starts takes seconds longer to import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: benchmarks demo lint pytest reference test test-floors
+.PHONY: benchmarks demo docs lint pytest test test-floors
 
 demo: $(VENV)/.installed
 	@echo "Solving for 5 s. A first run compiles its kernels before that, for about 20 s."
@@ -16,11 +16,12 @@ demo: $(VENV)/.installed
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/all.py "$(or $(DATA),$(error give DATA=, the folder that holds reference.csv))" $(NAMES)
 
-reference: $(VENV)/.installed
-	$(BIN)/python docs/make_reference.py
+# The manual, as a site with search, in site/. A broken link or anchor is an error.
+docs: $(VENV)/.installed-dev
+	$(BIN)/mkdocs build --strict
 
 test: $(VENV)/.installed-dev
-	$(MAKE) --no-print-directory -j2 lint pytest
+	$(MAKE) --no-print-directory -j2 pytest lint docs
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -51,6 +52,6 @@ $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 
 $(FLOORS)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(FLOORS)
-	grep -oE '"[^" ]+>=[0-9.]+"' $< | sed -E '/setuptools/d; s/"|\[.*\]//g; s/>=/==/' > $(FLOORS)/pins.txt
+	grep -oE '"[^" ]+>=[0-9.]+' $< | sed -E '/setuptools/d; s/"|\[.*\]//g; s/>=/==/' > $(FLOORS)/pins.txt
 	$(FLOORS)/bin/python -m pip install -q --no-compile -c $(FLOORS)/pins.txt -e ".[dev]"
 	touch $@

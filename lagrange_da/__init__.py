@@ -7,6 +7,8 @@ so that `lagrange-da --help` is quick.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.3.0"
+
 _PUBLIC = {
     "averaging.domains": "Ball Simplex",
     "averaging.regularizers": "Entropy Euclidean L1",

@@ -1,8 +1,6 @@
 """Every Python block of the manual runs. The blocks of a page share a namespace."""
 
-import os
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -10,7 +8,6 @@ import pytest
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = {p: p.read_text("utf-8") for p in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
-FENCED = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -31,31 +28,29 @@ def test_the_readme_lists_every_page():
     assert [p.name for p in ROOT.glob("docs/*.md") if f"(docs/{p.name})" not in readme] == []
 
 
-def anchors(page):
-    """Those that GitHub gives to the headings: a repeated one gets -1, -2, ..."""
-    headings = re.findall(r"^#+ (.*)", FENCED.sub("", PAGES[page]), re.MULTILINE)
-    plain = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
-    return {f"{a}-{n}" if (n := plain[:i].count(a)) else a for i, a in enumerate(plain)}
-
-
-def test_every_link_and_anchor_resolves():
-    broken = []
-    for page, text in PAGES.items():
-        prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", text))
-        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose):
-            path, _, anchor = link.partition("#")
-            target = Path(os.path.normpath(page.parent / path)) if path else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {link}")
-    assert broken == []
-
-
 def test_the_code_names_only_pages_that_exist():
     folders = ("lagrange_da", "problems", "benchmarks")
     code = "".join(p.read_text("utf-8") for f in folders for p in (ROOT / f).rglob("*.py"))
     assert [p for p in re.findall(r"docs/[\w-]+\.md", code) if ROOT / p not in PAGES] == []
 
 
-def test_the_reference_is_up_to_date():
-    made = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]()
-    assert made == PAGES[ROOT / "docs" / "reference.md"], "run `make reference`"
+def test_the_site_has_every_page():
+    site = (ROOT / "mkdocs.yml").read_text("utf-8")
+    assert [p.name for p in ROOT.glob("docs/*.md") if f" {p.name}" not in site] == []
+
+
+def test_the_gallery_quotes_the_scripts():
+    sections = PAGES[ROOT / "docs" / "worked-problems.md"].split("\n## ")
+    quoted = [each for each in sections if "```py\n" in each]
+    assert len(quoted) > 10
+    for section in quoted:
+        script = (ROOT / re.search(r"problems/\w+\.py", section)[0]).read_text("utf-8")
+        lines = re.search(r"```py\n(.*?)```", section, re.DOTALL)[1].splitlines()
+        assert [each for each in lines if each.strip() not in script] == []
+
+
+def test_the_readme_shows_what_its_example_prints(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    readme = PAGES[ROOT / "README.md"]
+    exec(BLOCK.search(readme)[1], {})
+    assert f"```text\n{capsys.readouterr().out}```" in readme

@@ -198,8 +198,8 @@ def solve_briefly(problem):
         assert problem.check(result.solution) in (None, pytest.approx(result.objective))
 
 
-def scripted(name, path):
-    solve_briefly(script(name).read(path))
+def scripted(name, path, **given):
+    solve_briefly(script(name).read(path, **given))
 
 
 def power_case():
@@ -289,6 +289,25 @@ FILES = {
     "network.dow": (
         "MULTIGEN.DAT:\n3 3 2\n1 2 4 9 20 1 1\n2 3 1 9 30 1 2\n1 3 7 5 10 1 3\n1 3 4\n2 3 2\n",
         partial(scripted, "network_design"),
+    ),
+    "rolls.txt": ("3\n10\n4 2\n7 1\n3 5\n", partial(scripted, "cutting_stock")),
+    "graph.col": ("c x\np edge 4 3\ne 1 2\ne 2 3\ne 1 4\n", partial(scripted, "colouring")),
+    "duties.txt": ("3 50\n0 10\n12 20\n25 40\n1 2 3\n2 3 4\n", partial(scripted, "crew", crews=2)),
+    "windows.txt": (
+        "A\nVEHICLE\nNUMBER CAPACITY\n2 10\nCUSTOMER\nNO. X Y DEMAND READY DUE SERVICE\n"
+        "0 0 0 0 0 99 0\n1 3 4 5 0 50 2\n2 6 0 6 10 60 2\n",
+        partial(scripted, "routing"),
+    ),
+    "loads.vrp": (
+        "TYPE : CVRP\nDIMENSION : 3\nEDGE_WEIGHT_TYPE : EUC_2D\nCAPACITY : 10\nNODE_COORD_SECTION\n"
+        "1 0 0\n2 3 4\n3 6 0\nDEMAND_SECTION\n1 0\n2 5\n3 6\nDEPOT_SECTION\n1\n-1\nEOF\n",
+        partial(scripted, "routing"),
+    ),
+    "ward.txt": (
+        "SECTION_HORIZON\n2\nSECTION_SHIFTS\nE,480,E\nSECTION_STAFF\nA,E=1,960,0,2,1,1,1\n"
+        "SECTION_DAYS_OFF\nA,1\nSECTION_SHIFT_ON_REQUESTS\nA,0,E,2\nSECTION_SHIFT_OFF_REQUESTS\n"
+        "A,1,E,1\nSECTION_COVER\n0,E,1,100,1\n1,E,1,100,1\n",
+        partial(scripted, "rostering"),
     ),
     "run.json": (partial(saved_run, knapsack), partial(resumed, knapsack)),
     "lazy.json": (

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from lagrange_da import __version__
 from lagrange_da.cli import generate
 from lagrange_da.cli.compare import compare
 from lagrange_da.cli.compile import compile_
@@ -34,6 +35,22 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(generate.app, name="generate")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"lagrange-da {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool,
+        Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """The options that come before a command."""
 
 
 @app.command()

@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -33,33 +33,27 @@ roughness: ContextVar[float] = ContextVar("roughness", default=0.0)
 
 
 @contextmanager
-def ending_at(moment: float) -> Iterator[None]:
+def _setting(variable: ContextVar, value: Any) -> Iterator[None]:
+    outer = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(outer)
+
+
+def ending_at(moment: float) -> AbstractContextManager[None]:
     """Work for a run that ends at this reading of `now()`."""
-    outer = deadline.set(moment)
-    try:
-        yield
-    finally:
-        deadline.reset(outer)
+    return _setting(deadline, moment)
 
 
-@contextmanager
-def roughly(gap: float) -> Iterator[None]:
+def roughly(gap: float) -> AbstractContextManager[None]:
     """Calls in which oracles may leave this relative gap."""
-    outer = roughness.set(gap)
-    try:
-        yield
-    finally:
-        roughness.reset(outer)
+    return _setting(roughness, gap)
 
 
-@contextmanager
-def until(done: Callable[[], bool]) -> Iterator[None]:
+def until(done: Callable[[], bool]) -> AbstractContextManager[None]:
     """Work that is given up as soon as `done()` is true."""
-    outer = finished.set(done)
-    try:
-        yield
-    finally:
-        finished.reset(outer)
+    return _setting(finished, done)
 
 
 def seconds_left() -> float:
@@ -117,9 +111,8 @@ def _noting_ctrl_c() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
 
     signal.signal(signal.SIGINT, note)
-    outer = interrupt.set(pressed)
     try:
-        yield
+        with _setting(interrupt, pressed):
+            yield
     finally:
-        interrupt.reset(outer)
         signal.signal(signal.SIGINT, usual)

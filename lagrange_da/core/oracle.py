@@ -64,7 +64,7 @@ class Oracle:
         one of the last two, what is not given is that of 0/1 variables.
     thread_safe: it may be asked from several threads at once.
     linear: no solution has an extra cost. A `formulation` says so too.
-    convex: any weighted mean of solutions that agree in their whole variables is a solution, at
+    convex: any weighted mean of solutions that agree in their integer variables is a solution, at
         no more than their mean extra cost. Without this, such a mix must pass the check.
     effort: the rough cost of a call, per variable, beside that of a compiled knapsack.
     """

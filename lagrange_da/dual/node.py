@@ -21,7 +21,7 @@ class Node(NamedTuple):
     """What some rounds have shown about a program, whose objective is minimised.
 
     program: the one that was priced; the vectors here are over its variables.
-    bound: holds for the program's solutions, not for the whole model's.
+    bound: holds for the program's solutions, not for the entire model's.
     x, costs: the answer and the priced costs at the best `prices`.
     average: the weighted mean of the answers.
     found: the best answer that satisfied the hard rows, if any did.

@@ -49,7 +49,7 @@ class Pricer:
 
     A subclass may set these attributes, and change `tolerance`, `work` and `notes` in a run:
 
-    integer_objective: promises that every objective is whole, so that bounds may be rounded.
+    integer_objective: promises that every objective is an integer, so that bounds may be rounded.
     largest: no objective is larger in size, so a bound beyond it proves infeasibility.
     finest: the least difference between two objectives that matters, up to 1.
     reach: no price is to be larger in size; one number, or one per row.

@@ -19,7 +19,7 @@ class Model(BaseModel):
 
     sense: "min" or "max".
     constant: added to every objective value.
-    integer_objective: promises that every solution's objective is whole, so that bounds may be
+    integer_objective: promises that every solution's objective is an integer, so that bounds may be
         rounded. With ready-made oracles this is seen from the costs.
 
     The model's vector holds the blocks' variables in the order they were added, with the copies
@@ -64,7 +64,7 @@ class Model(BaseModel):
     def from_pyomo(model: Any, relax: Any = None, *, oracles: Any = None) -> "Model":
         """Like `read`, from a linear Pyomo model, whose `Block`s guide the decomposition.
 
-        relax: constraints, whole or indexed, or patterns on their names.
+        relax: constraints, alone or indexed, or patterns on their names.
         oracles: `(oracle, variables)` pairs, each of which gives a block your own oracle.
         """
         from lagrange_da.mip.in_memory import from_library

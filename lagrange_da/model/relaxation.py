@@ -53,7 +53,7 @@ class Relaxation:
         `objective + prices @ usage`, or maximises `objective - prices @ usage`; or `NO_ANSWER`,
         `EMPTY` or `UNBOUNDED`.
     lower, upper: one number per row; give either or both. Infinite entries leave a side open.
-    integer_objective: promises that every objective is whole, so that bounds may be rounded.
+    integer_objective: promises that every objective is an integer, so that bounds may be rounded.
     name, keys: index `result.multipliers`, and match the rows to those of an earlier run.
     penalty: makes the rows soft, as in `Model.relax`. The oracle leaves it out of its objective.
     """

@@ -23,11 +23,11 @@ from lagrange_da.core.arrays import (
 from lagrange_da.core.errors import InputError, OracleError
 from lagrange_da.core.oracle import EMPTY, UNBOUNDED, Answer, NoSolution, Oracle, Rows
 from lagrange_da.core.tolerance import NEAR, RESIDUE, disagreement
+from lagrange_da.oracles.listed import Listed
 from lagrange_da.oracles.native import (
     IS_EMPTY,
     IS_SILENT,
     IS_UNBOUNDED,
-    Listed,
     Native,
     as_domain,
     in_order,

@@ -14,7 +14,8 @@ from lagrange_da.core.errors import CAUSES, OracleError
 from lagrange_da.core.jit import now
 from lagrange_da.core.tolerance import NEAR, RowTolerance, disagreement
 from lagrange_da.oracles.checked import Checked, as_native
-from lagrange_da.oracles.native import Listed, Native
+from lagrange_da.oracles.listed import Listed
+from lagrange_da.oracles.native import Native
 
 ENUMERATED = 1024  # points of a domain, up to which each is put to the oracle's own check
 CHECKED = 40  # answers that are put to that check otherwise

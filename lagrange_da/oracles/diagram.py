@@ -12,8 +12,10 @@ from lagrange_da.core.oracle import Answer, Rows
 from lagrange_da.core.tolerance import LAST_DIGITS
 from lagrange_da.oracles import diagram_kernels as passes
 from lagrange_da.oracles.diagram_kernels import Arcs
-from lagrange_da.oracles.native import Listed, Native
+from lagrange_da.oracles.listed import Listed
+from lagrange_da.oracles.native import Native
 
+FACTORS = np.random.default_rng(0).integers(2**62, size=2000)
 ARCS_PER_WORK = 15
 PRUNED = 0.7  # A restriction gets arcs of its own if it leaves under this share of them.
 
@@ -187,6 +189,10 @@ def reduced(layers: Sequence[Layer], accepted: Flags, size: int) -> Arcs:
 
 def distinct(rows: Any) -> tuple[Ints, Ints]:
     """The first row of each kind, and for each row the number of its kind."""
-    rows = np.ascontiguousarray(rows)
-    words = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-    return np.unique(words, return_index=True, return_inverse=True)[1:]
+    if rows.dtype.kind == "i":  # A hash is quicker to sort, and will do if no two kinds share it.
+        factors = np.resize(FACTORS, rows.shape[1])
+        first, kind = np.unique(rows @ factors, return_index=True, return_inverse=True)[1:]
+        if (rows[first][kind] == rows).all():
+            return first, kind
+    first, kind = np.unique(rows, return_index=True, return_inverse=True, axis=0)[1:]
+    return first, kind.ravel()

@@ -23,7 +23,8 @@ from lagrange_da.oracles.gated_kernels import (
     open_gates,
     shut_blocked,
 )
-from lagrange_da.oracles.native import TRAITS, Listed, Native, joined, labels_of
+from lagrange_da.oracles.listed import Listed
+from lagrange_da.oracles.native import TRAITS, Native, joined, labels_of
 
 EFFORT = 0.1  # beside the inner oracle's
 NEVER = 1e100  # the rise of a variable that cannot change

@@ -35,7 +35,8 @@ from lagrange_da.oracles.knapsack_fractions import (
     tighten_fractions,
 )
 from lagrange_da.oracles.knapsack_rises import knapsack_rises
-from lagrange_da.oracles.native import Listed, Native, View, answer_in_view, in_order
+from lagrange_da.oracles.listed import Listed
+from lagrange_da.oracles.native import Native, View, answer_in_view, in_order
 
 MAX_DIGITS = 9  # decimals of the weights that are scaled away
 STARTS, WHOLE = [np.array([0, size]) for size in range(FEW + 1)], np.array([1])  # for small ones

@@ -35,6 +35,7 @@ from lagrange_da.core.labels import (
 )
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, UNBOUNDED, Answer, NoSolution, Oracle, Rows
 from lagrange_da.core.tolerance import NEAR
+from lagrange_da.oracles.listed import Listed
 from lagrange_da.oracles.penalised import Penalised, is_binary
 
 # What `Native.solve` returns when it has written no solution.
@@ -44,30 +45,6 @@ IS_UNBOUNDED = (math.nan, -math.inf)
 
 # What an oracle around another one takes over from it.
 TRAITS = "linear", "trusted", "thread_safe", "integral", "effort", "combinable"
-
-
-class Listed(NamedTuple):
-    """Some of a block's solutions, a row each, and their extra costs."""
-
-    x: Floats
-    extra: Floats
-
-    def best(self, costs: Floats, below: float, limit: int) -> "Listed":
-        values = self.x @ costs + self.extra
-        order = np.argsort(values, kind="stable")[: min(limit, int((values < below).sum()))]
-        return Listed(self.x[order], self.extra[order])
-
-    def placed(self, place: Ints, fixed: Floats, zeros: int = 0) -> "Listed":
-        """As parts of longer vectors, which are zero in `fixed`; and then so many of all zeros."""
-        x, extra = np.zeros((len(self.x) + zeros, len(fixed))), np.append(self.extra, [0.0] * zeros)
-        if x.size < 10_000:
-            x[: len(self.x)] = fixed
-            x[: len(self.x), place] = self.x
-            return Listed(x, extra)
-        row, column = np.divmod(np.flatnonzero(self.x != 0), max(len(place), 1))
-        x[: len(self.x), fixed != 0] = fixed[fixed != 0]
-        x[row, place[column]] = self.x[row, column]
-        return Listed(x, extra)
 
 
 class Native(Oracle):

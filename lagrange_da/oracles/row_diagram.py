@@ -21,9 +21,9 @@ MAX_PLACES = 6  # of a decimal coefficient
 MAX_SCALED = 1e10  # the size of a row with decimals, up to which its tolerance admits no more sums
 MAX_CHOICES = 400_000  # states times values, in all layers,
 MAX_SUMS = 20_000_000  # and times the rows that are open
+DENSE = 0.9  # the share of nonzeros, from which no order closes a row much sooner than another
 MAX_OPEN = 2000  # rows at once
 OPEN = 2**61  # stands for an infinite limit
-FACTORS = np.random.default_rng(0).integers(OPEN, size=MAX_OPEN)
 
 
 class Budget:
@@ -102,7 +102,8 @@ def _orders(matrix: Any, written: Ints) -> list[Ints]:
         first, last = _spans(matrix, order)
         return float((last - first).clip(0).sum())
 
-    return sorted([written, banded[banded >= height] - height], key=width)
+    both = sorted([written, banded[banded >= height] - height], key=width)
+    return [written] if matrix.nnz > DENSE * math.prod(matrix.shape) else both
 
 
 def _spans(matrix: Any, order: Ints) -> tuple[Ints, Ints]:
@@ -147,14 +148,7 @@ def _layers(
         after[:, slot[row]] = np.where(met, np.where(low[row] > -math.inf, safe, sure), own)
         after, open_ = after[alive][:, last[open_] > t], open_[last[open_] > t]
         heads = np.full(count, -1, np.int32)
-        kept, heads[alive] = _kinds(after)
+        kept, heads[alive] = distinct(after)
         layers.append(Layer(heads.reshape(-1, len(values)), np.full(len(values), j), values))
         states = after[kept]
     return layers
-
-
-def _kinds(states: Any) -> tuple[Ints, Ints]:
-    """As `distinct`, but by a hash as long as that tells the states apart."""
-    hashes = states @ FACTORS[: states.shape[1]]
-    kept, which = np.unique(hashes, return_index=True, return_inverse=True)[1:]
-    return (kept, which) if (states[kept][which] == states).all() else distinct(states)

@@ -17,7 +17,8 @@ from lagrange_da.core.oracle import Answer, Rows
 from lagrange_da.core.tolerance import FIT
 from lagrange_da.oracles.graphs import MAX_NODES, as_graph
 from lagrange_da.oracles.labelling import HURRIED, Ends, Labelling
-from lagrange_da.oracles.native import IS_EMPTY, IS_SILENT, Listed, Native, Restricted, is_native
+from lagrange_da.oracles.listed import Listed
+from lagrange_da.oracles.native import IS_EMPTY, IS_SILENT, Native, Restricted, is_native
 from lagrange_da.oracles.path_columns import best_paths, paths_through
 from lagrange_da.oracles.path_distances import Network, shortest, tree
 from lagrange_da.oracles.path_structure import (

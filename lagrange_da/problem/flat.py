@@ -11,11 +11,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from lagrange_da.core.arrays import (
     MAX_ENTRIES,
-    MAX_VARIABLES,
     Flags,
     Floats,
     Ints,
@@ -32,12 +30,13 @@ from lagrange_da.oracles.checked import Checked
 from lagrange_da.oracles.diagnosis import Claimant
 from lagrange_da.oracles.native import Native
 from lagrange_da.problem.cluster.shards import RemoteShards
-from lagrange_da.problem.instance import BEYOND, Instance
+from lagrange_da.problem.instance import BEYOND
 from lagrange_da.problem.parts import Part, batched, by_kind
 from lagrange_da.problem.program import Program
 from lagrange_da.problem.rays import improving_ray
 from lagrange_da.problem.shards import Blocks, LocalShards
 from lagrange_da.problem.slack import Slack
+from lagrange_da.problem.vectors import LaidOut
 
 MANY_COPIES = 8  # With more of one block,
 LARGE = 5000  # and more variables, nothing is stored or done for each copy.
@@ -95,16 +94,13 @@ class AsRead(NamedTuple):
     vector: Callable[[Floats], Floats]
 
 
-class FlatInstance(Instance):
-    """A point has an entry for each variable of each block, which sums the block's copies. The
-    model's vector, of `length` entries, has each copy apart, and the blocks in the user's order.
+class FlatInstance(LaidOut):
+    """Blocks under relaxed rows.
 
     cost, rows: over a point's entries. The cost and the constant are minimised.
     slack: of the soft rows. The blocks, the cost and the rows are given without it.
-    promised: the user says that every solution's objective is whole.
-    aggregated: the program of the rounds and their points.
+    promised: the user says that every solution's objective is an integer.
     program: that of most searches, in which each copy is a block of its own.
-    counted: there are too many copies for that, so vectors are `Counted` where they can be.
     """
 
     sign = 1
@@ -131,8 +127,8 @@ class FlatInstance(Instance):
             promised = promised and is_whole(slack.cost) and bool(slack.oracle.integer.all())
             self.penalty = slack.penalty
         _, self.oracles, self.copies, self.names, self.offsets = blocks
-        self._starts: Any = np.cumsum([0] + [oracle.size for oracle in self.oracles])
-        self.size, self.length = len(cost), int(np.diff(self._starts) @ self.copies)
+        self.starts: Any = np.cumsum([0] + [oracle.size for oracle in self.oracles])
+        self.size, self.length = len(cost), int(np.diff(self.starts) @ self.copies)
         self.counted = max(self.copies) > MANY_COPIES and self.length > LARGE
         self._true_cost, self._constant = cost, constant
         self.matrix, self.lower, self.upper = rows
@@ -142,7 +138,7 @@ class FlatInstance(Instance):
         self._asking, self._threads, self._executor = threading.Lock(), threads, executor
         numbers, aggregated = range(len(self.oracles)), self.aggregated
         every = Blocks(
-            numbers, self.oracles, self.copies, self._starts, aggregated.cost, self.matrix
+            numbers, self.oracles, self.copies, self.starts, aggregated.cost, self.matrix
         )
         self._shards = (
             LocalShards(every, aggregated, threads)
@@ -184,24 +180,6 @@ class FlatInstance(Instance):
         """Whether a program has no other variables left."""
         hidden = self.slack.size if self.slack else 0
         return not program.size or program.ranks[0] >= self.length - hidden
-
-    def visible(self, vector: Any) -> Any:
-        if self.slack is None or vector is None:
-            return vector
-        counted = isinstance(vector, Counted)
-        return Counted(vector.blocks[:-1]) if counted else vector[: -self.slack.size]
-
-    def in_run_order(self, vector: Floats) -> Floats:
-        """The inverse of `visible`, but for the slack."""
-        return vector
-
-    def with_slack(self, vector: Floats) -> Floats:
-        """The model's vector, ending in just the slack that it needs."""
-        if self.slack is None:
-            return vector
-        own = vector[: self.length - self.slack.size]
-        point: Any = np.bincount(self.source[: len(own)], own, self.size)
-        return np.append(own, self.slack.needed(point))
 
     def empty_block(self) -> str | None:
         for oracle, name in zip(self.oracles, self.names, strict=True):
@@ -276,58 +254,8 @@ class FlatInstance(Instance):
                 yield Claimant(oracle, costs[span], sizes[span], oracle.name)
 
     @cached_property
-    def spans(self) -> list[slice]:
-        """Where each block lies in a point."""
-        return [*map(slice, self._starts[:-1].tolist(), self._starts[1:].tolist())]
-
-    def block_of(self, columns: Ints) -> Ints:
-        """The block that each of these entries of a point belongs to."""
-        return self._starts.searchsorted(columns, "right") - 1
-
-    def copies_in(self, x: Any, k: int) -> Any:
-        """Block `k`'s part of the model's vector, as a view with a row for each copy."""
-        start, shape = self.offsets[k], (self.copies[k], self.oracles[k].size)
-        return x[start : start + math.prod(shape)].reshape(shape)
-
-    @cached_property
-    def times(self) -> Any:
-        """For each entry of a point, the copies that it sums."""
-        return np.repeat(self.copies, np.diff(self._starts))
-
-    @cached_property
-    def _as_laid_out(self) -> bool:
-        """Whether a point is the model's vector, so that the two can share all arrays."""
-        return self.size == self.length and bool((self.offsets == self._starts[:-1]).all())
-
-    def _by_entry(self, values: Any) -> Any:
-        """A point's values for each entry of the model's vector."""
-        return values if self._as_laid_out else values[self.source]
-
-    @cached_property
-    def _places(self) -> tuple[Any, Any]:
-        """For each variable of `program`, its place in a point and in the model's vector."""
-        within_limit(self.length, MAX_VARIABLES, "variables, counting each copy,")
-        if self._as_laid_out:
-            return self.aggregated.ranks, self.aggregated.ranks
-        sizes = np.diff(self._starts)
-        lengths = sizes * self.copies
-        block = np.repeat(np.arange(len(sizes)), lengths)
-        within = np.arange(len(block)) - (np.cumsum(lengths) - lengths)[block]
-        own = within if len(block) == self.size else within % sizes[block]
-        return self._starts[block] + own, self.offsets[block] + within
-
-    @cached_property
-    def source(self) -> Any:
-        """For each entry of the model's vector, the entry of a point that it adds to."""
-        if self._as_laid_out:
-            return self.aggregated.ranks
-        source = np.empty(self.length, np.int64)
-        source[self._places[1]] = self._places[0]
-        return source
-
-    @cached_property
     def program(self) -> Program:
-        aggregated, (columns, layout) = self.aggregated, self._places
+        aggregated, (columns, layout) = self.aggregated, self.placement
         if self.size == self.length:
             return replace(aggregated, layout=layout)
         entries = int(np.diff(aggregated.matrix.start) @ self.times)
@@ -346,64 +274,6 @@ class FlatInstance(Instance):
         if not any(isinstance(oracle, Checked) for oracle in self.oracles):
             return self.program.parts
         return batched(self.oracles, self.copies, apart=True, users=False)
-
-    @cached_property
-    def _in_order(self) -> list[int]:
-        """The blocks' numbers, in the order of the model's vector."""
-        return np.lexsort((np.diff(self._starts), self.offsets)).tolist()
-
-    def joined(self, blocks: Sequence[Patterns]) -> Counted:
-        """The model's vector, from a part for each of the blocks as they are numbered here."""
-        return Counted(blocks[k] for k in self._in_order)
-
-    def apart(self, vector: Vector) -> list[Patterns]:
-        """The inverse of `joined`."""
-        if isinstance(vector, Counted):
-            return [vector.blocks[place] for place in np.argsort(self._in_order)]
-        return [Patterns.each_once(self.copies_in(vector, k)) for k in range(len(self.oracles))]
-
-    def summed(self, vector: Vector) -> Any:
-        """The point of the model's vector."""
-        if isinstance(vector, Counted):
-            return np.concatenate([each.total for each in self.apart(vector)])
-        return np.bincount(self.source, vector, self.size)
-
-    def spread(self, point: Point) -> Any:
-        """A point as the model's vector, shared equally among copies."""
-        x = point.dense(self.size)
-        if self.slack is not None:
-            x[-self.slack.size :] = self.slack.needed(x)
-        x = x if self.size == self.length else x / self.times
-        if not self.counted:
-            return x[self.source]
-        blocks = zip(self.copies, self.spans, strict=True)
-        return self.joined([Patterns(np.array([n]), x[None, span]) for n, span in blocks])
-
-    @cached_property
-    def first_copies(self) -> Ints:
-        """For each entry of a point, its place in the model's vector in its block's first copy."""
-        return np.arange(self.size) + (self.offsets - self._starts[:-1]).repeat(
-            np.diff(self._starts)
-        )
-
-    def over_a_point(self, matrix: Any) -> Any:
-        """CSR rows over the model's vector, in which any copy stands for the sum of all."""
-        order, sizes = np.array(self._in_order), np.diff(self._starts)
-        k = order[self.offsets[order].searchsorted(matrix.indices, "right") - 1]
-        columns = self._starts[k] + (matrix.indices - self.offsets[k]) % sizes[k]
-        arrays = matrix.data, columns, matrix.indptr
-        return sp.csr_array(arrays, (matrix.shape[0], self.size), copy=True)
-
-    def on_first_copies(self, x: Floats) -> Vector:
-        """A point's vector as the model's, all on the first copy of each block."""
-        if self.counted:
-            blocks = zip(self.copies, (x[span] for span in self.spans), strict=True)
-            return self.joined(
-                [Patterns(np.array([1, n - 1]), np.outer([1, 0], own)) for n, own in blocks]
-            )
-        vector = np.zeros(self.length)
-        vector[self.first_copies] = x
-        return vector
 
     def evaluate(self, prices: Floats) -> Reply:
         reply = self.ask(prices)
@@ -444,7 +314,7 @@ class FlatInstance(Instance):
     @cached_property
     def _domain(self) -> tuple[Floats, Floats, Any]:
         """Of the model's vector."""
-        own, spread = self.aggregated, self._by_entry
+        own, spread = self.aggregated, self.by_entry
         return spread(own.lower), spread(own.upper), spread(own.integer)
 
     def inspect(self, vector: Vector) -> Solution | None:
@@ -470,14 +340,14 @@ class FlatInstance(Instance):
 
     @cached_property
     def _each_cost(self) -> Floats:
-        return self._by_entry(self._true_cost)
+        return self.by_entry(self._true_cost)
 
     def _cleaned(self, vector: Any) -> Any:
         """With the values put right that only just miss their domain, and the slack it needs."""
         if not isinstance(vector, Counted):
             more = np.zeros(self.length - len(vector))
             return self.with_slack(_snapped(np.append(vector, more), *self._domain))
-        own = self._in_order[: -1 if self.slack else None]
+        own = self.in_order[: -1 if self.slack else None]
         blocks = [
             Patterns(counts, _snapped(rows, *self.oracles[k].domain()))
             for k, (counts, rows) in zip(own, vector.blocks, strict=False)

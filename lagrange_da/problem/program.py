@@ -233,7 +233,7 @@ class Program:
     def restrict(self, lower: ArrayLike, upper: ArrayLike) -> "Program | None":
         """The program of the variables that these bounds, and all that they imply, leave free.
 
-        None if that shows it to have no solution. A block that cannot be restricted stays whole.
+        None if that shows it to have no solution. A block that cannot be restricted stays as it is.
         """
         try:
             low, high = np.maximum(self.lower, lower), np.minimum(self.upper, upper)

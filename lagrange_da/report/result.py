@@ -16,14 +16,14 @@ class Result(RunData):
     bound: the best proven bound, after branching and rounding.
     root_bound, multipliers: the unrounded dual value at exactly these prices, one per row.
         A price is in objective per unit of usage; `multipliers[name, key]` finds one.
-    rounds: calls of the oracles on the whole problem. nodes: restricted problems priced.
+    rounds: calls of the oracles on the entire problem. nodes: restricted problems priced.
     seconds: of the solve, without reading or compiling. history: a `Record` per round.
     dual_converged: whether `root_bound` is proved to be the best that any prices give.
     cause: of an infeasible run: the leading rows of its proof, or the block that has no solution.
     others: with `solutions=k`, the next best distinct solutions as results, the best first.
     notes: what the log said about this run.
     rule: the name of the rule that moved the prices; for the default, "bundle" or "dual-averaging".
-    direction: of an unbounded problem: `solution` plus any whole multiple of it is a solution too.
+    direction: of an unbounded problem: `solution` plus any integer multiple of it is a solution too.
     generated: the rows of `relax_lazily` that have a price, which are the last of `multipliers`:
         `(matrix, lower, upper)` over the model's vector, where a block's first copy stands for all.
     """

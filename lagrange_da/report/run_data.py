@@ -171,7 +171,7 @@ class RunData:
     def average(self, expression: Expression | None = None) -> Any:
         """An expression's value in the weighted mean of the oracles' answers.
 
-        Without one, the whole mean: a model's vector, or a `Relaxation`'s array of a solution.
+        Without one, the entire mean: a model's vector, or a `Relaxation`'s array of a solution.
         """
         if self._average is None:
             raise InputError("there is no average: no round gave an answer that is a numpy array")

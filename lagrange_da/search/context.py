@@ -105,7 +105,7 @@ class Search:
 
     @property
     def program(self) -> Program:
-        """The whole model as a flat problem."""
+        """The entire model as a flat problem."""
         return self.instance.program
 
     def offer(self, solution: Any) -> bool:
@@ -134,7 +134,7 @@ class Search:
         return False
 
     def root(self) -> Node:
-        """The whole program at `prices`, with `average`."""
+        """The entire program at `prices`, with `average`."""
         node = ascend(self.program, self.prices, 0.0, 1, math.inf)
         chosen = np.abs(node.costs[node.x != 0])
         typical = chosen.mean() if chosen.any() else np.abs(node.costs).mean()

@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import ROOT
 
+import lagrange_da as ld
 from lagrange_da.cli.main import main
 from lagrange_da.families import GeneralizedAssignment
 from lagrange_da.report.progress import Progress
@@ -135,3 +137,9 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "generate" in done.stdout and "typer" in imported
     assert not imported & {"numpy", "numba", "scipy", "matplotlib", "pandas"}
+
+
+def test_the_version_is_that_of_the_release_notes():
+    command = [sys.executable, "-m", "lagrange_da", "--version"]
+    assert subprocess.check_output(command, text=True) == f"lagrange-da {ld.__version__}\n"
+    assert f"\n## {ld.__version__}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")

@@ -108,7 +108,7 @@ class ConstrainedAssignment(Subset):
 
     @classmethod
     def generate(cls, size: int = 10, *, seed: int = 0) -> Self:
-        """A three-index instance with whole costs from 1 to 2 size^2."""
+        """A three-index instance with integer costs from 1 to 2 size^2."""
         shape = as_shape((whole_number(size, "size", 1),) * 3)
         rng = np.random.default_rng(whole_number(seed, "seed"))
         return cls.three_index(rng.integers(1, 2 * size**2 + 1, shape))

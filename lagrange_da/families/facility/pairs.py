@@ -234,7 +234,7 @@ def _one_each(table: Table, column: int, values: Floats, code: Ints, names: Labe
 
 
 def _problem(columns: Columns, pairs: Pairs, names: tuple, codes: tuple, entire: bool) -> Found:
-    """entire: a pair's value is for the customer's whole demand."""
+    """entire: a pair's value is for the customer's entire demand."""
     shape, kept = tuple(map(len, names)), (codes[0] >= 0) & (codes[1] >= 0)
     within_limit(shape[0] * shape[1], MAX_ENTRIES, "pairs of a customer and a site")
     cost, aligned = np.full(shape, np.inf), Aligner()

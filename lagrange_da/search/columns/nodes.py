@@ -10,7 +10,7 @@ import numpy as np
 from lagrange_da.core.arrays import Flags, Floats, Ints, is_whole
 from lagrange_da.core.tolerance import FIT, margin, rounded_up
 from lagrange_da.oracles.checked import Checked
-from lagrange_da.oracles.native import Listed
+from lagrange_da.oracles.listed import Listed
 from lagrange_da.problem.instance import BEYOND
 from lagrange_da.search.columns.copies import AggregatedMaster
 from lagrange_da.search.columns.decisions import Count, Decision, Pair, Sum, Within, barred

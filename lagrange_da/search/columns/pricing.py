@@ -14,7 +14,8 @@ import numpy as np
 
 from lagrange_da.core.arrays import Floats
 from lagrange_da.core.deadline import overdue, roughly
-from lagrange_da.oracles.native import Listed, Native
+from lagrange_da.oracles.listed import Listed
+from lagrange_da.oracles.native import Native
 from lagrange_da.search.columns.decisions import Box, Pair, inside
 from lagrange_da.search.work import Work
 
