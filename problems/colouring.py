@@ -161,16 +161,18 @@ def build(vertices, edges):
     return model
 
 
+def is_count(word, least, most):
+    return word.isdecimal() and len(word) < 16 and least <= int(word) <= most
+
+
 def parse(path):
     """The number of vertices, and the edges."""
     counts, edges = None, []
     for k, line in enumerate(Path(path).read_text("utf-8-sig", "replace").splitlines(), 1):
         match line.split():
-            case ["p", _, n, m] if n.isdecimal() and m.isdecimal() and 0 < int(n) <= 10_000:
+            case ["p", _, n, m] if is_count(n, 1, 10_000) and is_count(m, 0, 10**8):
                 counts = int(n), int(m)
-            case ["e", u, v] if counts and all(
-                each.isdecimal() and 0 < int(each) <= counts[0] for each in (u, v)
-            ):
+            case ["e", u, v] if counts and is_count(u, 1, counts[0]) and is_count(v, 1, counts[0]):
                 if int(u) == int(v):
                     raise ld.InputError(f"{path}, line {k}: vertex {u} is its own neighbour")
                 edges.append((int(u) - 1, int(v) - 1))

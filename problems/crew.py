@@ -36,8 +36,8 @@ def build(times, limit, transitions, crews):
 
 def parse(path):
     words = Path(path).read_text("utf-8-sig", "replace").split()
-    if not all(word.isdecimal() for word in words):
-        raise ld.InputError(f"{path} must hold whole numbers only")
+    if not all(word.isdecimal() and len(word) < 16 for word in words):
+        raise ld.InputError(f"{path} must hold only integers from 0, below 1e15")
     values = np.array(words, int)
     first = 2 + 2 * values[0] if len(values) else 2
     if len(values) < max(first, 4) or (len(values) - first) % 3:

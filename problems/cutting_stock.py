@@ -32,8 +32,8 @@ def parse(path):
     text = Path(path).read_text("utf-8-sig", "replace")
     lines = [(k, line.split()) for k, line in enumerate(text.splitlines(), 1) if line.strip()]
     for k, words in lines:
-        if len(words) > 2 or not all(word.isdecimal() for word in words):
-            raise ld.InputError(f"{path}, line {k}: one or two whole numbers are needed")
+        if len(words) > 2 or not all(word.isdecimal() and len(word) < 16 for word in words):
+            raise ld.InputError(f"{path}, line {k}: one or two integers below 1e15 are needed")
     rows, demands = [[*map(int, words)] for _, words in lines], Counter()
     if len(rows) < 3 or rows[0] != [len(rows) - 2] or len({*map(len, rows[2:])}) > 1:
         raise ld.InputError(

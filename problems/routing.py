@@ -64,7 +64,9 @@ def crowded(flow, demand, capacity):
 
 
 def numbers(path, text, heading, width, count=None):
-    found = re.search(rf"{heading}[^\d-]*([-+.\d\s]*)", text)
+    """They end with the file or at a heading. Without a `count`, only at the first of those."""
+    end = r"\Z" if count is None else r"(?:\Z|[A-Z])"
+    found = re.search(rf"{heading}[^\d-]*((?:[-+]?\d{{1,9}}(?:\.\d*)?\s+)*){end}", text + "\n")
     values = np.array(found[1].split() if found else [], float)
     if not len(values) or len(values) % width or count not in (None, len(values) // width):
         raise ld.InputError(f"{path} is cut off, or its part {heading} is damaged")
@@ -76,7 +78,7 @@ def parse(path, customers=None):
     text, kept = Path(path).read_text("utf-8-sig", "replace"), slice(customers and customers + 1)
     if "NODE_COORD_SECTION" in text:
         size, capacity = (
-            re.search(rf"{key}\s*:\s*(\d+)", text) for key in ("DIMENSION", "CAPACITY")
+            re.search(rf"{key}\s*:\s*(\d{{1,9}})\s", text) for key in ("DIMENSION", "CAPACITY")
         )
         if not (size and capacity and re.search(r"EDGE_WEIGHT_TYPE\s*:\s*EUC_2D", text)):
             raise ld.InputError(
@@ -86,7 +88,7 @@ def parse(path, customers=None):
             raise ld.InputError(f"{path} limits the routes' lengths or times, which is not read")
         points = numbers(path, text, "NODE_COORD_SECTION", 3, int(size[1]))[kept, 1:]
         demand = numbers(path, text, "DEMAND_SECTION", 2, int(size[1]))[kept, 1]
-        if numbers(path, text, "DEPOT_SECTION", 1).ravel().tolist() != [1, -1]:
+        if numbers(path, text, "DEPOT_SECTION", 1, 2).ravel().tolist() != [1, -1]:
             raise ld.InputError(f"{path} is cut off, or its one depot is not node 1")
         length = np.floor(np.linalg.norm(points[:, None] - points, axis=2) + 0.5)
         return points, length, demand, int(capacity[1]), len(points) - 1

@@ -194,7 +194,7 @@ class LotSizing(Native):
         return not unserved.any() and bool((low <= high).all())
 
     def compact(self, lower: Floats, upper: Floats) -> Native:
-        """Only bounds on amounts need a MIP. An item that is entirely fixed drops out, if it fits."""
+        """Only bounds on amounts need a MIP. A fixed item drops out, if it fits."""
         (low, high), demand = self._full(lower, upper), self.packed.demand
         kept = (low < high).any(axis=(1, 2)) | ~_fits(demand, low)
         low, high, demand = low[kept], high[kept], demand[kept]

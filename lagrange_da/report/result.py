@@ -23,7 +23,7 @@ class Result(RunData):
     others: with `solutions=k`, the next best distinct solutions as results, the best first.
     notes: what the log said about this run.
     rule: the name of the rule that moved the prices; for the default, "bundle" or "dual-averaging".
-    direction: of an unbounded problem: `solution` plus any integer multiple of it is a solution too.
+    direction: of an unbounded problem: `solution` plus any integer times it is a solution too.
     generated: the rows of `relax_lazily` that have a price, which are the last of `multipliers`:
         `(matrix, lower, upper)` over the model's vector, where a block's first copy stands for all.
     """

@@ -51,7 +51,7 @@ class FacilityLocation(Implicit, Family):
     """Sites to open and customers to serve, with the rows "served" relaxed. It minimises.
 
     fixed: shape (sites,), or one number: the cost of opening.
-    cost: shape (customers, sites), for a customer's entire demand. An infinite one forbids its pair.
+    cost: shape (customers, sites), for all a customer's demand. An infinite one forbids its pair.
     demand, capacity: per customer, by default 1; and per site, by default unlimited.
     count: exactly so many sites open.
     single: each customer is served from one site. Without capacities that is always so.
