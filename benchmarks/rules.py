@@ -107,13 +107,19 @@ def line(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def summary(calls: np.ndarray, goal: Goal) -> str:
+    """No mean can hold a run that never arrived, so those are counted in its place."""
+    never = np.count_nonzero(calls >= goal.never)
+    return f"{never} never" if never else f"{np.exp(np.log(calls).mean()):.0f}"
+
+
 def table(names: list[str], results: Iterable, runs: list[Run], goal: Goal) -> None:
     timed = [k for k, run in enumerate(runs) if run[0] not in BASELINES and run[1] == "plain"]
     heads = [
         rule if variant == "plain" else f"{rule}, {variant} rescaled" for rule, variant in runs
     ]
     levels = " / ".join(f"{100 * level:g}%" for level in goal.levels)
-    print(f"Calls to {levels}; never counts as {goal.never}; ms a round outside the oracle.\n")
+    print(f"Calls to {levels}; never is over {goal.never}; ms a round outside the oracle.\n")
     line("instance", "rows", *heads, *(f"ms, {heads[k]}" for k in timed))
     print("|---" * (2 + len(runs) + len(timed)) + "|")
     found = {}
@@ -125,8 +131,8 @@ def table(names: list[str], results: Iterable, runs: list[Run], goal: Goal) -> N
     others = [name for name in names if name not in TRAINING]
     for label, group in (("all", names), ("training", training), ("others", others)):
         if group:
-            means = np.exp(np.log([found[name] for name in group]).mean(axis=0))
-            cells = [" / ".join(f"{mean:.0f}" for mean in each) for each in means]
+            by_run = np.transpose([found[name] for name in group], (1, 2, 0))
+            cells = [" / ".join(summary(calls, goal) for calls in each) for each in by_run]
             line(f"geometric mean, {label} ({len(group)})", "", *cells, *[""] * len(timed))
     print()
 

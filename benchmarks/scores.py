@@ -4,7 +4,7 @@ import csv
 import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from typing import Any, NamedTuple
 
 from solvers import Outcome
@@ -164,6 +164,7 @@ def means(scores: Sequence[Score], time_limit: float) -> str:
                 "proved": str(sum(s.proved for s in own)),
                 "mean excess": _percent(_over(mean, (s.excess for s in own))),
                 "mean gap": _percent(_over(mean, (s.gap for s in own))),
+                "median gap": _percent(_over(median, (s.gap for s in own))),
                 "mean first solution (s)": _seconds(_over(mean, (s.first for s in own))),
                 "latest first solution (s)": _seconds(_over(max, (s.first for s in own))),
                 "worst root bound": _percent(_over(max, (s.root_shortfall for s in own))),

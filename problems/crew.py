@@ -28,9 +28,8 @@ def build(times, limit, transitions, crews):
 
     model = ld.Model()
     x = model.add_block(duty, np.r_[cost, 0 * tasks, 0 * tasks], copies=crews, name="crews")
-    model.relax(
-        sp.eye_array(end + 1, format="csc")[1:end, head] @ x == 1, "task", keys=range(1, end)
-    )
+    enters = sp.eye_array(end + 1, format="csc")[1:end, head]
+    model.relax(enters @ x == 1, name="task", keys=range(1, end))
     return model
 
 

@@ -4,6 +4,7 @@ import ast
 import importlib.util
 import inspect
 import re
+import runpy
 import sys
 from functools import cache
 from graphlib import TopologicalSorter
@@ -55,9 +56,9 @@ def imported(source, package):
             home, _, last = name.rpartition(".")
             if name in MODULES:
                 yield name
-            elif home == "lagrange_da":
+            elif home == "lagrange_da" and last != "__version__":
                 yield f"{home}.{ld._HOME[last]}"
-            elif home in MODULES:
+            elif home in MODULES.keys() - {"lagrange_da"}:
                 yield home
 
 
@@ -201,7 +202,7 @@ def test_no_family_uses_a_private_name(family):
             for parent in kind.__mro__ if kind.__module__ == name else ():
                 if (module := parent.__module__).startswith("lagrange_da") and home not in module:
                     assert not private_members(kind) & private_members(parent), kind
-    listed = re.findall(r"`Search\.(\w+)`", (ROOT / "docs/reference.md").read_text("utf-8"))
+    listed = runpy.run_path(ROOT / "docs/hooks.py")["members"](ld.Search, [])
     used = re.findall(r"(?<!lagrange_da\.)search\.(\w+)", source)
     assert set(used) <= {*listed, "rng", "bounds", "credit"}
 

@@ -120,7 +120,13 @@ class RowValues(np.ndarray):
         group = next((each for each in self.groups if each.name == name), None)
         if group is None:
             raise KeyError(str(unknown("relaxed row", name, (g.name for g in self.groups))))
-        return plain[group.span].reshape(group.shape)[group.locate(key)]
+        try:
+            return plain[group.span].reshape(group.shape)[group.locate(key)]
+        except IndexError as error:
+            advice = "" if group.keys else "; without `keys=`, its rows go by position from 0"
+            raise IndexError(
+                f"{name} has no row {', '.join(map(str, key))}{advice} ({error})"
+            ) from None
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)

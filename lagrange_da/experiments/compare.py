@@ -44,6 +44,8 @@ class Comparison(Mapping[str, Result]):
         results = [*self.values()]
         sign = sign_of(results[0].sense)
         best = max((sign * r.bound for r in results if r.bound is not None), default=math.inf)
+        if any(result.status == "infeasible" for result in results):
+            best = math.inf
 
         def calls(result: Result, share: float) -> int | None:
             known = (each for each in result.history if each.bound is not None)

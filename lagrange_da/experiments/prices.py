@@ -19,7 +19,7 @@ from lagrange_da.mip.model import Model
 from lagrange_da.model.instance import ModelInstance
 from lagrange_da.model.prepare import prepare
 from lagrange_da.model.relaxation import Relaxation, Relaxed
-from lagrange_da.model.stated import Crossed
+from lagrange_da.model.stated import Crossed, Stated
 from lagrange_da.problem.instance import Instance
 from lagrange_da.problem.options import cores
 from lagrange_da.report.result import Result
@@ -114,7 +114,8 @@ def frontier(
     options: of `solve`, for each limit.
 
     Returns a DataFrame of `limit`, `objective`, `bound`, `price` and `status`, in the order given.
-    The price is the row's multiplier, or the rows' sum. A number that is missing is NaN.
+    The price is the row's multiplier, or the rows' sum; a range counts only if the limit that
+    moves, its upper one, binds. A number that is missing is NaN.
     """
     import pandas as pd
 
@@ -125,7 +126,8 @@ def frontier(
         check_format(plot)
     if not hasattr(problem, "replace"):
         prepare(problem)  # It says what a problem is.
-    chosen = select([each.group for each in problem.family_limits()], row)
+    stated = {each.group.name: each for each in problem.family_limits()}
+    chosen = select([each.group for each in stated.values()], row)
     table, first = np.full((len(wanted), 4), np.nan), options.pop("start", None)
     table[:, 0], status = wanted, np.full(len(wanted), "unknown", object)
     solved: dict[float, Result] = {}
@@ -138,7 +140,7 @@ def frontier(
         start = _between(solved, wanted[k], hasattr(twin, "family_written")) if solved else first
         result = solve(twin, start=start, **options)
         if result.root_bound is not None and result.status != "infeasible":
-            solved[wanted[k]], table[k, 3] = result, _price(result.multipliers, chosen)
+            solved[wanted[k]], table[k, 3] = result, _price(result.multipliers, chosen, stated)
         table[k, 1:3] = [np.nan if x is None else x for x in (result.objective, result.bound)]
         status[k] = result.status
         if result.stop == "interrupted":
@@ -151,10 +153,16 @@ def frontier(
     return frame
 
 
-def _price(prices: RowValues, chosen: list[Selection]) -> float:
+def _price(prices: RowValues, chosen: list[Selection], stated: dict[str, Stated]) -> float:
     """NaN for a limit that the blocks hold."""
-    own = {group.name: np.asarray(prices)[group.span] for group in prices.groups}
-    return sum(own[name][rows].sum() if name in own else math.nan for name, rows, _ in chosen)
+    own, total = {group.name: np.asarray(prices)[group.span] for group in prices.groups}, 0.0
+    for name, rows, _ in chosen:
+        if name not in own:
+            return math.nan
+        lower, upper = stated[name].sides[:, rows]
+        ranged = (lower < upper) & (upper < np.inf)
+        total += own[name][rows].clip(np.where(ranged, 0, -np.inf)).sum()
+    return total
 
 
 def _halving(count: int) -> list[int]:

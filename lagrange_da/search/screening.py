@@ -64,7 +64,8 @@ class _Screening(Decomposition):
             order = order[(total[order] <= search.bounds.cutoff) & ~solved[order]]
             if not len(order):
                 return
-            if priced[k := order[0]]:
+            # Until there is a solution, the best that an LP has seen does not wait for the others.
+            if priced[k := order[0 if search.bounds.incumbent else priced[order].argmax()]]:
                 table[:, k] = yield from self.evaluate(stages[k], table[:, k].copy())
                 solved[k] = True
                 continue

@@ -169,3 +169,13 @@ def test_a_search_of_one_row_counts_its_calls_as_compare_does(search, seed):
         problem = problem.replace(costs=problem.profit / 7)
     found, (compared,) = search(problem), ld.compare(problem, search.__name__).values()
     assert (found.calls, found.bound) == (compared.rounds, compared.root_bound)
+
+
+def test_no_finite_bound_is_near_a_proof_of_infeasibility():
+    model = ld.Model()
+    x = model.add_block(ld.Box(2, upper=3), cost=[1, 2])
+    model.relax(x.sum() <= 4, name="room")
+    model.relax(x >= [2, 3], name="need")
+    results = ld.compare(model, ["auto", "one-lambda"])
+    assert results["auto"].status == "infeasible" and results["one-lambda"].bound is not None
+    assert results.table.loc["one-lambda"].filter(like="calls_to").isna().all()

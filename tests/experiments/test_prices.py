@@ -129,3 +129,19 @@ def test_a_subclass_keeps_its_check_and_its_form_of_a_solution():
     assert table.objective.tolist() == [best_within(each, apart) for each in (9, 8, 5)]
     with pytest.raises(ld.InputError, match="clash.*loosest"):
         ld.frontier(problem, 0, [17], threads=1)
+
+
+def test_the_price_of_a_range_is_that_of_the_limit_that_moves():
+    model = ld.Model("max")
+    x = model.add_block(ld.Box(2, upper=10, integer=False), cost=[3, -2])
+    model.relax(x.between(4, 8), name="both")
+    table = ld.frontier(model, "both", [6, 7])
+    assert np.diff(table.objective) == pytest.approx([3], abs=1e-4)
+    assert table.price.tolist() == pytest.approx([3, 3], abs=1e-3)
+
+
+def test_a_key_for_rows_that_have_none_is_explained():
+    model = ld.Model()
+    model.relax(model.add_block(ld.Box(2), cost=[1, 1]) >= 1, name="peak")
+    with pytest.raises(IndexError, match="peak has no row 17; without `keys=`"):
+        ld.solve(model).multipliers["peak", 17]

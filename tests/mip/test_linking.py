@@ -67,7 +67,7 @@ def test_trying_one_blocks_values_on_all_finds_the_first_solution(
     model = ld.Model.read(path, dec=dec if with_dec else None)
     if search == "consensus":
         model.searches = lambda: [search]
-    result = ld.solve(model, max_rounds=4, threads=1)
+    result = ld.solve(model, max_rounds=6, threads=1)
     assert result.searches.set_index("search").solutions[search] > 0
     assert model.check(result.solution) == result.objective >= best - 1e-6
 
