@@ -21,6 +21,7 @@ from copies import THREADS, apart, script, shown
 from solvers import cp_sat, highs
 
 import lagrange_da as ld
+from lagrange_da.model.model import check_vector
 from lagrange_da.oracles.diagram import Diagram
 
 USUAL = 1, 2, 4, 5, 7, 8, 9, 10, 12, 15, 17, 18
@@ -76,8 +77,8 @@ def ours(ward, seconds):
 def by_a_peer(peer, ward, seconds):
     model = as_a_mip(ward)
     outcome = peer(model, seconds)
-    found = outcome.solution is not None and ld.solve(model, start=outcome.solution, max_rounds=1)
-    return found.objective if found else None, outcome.bound, outcome.seconds
+    cost = None if outcome.solution is None else check_vector(model, outcome.solution)
+    return cost, outcome.bound, outcome.seconds
 
 
 SOLVERS = {
