@@ -299,11 +299,9 @@ class BaseModel:
     def searches(self) -> Sequence[str | Callable[[Any], Generator[float, None, Any]]]:
         """What runs between the rounds: built-in searches by name, and functions of a `Search`.
 
-        The names are "dives", "tree", "cores", "recombine", "repair", "propagation", "consensus",
-        "beliefs", "sub_mips", "master", "branch_and_price", "highs_on_columns", "scenarios" and
-        "highs". The first search gets most of the
-        time, and a later one that is listed twice gets most of a second thread. With none listed,
-        they are chosen to suit the blocks.
+        The manual's page on searches has the names. The first search gets most of the time, and a
+        later one that is listed twice gets most of a second thread. With none listed, they are
+        chosen to suit the blocks.
         """
         return ()
 

@@ -17,7 +17,7 @@ from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Point, Solution
 from lagrange_da.problem.flat import FlatBlocks, FlatInstance
 from lagrange_da.search.context import PriceSnapshot, Search
-from lagrange_da.search.scheduler import Task
+from lagrange_da.search.scheduler import Task, awaited
 from lagrange_da.search.subproblem import Subproblem
 from lagrange_da.search.work import WAIT, Work
 
@@ -97,7 +97,8 @@ class _Part(Subproblem):
     def slices(self) -> Work:
         ready = [task for task in self._tasks if not task.ended]
         while ready and not self.bounds.closed:
-            task = min(ready, key=lambda each: (each.reserve, each.spent))
+            early = any(each in ready for each in awaited(self._tasks))
+            task = min(ready, key=lambda each: (each.reserve and early, each.spent))
             task.steps = task.steps or task.start(self._search)
             if (done := next(task.steps, None)) is None or done == WAIT:
                 task.ended = done is None

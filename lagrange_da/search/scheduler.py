@@ -59,13 +59,20 @@ class Task:
     early: bool = False  # may run before the prices have settled, while there is no solution
     urgent: bool = False  # does the rounds' work too, so they need not settle first
     patient: bool = False  # begins only once the prices are nearly settled
-    reserve: bool = False  # runs only once all others have ended
+    proving: bool = False
+    reserve: bool = False  # runs only once the `awaited` tasks have ended
     aside: bool = False  # has a thread to itself from the start, in place of the last worker
     asleep: PriceSnapshot | None = None  # until the prices are no longer these
     spent: float = 0.0  # seconds, divided by its share
     search: Search | None = None
     steps: Work | None = None
     ended: bool = False
+
+
+def awaited(tasks: list[Task]) -> list[Task]:
+    """The proving tasks, since one that looks for solutions may never end; or without any, all."""
+    others = [task for task in tasks if not task.reserve]
+    return [task for task in others if task.proving] or others
 
 
 class Between:
@@ -256,9 +263,7 @@ class Scheduler(Between):
         waits = task.patient and task.search is None and not self._settled
         if waits and self.dual.gain(window) > gain * abs(verdicts.root_bound):
             return False
-        if task.reserve and not all(
-            other.ended or other.reserve or other.asleep for other in self.tasks
-        ):
+        if task.reserve and any(not (t.ended or t.asleep) for t in awaited(self.tasks)):
             return False
         search = task.search or self.open(task, snapshot, place)
         search.snapshot, task.asleep = snapshot, None

@@ -114,5 +114,6 @@ class Strategy:
         return cls(name.strip("_"), search, role)
 
     def task(self, share: float = 1.0) -> Task:
-        early = self.role is not Role.PROVING or self.aside
-        return Task(self.name, self.start, share, early, self.urgent, self.patient)
+        proving = self.role is Role.PROVING
+        early = not proving or self.aside
+        return Task(self.name, self.start, share, early, self.urgent, self.patient, proving)

@@ -19,6 +19,7 @@ AWKWARD = (1980, 2914, 5330, 11054)
 AWKWARD_SEARCHES = (60696, 152258, 3003230)
 AWKWARD_SEARCHES += (2006110, 3000000, 3010760, 3011880, 3012800)  # lazy sections
 AWKWARD_SEARCHES += (3004110, 4013125, 5026080, 5027258)  # on the edge of what verify accepts
+AWKWARD_SEARCHES += (200600031,)  # The master gives up, and the dives never end.
 EXTREME = (-243384, -245649, -250214)  # a continuous variable beside a limit's last digits
 EXTREME += (-219079, -249157)  # out of HiGHS's range; an objective that cancels
 NAMES = ["dives", "beliefs", "tree", "cores", "recombine", "repair", "propagation", "consensus"]
