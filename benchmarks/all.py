@@ -32,7 +32,7 @@ class Benchmark(NamedTuple):
 
 BENCHMARKS = {
     "gap": Benchmark("run.py gap DATA"),
-    "records": Benchmark("records.py DATA OUT/records"),
+    "records": Benchmark("records.py DATA OUT/records --seconds 10"),
     "knapsack": Benchmark("run.py knapsack DATA"),
     "petersen": Benchmark("run.py knapsack DATA --only mknap1"),
     "cover": Benchmark("run.py cover DATA", peers=("pycft",)),
@@ -44,7 +44,7 @@ BENCHMARKS = {
     "reading": Benchmark("reading.py DATA/commitment/ca/2014-09-01_reserves_3.json.gz OUT/uc.mps"),
     "bridges": Benchmark("bridges.py DATA", needs=("pyomo", "pulp")),
     "own-block": Benchmark("../problems/own_block.py", needs=("pyomo",)),
-    "location": Benchmark("location.py DATA", peers=("kmedoids",)),
+    "location": Benchmark("location.py DATA single pmedcap", peers=("kmedoids",)),
     "points": Benchmark("location.py points"),
     "split-demand": Benchmark("split_demand.py DATA"),
     "worked": Benchmark("worked.py DATA"),
@@ -55,16 +55,17 @@ BENCHMARKS = {
     ),
     "rolls": Benchmark("copies.py rolls DATA"),
     "one-knapsack": Benchmark("copies.py knapsack DATA"),
-    "colouring": Benchmark("copies.py colouring DATA"),
-    "solomon-50": Benchmark("routes.py vrptw DATA C1..:50 R1..:50 --seconds 15", peers=("pyvrp",)),
-    "solomon-100": Benchmark("routes.py vrptw DATA :100 --seconds 60", peers=("pyvrp",)),
-    "cvrp": Benchmark("routes.py cvrp DATA ^[ABEP] --seconds 30", peers=("pyvrp",)),
-    "cvrp-x": Benchmark("routes.py cvrp DATA ^X --seconds 60", peers=("pyvrp",)),
+    "colouring": Benchmark("copies.py colouring DATA --seconds 10"),
+    "solomon": Benchmark("routes.py vrptw DATA 1..:100 --seconds 20 --solvers lagrange-da"),
+    "solomon-peers": Benchmark(
+        "routes.py vrptw DATA ^C104:50 ^R104:50 ^RC105:50", peers=("pyvrp",)
+    ),
+    "cvrp": Benchmark("routes.py cvrp DATA --solvers lagrange-da"),
     "crew": Benchmark("routes.py crew DATA"),
     "one-route": Benchmark("routes.py oracle DATA ^R1..:25 ^RC1..:25", needs=("cspy",)),
     "rostering": Benchmark("diagrams.py rostering DATA"),
     "large-rosters": Benchmark(
-        "diagrams.py rostering DATA 13 19 20 --seconds 300 --solvers lagrange-da"
+        "diagrams.py rostering DATA 13 19 20 --seconds 60 --solvers lagrange-da"
     ),
     "diagram-calls": Benchmark("diagrams.py calls DATA"),
     "gcg": Benchmark("diagrams.py gcg DATA", needs=("pygcgopt",)),

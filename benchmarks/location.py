@@ -16,6 +16,8 @@ from solvers import THREADS, highs
 import lagrange_da as ld
 from lagrange_da.families import FacilityLocation
 
+SECONDS = 10
+
 
 def read(folder: Path, row: dict[str, str]) -> FacilityLocation:
     file, number = row["file"], int(row["instance"] or 0)
@@ -61,14 +63,13 @@ def main(folder: Path, patterns: list[str]) -> None:
     for row in (row for row in rows if row["family"] in ("facility", "median")):
         name = f"{Path(row['file']).name.partition('.')[0]} {row['instance']}".strip()
         problem, record = read(folder, row), float(row["best"])
-        seconds = 30 if "tsplib" in row["file"] else 10
-        result, peer = ld.solve(problem, time_limit=seconds, threads=THREADS), ""
+        result, peer = ld.solve(problem, time_limit=SECONDS, threads=THREADS), ""
         assert result.bound <= record * (1 + 1e-6), "a false bound"
         excess = problem.check(result.solution) / record - 1
-        if seconds == 30:
-            peer = faster_pam(problem, seconds)
+        if "tsplib" in row["file"]:
+            peer = faster_pam(problem, SECONDS)
         elif not patterns or any(pattern in row["file"] for pattern in patterns):
-            peer = by_highs(problem, seconds)
+            peer = by_highs(problem, SECONDS)
         ours = cell(result.objective, result.bound, result.seconds)
         print(f"| {name} | {record:.10g} | {ours} | {excess:z.3%} | {peer} |", flush=True)
 

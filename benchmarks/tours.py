@@ -54,13 +54,16 @@ def main():
     solvers = {"lagrange-da": ours, "cp-sat": cp_sat}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("patterns", nargs="*", default=[""])
+    parser.add_argument("patterns", nargs="*")
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--only", choices=solvers)
     given = parser.parse_args()
     read = runpy.run_path(str(Path(__file__).parents[1] / "problems" / "held_karp.py"))["read"]
     for row in csv.DictReader((given.data / "reference.csv").read_text().splitlines()):
-        if row["family"] == "tour" and any(each in row["file"] for each in given.patterns):
+        named = any(each in row["file"] for each in given.patterns)
+        if row["family"] == "tour" and (
+            named or (row["benchmark"] == "yes" and not given.patterns)
+        ):
             model = read(given.data / row["file"])
             cells = [
                 shown(solver(model, given.seconds), float(row["best"]))

@@ -1,5 +1,15 @@
+import gc
+
 import numpy as np
 import pytest
+
+# With Numba, pandas and Pyomo loaded, each full collection takes tenths of a second.
+gc.set_threshold(50_000, 20, 20)
+
+
+def pytest_collection_modifyitems(items):
+    """Compiling all kernels comes last, when most of them are in the cache."""
+    items.sort(key=lambda item: item.path.name == "test_compile.py")
 
 
 @pytest.fixture

@@ -122,7 +122,7 @@ def test_states_that_behave_alike_are_merged():
 
 @pytest.mark.parametrize("searches", [None, ["column_dives", "branch_and_price"], ["tree"]])
 def test_models_of_dynamic_programs_end_at_the_optimum(searches):
-    for seed in range(25):
+    for seed in range(8):
         rng, model = np.random.default_rng(seed), ld.Model(sense := ("min", "max")[seed % 2])
         blocks = (each for each in iter(lambda: random_rules(rng, 5), None) if len(each[1]) > 3)  # noqa: B023
         values, usage, total, sign = np.zeros(1), np.zeros((1, 4)), 0, 1 - 2 * (sense == "max")

@@ -22,6 +22,15 @@ def test_it_finds_the_optimum_of_a_cube():
     assert found and cube.check(result.solution) == pytest.approx(best)
 
 
+def test_it_stays_out_where_cuts_come_later():
+    plain, cut = (ConstrainedAssignment.generate(8, seed=1) for _ in range(2))
+    cut.relax_lazily("cliques")
+    cut.searches = lambda: ["partitions", "tree"]
+    result = ld.solve(cut, threads=1)
+    assert (result.status, result.objective) == ("optimal", ld.solve(plain).objective)
+    assert "partitions" not in set(result.searches.search)
+
+
 def test_sets_may_differ_in_size():
     rng, model = np.random.default_rng(0), ld.Model()
     sets = np.array([rng.permutation(24) < rng.integers(2, 5) for _ in range(300)]).T * 1

@@ -173,14 +173,13 @@ def _walk_in(search: Search, program: Program, core: Core) -> Work:
         yield s.steps * len(core.members) / len(holder) / 4
 
 
+def _can_walk(form: Form) -> bool:
+    """Rows that come later need not be of this kind."""
+    return form.copies == 1 and not form.problem.lazy and _choices(form.program) is not None
+
+
 def _suits(form: Form, _: Sequence[Strategy]) -> bool:
     return form.copies == 1 and form.program.size >= SETTINGS.large
 
 
-PARTITIONS = Strategy(
-    "partitions",
-    partitions,
-    Role.IMPROVING,
-    needs=lambda form: form.copies == 1 and _choices(form.program) is not None,
-    weight=_suits,
-)
+PARTITIONS = Strategy("partitions", partitions, Role.IMPROVING, needs=_can_walk, weight=_suits)
