@@ -160,7 +160,9 @@ class RowTolerance:
         counts, row = np.diff(matrix.indptr), matrix.indices
         values = x.repeat(counts)
         terms = matrix.data * values
-        exact = (self._integer & (x == np.rint(x))).repeat(counts)
+        # A continuous variable's whole value is exact too, unless it may have lost a fraction.
+        trusted = self._integer | (LAST_DIGITS * np.abs(x) < RESIDUE)
+        exact = (trusted & (x == np.rint(x))).repeat(counts)
         exact &= matrix.data == np.rint(matrix.data)
 
         def total(entries: Floats) -> Any:
