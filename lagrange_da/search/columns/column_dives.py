@@ -149,6 +149,7 @@ class _Regions(Neighbourhood):
         yield node.work
         if node.bound > trial.bounds.cutoff:
             return
+        program = node.program  # which may have taken in lazy rows
         inner = Search(_as_problem(program), trial.snapshot._replace(prices=node.prices), trial.rng)
         inner.bounds.incumbent, inner.credit = trial.bounds.incumbent, trial.credit
         solver = NodeSolver(inner)
