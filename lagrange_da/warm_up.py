@@ -27,6 +27,8 @@ from lagrange_da.oracles.knapsack import Knapsack
 from lagrange_da.search.heuristics.belief_kernels import Graph, reinforce, sweep
 from lagrange_da.search.heuristics.node_dive import raise_while_room
 from lagrange_da.search.tree.branching import children
+from lagrange_da.search.tree.descent import Limits, descend
+from lagrange_da.search.tree.pseudocosts import NOT_KEPT
 
 Rehearsal = Callable[[], None]
 
@@ -64,7 +66,7 @@ def rehearsals(problem: Any) -> list[Rehearsal]:
     # A family that writes its blocks out on demand is not made to.
     blocks = vars(problem).get("blocks", ())
     packs = any(isinstance(block.oracle, Knapsack) for block in blocks)
-    return [_nodes, _knapsacks, _beliefs] if packs else [_nodes]
+    return [_nodes, _knapsacks, _beliefs, _descents] if packs else [_nodes]
 
 
 def _bundle() -> None:
@@ -99,7 +101,15 @@ def _beliefs() -> None:
     sweep(graph, 0 * one, odds, np.ones(1), odds, np.full(3, 0.5), table)
 
 
-GENERAL = _bundle, _nodes, _knapsacks, _beliefs
+def _descents() -> None:
+    model = Model()
+    x, y = model.add_block(Knapsack([1, 1], 1), 1), model.add_block(Box(2), 1)
+    model.relax(x + y >= 1)
+    node = ascend(ModelInstance(model).program, np.zeros(2), 1.0, 3, np.inf)
+    descend(node, Limits(9.0, 9.0, 1.0, 1.0, 1.0, 0, 1, 1.0), NOT_KEPT, ())
+
+
+GENERAL = _bundle, _nodes, _knapsacks, _beliefs, _descents
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:

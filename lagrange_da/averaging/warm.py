@@ -10,7 +10,7 @@ import numpy as np
 
 from lagrange_da.averaging.steps import euclidean_step
 from lagrange_da.core.arrays import Floats
-from lagrange_da.core.jit import helper, kernel
+from lagrange_da.core.jit import helper, kernel, shared
 
 # The vectors of a `State`, where STEP is the least of a violation's CHANGES; and its numbers.
 FIRST, SQUARES, METRIC, TOTAL, CENTRE, MEAN, LAST, STEP, CHANGES = range(9)
@@ -39,9 +39,12 @@ class State(NamedTuple):
     numbers: Floats
 
 
+@shared
 def warm(rows: int, radius: float) -> State:
     """For prices that are thought to be within `radius` of the best, in the objective."""
-    return State(np.zeros((9, rows)), np.array([radius, -np.inf, 0, 0, 0, 0]))
+    numbers = np.zeros(6)
+    numbers[RADIUS], numbers[RECORD] = radius, -np.inf
+    return State(np.zeros((9, rows)), numbers)
 
 
 @kernel

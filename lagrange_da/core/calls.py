@@ -12,7 +12,7 @@ import contextlib
 import ctypes
 import hashlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -64,11 +64,11 @@ class Call:
         self.address = self._words.buffer_info()[0]
 
 
-def layout_of(arrays: list[np.ndarray]) -> Layout:
+def layout_of(arrays: Iterable[np.ndarray]) -> Layout:
     return tuple([(each.dtype, each.ndim) for each in arrays])
 
 
-def _digest(*things: Any) -> str:
+def digest(*things: Any) -> str:
     """For a function's name, by which Numba tells it from others in the cache and when linking."""
     return hashlib.sha256(repr(things).encode()).hexdigest()[:12]
 
@@ -79,21 +79,21 @@ def _reader(kind: type, layout: Layout) -> Callable[[int], tuple]:
     Numba cannot make a tuple in a loop."""
     scope, members, at = globals() | {"kind": kind}, "", 1
     for k, (dtype, axes) in enumerate(layout):
-        shape = "".join(f"_word(row, {at + 1 + axis}), " for axis in range(axes)) or "1,"
-        members += f"carray(pointer(_word(row, {at})), ({shape}), type{k}){'[0]' * (not axes)}, "
+        shape = "".join(f"word_at(row, {at + 1 + axis}), " for axis in range(axes)) or "1,"
+        members += f"carray(pointer(word_at(row, {at})), ({shape}), type{k}){'[0]' * (not axes)}, "
         scope[f"type{k}"], at = dtype, at + 1 + axes
     read = eval(f"lambda row: {'kind' * (kind is not tuple)}({members})", scope)
-    read.__qualname__ = f"read_{_digest(kind, layout)}"
+    read.__qualname__ = f"read_{digest(kind, layout)}"
     return helper(read)
 
 
 @helper
-def _word(row: int, at: int) -> int:
+def word_at(row: int, at: int) -> int:
     return carray(pointer(row), (at + 1,), np.int64)[at]
 
 
 @helper
-def _vector(address: int, size: int) -> Floats:
+def vector_at(address: int, size: int) -> Floats:
     return carray(pointer(address), (size,), np.float64)
 
 
@@ -103,22 +103,32 @@ _read: Any = None  # and its own reader.
 
 def _answer(row: int, costs: int, x: int, size: int) -> tuple[float, float]:
     try:
-        return _solve(_read(row), _vector(costs, size), _vector(x, size))
+        return _solve(_read(row), vector_at(costs, size), vector_at(x, size))
     except Exception:
         return FAILED
 
 
 @cache
 def _answer_entry(solve: Any, kind: type, layout: Layout) -> Any:
+    return entry_of(_answer, OUTCOME, solve, kind, layout, _solve=solve)
+
+
+def entry_of(
+    template: Any, returns: Any, named: Any, kind: type, layout: Layout, **scope: Any
+) -> Any:
+    """The `cfunc` of a function of words, whose globals are `scope` and a `_read` for such data.
+    It is cached under the name of the function `named`."""
     # No closure, which Numba's cache would not know again in another process.
-    entry = FunctionType(
-        _answer.__code__, globals() | {"_solve": solve, "_read": _reader(kind, layout)}
+    scope = template.__globals__ | scope | {"_read": _reader(kind, layout)}
+    entry, signature = (
+        FunctionType(template.__code__, scope),
+        [WORD] * template.__code__.co_argcount,
     )
-    entry.__qualname__ = f"{solve.__name__}_{_digest(solve.__module__, kind, layout)}"
+    entry.__qualname__ = f"{named.__name__}_{digest(named.__module__, kind, layout)}"
 
     def build() -> Any:
         with in_kernel_folder() if (cached := Kernel.caching) else contextlib.nullcontext():
-            return numba.cfunc(OUTCOME(*[WORD] * 4), cache=cached, error_model="numpy")(entry)
+            return numba.cfunc(returns(*signature), cache=cached, error_model="numpy")(entry)
 
     return despite_the_cache(build)
 
@@ -128,8 +138,8 @@ def function_entry(compiled: Any, layout: Layout) -> Any:
     read = _reader(tuple, layout)
 
     def entry(row: int, at: int, n: int) -> float:
-        costs, lower = _vector(at, n), _vector(at + 8 * n, n)
-        given = (costs, lower, _vector(at + 16 * n, n), _vector(at + 24 * n, n)) + read(row)
+        costs, lower = vector_at(at, n), vector_at(at + 8 * n, n)
+        given = (costs, lower, vector_at(at + 16 * n, n), vector_at(at + 24 * n, n)) + read(row)
         try:
             return compiled(*given)
         except Exception:
@@ -168,7 +178,7 @@ _call_outcome, _call_value = caller(OUTCOME), caller(types.float64)
 def _call_answer(address, costs, x):  # type: ignore[no-untyped-def]
     def compiled(address, costs, x):  # type: ignore[no-untyped-def]
         words = address, np.int64(costs.ctypes.data), np.int64(x.ctypes.data), len(x)
-        shortfall, extra = _call_outcome(_word(address, 0), words)
+        shortfall, extra = _call_outcome(word_at(address, 0), words)
         if shortfall == -np.inf and extra != extra:
             raise _RaisedError
         return shortfall, extra
@@ -179,7 +189,7 @@ def _call_answer(address, costs, x):  # type: ignore[no-untyped-def]
 @overload(call_function)
 def _call_function(address, buffer, n):  # type: ignore[no-untyped-def]
     return lambda address, buffer, n: _call_value(
-        _word(address, 0), (address, np.int64(buffer.ctypes.data), n)
+        word_at(address, 0), (address, np.int64(buffer.ctypes.data), n)
     )
 
 

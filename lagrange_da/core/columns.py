@@ -175,3 +175,18 @@ def compact(matrix: Columns, limits: Floats, lower: Floats, upper: Floats) -> tu
             columns += 1
             new_start[columns] = entries
     return new_start, new_row[:entries], new_coefficient[:entries], new_limits, kept[:count]
+
+
+@brief
+def constant_with(constant: float, cost: Floats, lower: Floats, upper: Floats) -> float:
+    """With the fixed variables' cost. Every bound has it added, so it errs on the low side."""
+    total, lost, size, whole = constant, 0.0, 0.0, True
+    for j in range(len(cost)):
+        if lower[j] == upper[j] != 0:
+            term = cost[j] * lower[j]
+            more = total + term
+            lost += (total - more) + term if abs(total) >= abs(term) else (term - more) + total
+            total, size, whole = more, size + abs(term), whole and term == np.floor(term)
+    if size == 0 or (whole and total == np.floor(total) and size + abs(constant) < EXACT):
+        return total
+    return total + lost - ROUNDING * (size + abs(constant)) / 10

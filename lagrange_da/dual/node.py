@@ -8,13 +8,14 @@ from lagrange_da.averaging.warm import RADIUS, State, advance, warm
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.columns import Columns, price
 from lagrange_da.core.deadline import POLL, overdue
-from lagrange_da.core.jit import helper, kernel
+from lagrange_da.core.jit import helper, kernel, shared
 from lagrange_da.core.tolerance import LAST_DIGITS, ROUNDING
 from lagrange_da.dual.rises import rises
 from lagrange_da.problem.parts import answer_all
 from lagrange_da.problem.program import ADDED, Program
 
 NODE_WORK = 3000  # of preparing a node, beside a few passes over it
+REACH = 3.0  # prices move within this many times the parent's radius, or the room left
 
 
 class Node(NamedTuple):
@@ -65,11 +66,17 @@ class Node(NamedTuple):
         return self.prices[place]
 
 
+@shared
+def child_radius(radius: float, least: float, room: float) -> float:
+    """For a child of a node with this radius, and this much room under the cutoff."""
+    return max(min(REACH * room, max(REACH * radius, least)), 0.0)
+
+
 def ascend(program: Program, prices: Floats, radius: float, rounds: int, cutoff: float) -> Node:
     """Run up to `rounds` rounds from `prices`, and stop once the bound passes `cutoff`."""
     state = warm(len(prices), radius)
     vectors, best = tuple(np.zeros(program.size) for _ in range(6)), prices.copy()
-    bound, least, used, own = _ascend(
+    bound, least, used, own = run_rounds(
         program.table, program.matrix, program.cost, program.limits, program.reach, best, state,
         vectors, rounds, cutoff - program.constant,
     )  # fmt: skip
@@ -91,7 +98,7 @@ def ascend(program: Program, prices: Floats, radius: float, rounds: int, cutoff:
 
 
 @kernel
-def _ascend(
+def run_rounds(
     table: Ints,
     matrix: Columns,
     cost: Floats,

@@ -12,11 +12,11 @@ def rises(program: Program, costs: Floats, x: Floats, limit: float) -> Floats:
     """Per variable, a lower bound on that rise; zero for those that are not branched on."""
     rise = np.where(program.branchable, program.rises(costs, x, limit), 0.0)
     domain = program.lower, program.upper, program.integer
-    return _with_exclusions(program.matrix, program.limits, *domain, program.group, x, rise)
+    return with_exclusions(program.matrix, program.limits, *domain, program.group, x, rise)
 
 
 @brief
-def _with_exclusions(
+def with_exclusions(
     matrix: Columns,
     limits: Floats,
     lower: Floats,

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from lagrange_da.core.arrays import Flags, Floats, Ints, as_shape, floats, whole_number
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Rows
-from lagrange_da.oracles.box_kernels import Boxes, counted_rises, fill, tighten_counts
+from lagrange_da.core.restriction_calls import Restrictions
+from lagrange_da.oracles.box_kernels import Boxes, box_rises, compact_boxes, fill, tighten_boxes
 from lagrange_da.oracles.native import Native, aligned_domain
 
 NO_COUNTS = np.empty((0, 4), np.int64)
@@ -90,20 +91,21 @@ class Box(Native):
     def kernel(self) -> tuple[Any, tuple]:
         return fill, self.packed
 
+    @property
+    def restrictions(self) -> Restrictions:
+        return Restrictions(tighten_boxes, compact_boxes, box_rises)
+
     def domain(self) -> tuple[Floats, Floats, Flags]:
         return self.lower.copy(), self.upper.copy(), self.integer
 
     def tighten(self, lower: Floats, upper: Floats) -> bool:
-        return self.separable or tighten_counts(self.packed.counts, lower, upper)
+        return self.separable or tighten_boxes(self.packed, lower, upper)
 
     def compact(self, lower: Floats, upper: Floats) -> "Box":
-        free, counts = lower < upper, self.packed.counts
-        if not self.separable:
-            ends = counts[:, :2]
-            ones = np.diff(np.append(0, np.cumsum(lower == 1))[ends])
-            counts = np.hstack([np.append(0, np.cumsum(free))[ends], counts[:, 2:] - ones])
-            counts = np.ascontiguousarray(counts[counts[:, 0] < counts[:, 1]])
-        return _of(Boxes(lower[free], upper[free], counts), self.integer[free])
+        free = lower < upper
+        if self.separable:
+            return _of(Boxes(lower[free], upper[free], NO_COUNTS), self.integer[free])
+        return _of(Boxes(*compact_boxes(self.packed, lower, upper)), self.integer[free])
 
     def openings(self) -> Flags:
         inside = np.zeros(self.size + 1, np.int64)
@@ -121,10 +123,8 @@ class Box(Native):
         return _of(Boxes(self.lower[columns], self.upper[columns], counts), self.integer[columns])
 
     def rises(self, costs: Floats, x: Floats, limit: float = math.inf) -> Floats:
-        rise = np.abs(costs) * self.integer
-        if not self.separable:
-            counted_rises(self.packed.counts, costs, x, rise)
-        return rise
+        rise = np.abs(costs) if self.separable else box_rises(self.packed, costs, x, float(limit))
+        return rise * self.integer
 
     def formulation(self) -> Rows:
         first, end, least, most = self.packed.counts.T

@@ -67,8 +67,12 @@ def fill(blocks: Boxes, costs: Floats, x: Floats) -> tuple[float, float]:
 
 
 @brief
-def counted_rises(counts: Ints, costs: Floats, x: Floats, rise: Floats) -> None:
-    """A counted variable is exchanged for the best other one, or else changes the count."""
+def box_rises(blocks: Boxes, costs: Floats, x: Floats, limit: float) -> Floats:
+    """For integer variables. A counted one is exchanged for the best other one, or else changes
+    the count."""
+    counts, rise = blocks.counts, np.empty(len(x))
+    for j in range(len(x)):
+        rise[j] = abs(costs[j])
     for k in range(len(counts)):
         ones, enter, leave = 0, np.inf, np.inf
         for j in range(counts[k, 0], counts[k, 1]):
@@ -80,11 +84,13 @@ def counted_rises(counts: Ints, costs: Floats, x: Floats, rise: Floats) -> None:
         leave = min(leave, 0.0) if ones < counts[k, 3] else leave
         for j in range(counts[k, 0], counts[k, 1]):
             rise[j] = enter - costs[j] if x[j] > 0 else leave + costs[j]
+    return rise
 
 
 @brief
-def tighten_counts(counts: Ints, lower: Floats, upper: Floats) -> bool:
+def tighten_boxes(blocks: Boxes, lower: Floats, upper: Floats) -> bool:
     """Fix the rest of a run whose count leaves no choice."""
+    counts = blocks.counts
     for k in range(len(counts)):
         sure = possible = 0.0
         for j in range(counts[k, 0], counts[k, 1]):
@@ -97,3 +103,22 @@ def tighten_counts(counts: Ints, lower: Floats, upper: Floats) -> bool:
             elif possible == counts[k, 2]:
                 lower[j] = upper[j]
     return True
+
+
+@brief
+def compact_boxes(blocks: Boxes, lower: Floats, upper: Floats) -> tuple:
+    """The arrays of the `Boxes` without the fixed variables."""
+    counts, low, high = blocks.counts, np.empty(len(lower)), np.empty(len(lower))
+    before, size = np.empty(len(lower) + 1, np.int64), 0
+    for j in range(len(lower)):
+        low[size], high[size], before[j] = lower[j], upper[j], size
+        size += lower[j] < upper[j]
+    before[len(lower)], left, kept = size, np.empty((len(counts), 4), np.int64), 0
+    for k in range(len(counts)):
+        ones = 0
+        for j in range(counts[k, 0], counts[k, 1]):
+            ones += lower[j] == 1
+        left[kept, 0], left[kept, 1] = before[counts[k, 0]], before[counts[k, 1]]
+        left[kept, 2], left[kept, 3] = counts[k, 2] - ones, counts[k, 3] - ones
+        kept += left[kept, 0] < left[kept, 1]
+    return low[:size], high[:size], left[:kept]

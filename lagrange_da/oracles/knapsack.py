@@ -25,6 +25,7 @@ from lagrange_da.core.errors import InputError
 from lagrange_da.core.jit import brief
 from lagrange_da.core.labels import split
 from lagrange_da.core.oracle import Rows
+from lagrange_da.core.restriction_calls import Restrictions
 from lagrange_da.core.tolerance import EXACT, LAST_DIGITS, SOLVER_TOLERANCE, RowTolerance, allowance
 from lagrange_da.oracles.knapsack_columns import best_packings
 from lagrange_da.oracles.knapsack_core import Knapsacks, pack
@@ -156,6 +157,11 @@ class Knapsack(Native):
             return pour if isinstance(self.packed, Fractions) else pack, self.packed
         inner, item, times = self._in_pieces
         return answer_in_view, View(inner.call.address, item, self._counts[0], times)
+
+    @property
+    def restrictions(self) -> Restrictions | None:
+        plain = self.kind is Knapsacks and self._counts is None
+        return Restrictions(_tighten, _compact, knapsack_rises) if plain else None
 
     @property
     def lists(self) -> bool:  # type: ignore[override]

@@ -6,8 +6,9 @@ weight| for each item on which it departs from the greedy filling. Items enter t
 of that second loss. The states are the undominated pairs of excess weight and loss, and a state
 is dropped once one more departure would cost more than the best loss found. With small whole
 weights the states fill a table, which vectorises; otherwise they are a sorted list. A small
-knapsack skips all this for the full table. So does one whose list grows as dear as that table, as
-where profits are nearly proportional to the weights, and no loss tells the items apart.
+knapsack skips all this for the full table, unless two of its solutions nearly tie. So does one
+whose list grows as dear as that table, as where profits are nearly proportional to the weights,
+and no loss tells the items apart.
 
 An item of negative weight is taken by default, and leaving it out is what uses capacity.
 """
@@ -20,9 +21,17 @@ from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import Int, helper, vector_helper
 from lagrange_da.core.tolerance import ROUNDING
-from lagrange_da.oracles.knapsack_table import STRIDE, U, add_in_place, by_full_table
+from lagrange_da.oracles.knapsack_table import (
+    RANGE,
+    STRIDE,
+    U,
+    add_in_place,
+    aligned_cells,
+    by_full_table,
+)
 
 SMALL_COUNT = 400  # items, up to which a full table is considered
+SMALL_CELLS = 1 << 15  # and the most cells that it may have
 FIRST_ROOM = 1 << 14  # numbers in each of the two work arrays
 MAX_ROOM = 1 << 24  # which makes 256 MiB
 STATE_STEPS = 8  # cells of a table that take as long as one state of a list
@@ -300,7 +309,7 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
         most = max(most, start[k + 1] - start[k] + 1)
     work, heap = np.empty((4, most)), np.empty(most, np.int64)
     states, links = np.empty(FIRST_ROOM), np.empty(FIRST_ROOM, np.int64)
-    shortfall, visited = 0.0, 0
+    shortfall, visited, cells = 0.0, 0, aligned_cells(SMALL_CELLS)
     for k in range(len(capacity)):
         first, count = start[k], start[k + 1] - start[k]
         if visited > POLL:
@@ -309,7 +318,7 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
             visited = 0
         visited += len(states) // 2 + 20 * count
         if integral[k] and count <= SMALL_COUNT:
-            room, wanted, useful, total, least = capacity[k], 0.0, Int(0), 0.0, np.inf
+            room, wanted, useful, total = capacity[k], 0.0, Int(0), 0.0
             for i in range(count):
                 room -= min(weight[U(first + i)], 0.0)
             for i in range(count):
@@ -319,15 +328,15 @@ def pack(blocks: Knapsacks, costs: Floats, x: Floats) -> tuple[float, float]:
                 heap[U(useful)] = first + i
                 useful += fits
                 wanted += abs(w) * fits
-                total, least = total + abs(c) * fits, min(least, abs(c) if fits else np.inf)
+                total += abs(c) * fits
             if wanted <= room:
                 for i in range(useful):
                     x[U(heap[i])] = 1 - x[U(heap[i])]
                 continue
-            cells = (useful + 1) * (room + 1 + STRIDE)
-            if room >= 0 and cells <= FIRST_ROOM and total + least > total:
-                by_full_table(weight, costs, heap, useful, int(room), states, x)
-                continue
+            small = room >= 0 and (useful + 1) * (room + 2 * STRIDE) <= SMALL_CELLS
+            if small and 1e-200 < total < 1e200:  # noqa: SIM102
+                if by_full_table(weight, costs, heap[:useful], int(room), RANGE / total, cells, x):
+                    continue
         rate, left, level, widest = greedy(weight, costs, first, count, capacity[k], work)
         if left < 0:
             return -np.inf, 0.0

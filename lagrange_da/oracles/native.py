@@ -34,6 +34,7 @@ from lagrange_da.core.labels import (
     padded,
 )
 from lagrange_da.core.oracle import EMPTY, NO_ANSWER, UNBOUNDED, Answer, NoSolution, Oracle, Rows
+from lagrange_da.core.restriction_calls import Restrictions
 from lagrange_da.core.tolerance import NEAR
 from lagrange_da.oracles.listed import Listed
 from lagrange_da.oracles.penalised import Penalised, is_binary
@@ -71,6 +72,11 @@ class Native(Oracle):
     def call(self) -> Call:
         """The kernel as other kernels can reach it."""
         return Call(*self.kernel())
+
+    @property
+    def restrictions(self) -> Restrictions | None:
+        """With these, a tree over its blocks runs in compiled code."""
+        return None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "call"}

@@ -9,14 +9,23 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from lagrange_da.core.arrays import Flags, Floats, Ints, dot, flat, is_whole
+from lagrange_da.core.arrays import Flags, Floats, Ints, dot, flat
 from lagrange_da.core.cached import cached_property
-from lagrange_da.core.columns import Columns, compact, nonzeros, price, propagate, use, weigh
+from lagrange_da.core.columns import (
+    Columns,
+    compact,
+    constant_with,
+    nonzeros,
+    price,
+    propagate,
+    use,
+    weigh,
+)
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.errors import InputError
 from lagrange_da.core.oracle import Rows
 from lagrange_da.core.points import Answers, Point, Reply
-from lagrange_da.core.tolerance import EXACT, FIT, LAST_DIGITS, RowTolerance, rounding
+from lagrange_da.core.tolerance import FIT, LAST_DIGITS, RowTolerance
 from lagrange_da.oracles.native import Native
 from lagrange_da.problem.parts import Part, answer_all, batched, laid_out, table_of
 
@@ -252,20 +261,13 @@ class Program:
         free, settled = unsettled.nonzero()[0], (~unsettled & (low != 0)).nonzero()[0]
         *arrays, limits, kept = compact(self.matrix, self.limits, low, high)
         oracles = [oracle.compact(low[span], high[span]) for oracle, span, _ in self.parts]
-        values = low[settled]
+        values, constant = low[settled], constant_with(float(self.constant), self.cost, low, high)
         return Program(
-            self.cost[free], self._constant_with(settled, values), Columns(*arrays),
+            self.cost[free], constant, Columns(*arrays),
             limits, low[free], high[free], self.integer[free], self.branchable[free],
             self.group[free], laid_out(oracles), self.rows[kept], self.ranks[free], self.layout,
             (self.fixed, self.ranks[settled], values), self.penalty,
         )  # fmt: skip
-
-    def _constant_with(self, settled: Ints, values: Floats) -> float:
-        """Every bound has the constant added, so it errs on the low side."""
-        terms = self.cost[settled] * values
-        total, size = self.constant + terms.sum(), abs(self.constant) + np.abs(terms).sum()
-        exact = size < EXACT and total.is_integer() and is_whole(terms)
-        return float(total if exact or not terms.any() else total - rounding(size) / 10)
 
     def _narrow(self, lower: Floats, upper: Floats) -> bool:
         for turn in range(PASSES):

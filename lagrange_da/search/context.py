@@ -13,7 +13,7 @@ from lagrange_da.core.counted import spelled
 from lagrange_da.core.deadline import WORK_PER_SECOND, seconds_left
 from lagrange_da.core.points import Point, Solution
 from lagrange_da.core.tolerance import rounding
-from lagrange_da.dual.node import Node, ascend
+from lagrange_da.dual.node import Node, ascend, child_radius
 from lagrange_da.dual.verdicts import Credit, PrimalDualBounds
 from lagrange_da.problem.flat import FlatInstance
 from lagrange_da.problem.program import Program
@@ -26,7 +26,6 @@ Finisher = Callable[["Search", Node, int], Work]  # searches some nodes; returns
 @dataclass(frozen=True)
 class Settings:
     time_share: float = 0.5  # of the time left, that one node may take
-    reach: float = 3.0  # prices move within this many times the parent's radius, or the room left
     least_radius: float = 0.2  # of a typical priced cost, for where the parent's stood still
 
 
@@ -65,7 +64,7 @@ class Search:
         self.suggested: Floats | None = None  # prices that may be better than the rounds' best
         self.adapts = False  # it takes in lazy rows by itself, and so is not started anew for them
         self.claim = 1.0  # a factor on its share of the time
-        self._least_radius, self._completer = 0.0, Completer()
+        self.least_radius, self._completer = 0.0, Completer()
         self._completed: set[int] = set()
 
     @property
@@ -138,7 +137,7 @@ class Search:
         node = ascend(self.program, self.prices, 0.0, 1, math.inf)
         chosen = np.abs(node.costs[node.x != 0])
         typical = chosen.mean() if chosen.any() else np.abs(node.costs).mean()
-        self._least_radius = SETTINGS.least_radius * float(typical) + 1e-9
+        self.least_radius = SETTINGS.least_radius * float(typical) + 1e-9
         return node._replace(average=self.program.select(self.average))
 
     def child(
@@ -154,8 +153,7 @@ class Search:
         upon is offered.
         """
         cutoff = min(cutoff, self.bounds.cutoff)
-        moved = max(SETTINGS.reach * parent.radius, self._least_radius)
-        radius = max(min(SETTINGS.reach * (cutoff - parent.bound), moved), 0.0)
+        radius = child_radius(parent.radius, self.least_radius, cutoff - parent.bound)
         affordable = SETTINGS.time_share * seconds_left() * WORK_PER_SECOND / program.work
         rounds = int(max(min(rounds, affordable), 1))
         node = ascend(program, parent.prices_for(program), radius, rounds, cutoff)

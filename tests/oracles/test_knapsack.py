@@ -85,7 +85,8 @@ def test_rises_never_overstate(rng, kind, limit):
             rises, noise = oracle.rises(costs, x, limit), 1e-12 * np.abs(costs).sum()
             assert (rises <= true + noise).all()
             if kind in ("small", "zero", "negative", "decimal"):
-                assert np.minimum(rises, limit) == pytest.approx(np.minimum(true, limit))
+                exact = pytest.approx(np.minimum(true, limit), abs=3e4 * noise)  # in 32 bits
+                assert np.minimum(rises, limit) == exact
 
 
 @pytest.mark.parametrize("capacity", [0, 2.5, 1e10, np.inf])

@@ -9,7 +9,7 @@ from scipy.optimize import LinearConstraint, milp
 
 import lagrange_da as ld
 from lagrange_da.search.tree import branching, stack
-from lagrange_da.search.tree.pseudocosts import Pseudocosts, Split
+from lagrange_da.search.tree.pseudocosts import Split, factor, learn, pseudocosts
 from lagrange_da.search.tree.workers import WorkerPool
 
 POINTS = subsets(13)
@@ -86,14 +86,14 @@ def test_a_deep_compiled_tree_agrees_with_highs(seed):
 
 
 def test_pseudocosts_favour_the_variable_that_raised_the_bound_on_both_sides():
-    learned, ranks = Pseudocosts(4), np.arange(4)
-    assert learned.factors(ranks) == 1
+    learned = pseudocosts(4)
+    assert factor(learned, 0) == 1
     for rank, gains in enumerate([(3, 3), (6, 0), (1, 1)]):
         for side, gain in enumerate(gains):
-            learned.learn(Split(rank, side, 0.5, 10.0), 10.0 + gain)
-    learned.learn(Split(2, 0, 0.5, 10.0), np.inf)  # as where there is no cutoff yet
-    learned.learn(Split(2, 1, 0.5, -np.inf), 10.0)
-    factors = learned.factors(ranks)
+            learn(learned, Split(rank, side, 0.5, 10.0), 10.0 + gain)
+    learn(learned, Split(2, 0, 0.5, 10.0), np.inf)  # as where there is no cutoff yet
+    learn(learned, Split(2, 1, 0.5, -np.inf), 10.0)
+    factors = [factor(learned, rank) for rank in range(4)]
     assert factors[0] > factors[3] == 1 > factors[1] > factors[2] > 0
 
 

@@ -3,8 +3,10 @@
 SOUNDNESS=100000 pytest -n 2 tests/search/test_soundness.py runs that many.
 """
 
+import dataclasses
 import json
 import os
+from unittest import mock
 
 import extreme_models
 import numpy as np
@@ -13,6 +15,7 @@ import random_models
 
 import lagrange_da as ld
 from lagrange_da.search.choice import STRATEGIES
+from lagrange_da.search.tree import branching
 
 MODELS, CHUNKS = int(os.environ.get("SOUNDNESS", 320)), 7
 AWKWARD = (1980, 2914, 5330, 11054)
@@ -55,6 +58,15 @@ def has_had_enough(solver):
 
 
 def hold_to_the_truth(seed, folder):
+    """Small trees are not compiled by themselves, so half of them are made to be."""
+    tree = branching.SETTINGS
+    if seed // 7 % 2 and seed not in (*AWKWARD, *AWKWARD_SEARCHES, *EXTREME):
+        tree = dataclasses.replace(tree, compiled_from=0, stretch=(1e4, 1e6)[seed // 14 % 2])
+    with mock.patch.object(branching, "SETTINGS", tree):
+        solve_and_check(seed, folder)
+
+
+def solve_and_check(seed, folder):
     problem, optimum, noise, provable = draw(seed, folder)
     seed = abs(seed)
     sign, threads = (1 if problem.sense == "min" else -1), 1 + seed // 10 % 2

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.dual.node import Node
 from lagrange_da.problem.program import Program
-from lagrange_da.search.tree.pseudocosts import Pseudocosts
+from lagrange_da.search.tree.pseudocosts import NOT_KEPT
 
 Change = Callable[[Program, Ints], Program | None]  # given the places of its variables there
 
@@ -55,7 +55,7 @@ class Parent(NamedTuple):
 
     lower, upper: its program's bounds after reduced-cost fixing, which has fixed those in `fixed`.
     decisions: those that have led to it, the oldest first.
-    pseudocosts: the tree's, if it keeps any.
+    pseudocosts: the tree's; empty if it keeps none.
     """
 
     node: Node
@@ -63,7 +63,7 @@ class Parent(NamedTuple):
     upper: Floats
     fixed: Flags
     decisions: tuple[Decision, ...]
-    pseudocosts: Pseudocosts | None
+    pseudocosts: Floats = NOT_KEPT
 
     @property
     def free(self) -> Ints:

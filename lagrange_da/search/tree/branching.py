@@ -6,13 +6,18 @@ from functools import partial
 
 import numpy as np
 
+from lagrange_da.core.arrays import is_whole
 from lagrange_da.dual.node import NODE_WORK, Node
+from lagrange_da.problem.packed import can_pack
 from lagrange_da.search.context import Search
 from lagrange_da.search.tree import dense
 from lagrange_da.search.tree.branches import Branch, Decision, Parent
+from lagrange_da.search.tree.descent import Limits, descend
 from lagrange_da.search.tree.fixing import fixed_bounds
 from lagrange_da.search.tree.loop import branch_and_bound
+from lagrange_da.search.tree.pseudocosts import NOT_KEPT
 from lagrange_da.search.tree.rules import RULES
+from lagrange_da.search.tree.rules.variable import on_a_variable
 from lagrange_da.search.tree.stack import Stack
 from lagrange_da.search.tree.workers import WorkerPool
 from lagrange_da.search.work import Work
@@ -26,6 +31,8 @@ class Settings:
     refix: float = 0.3  # a node is priced again, unsplit, once this share of it has been fixed
     closing: float = 16  # times its share of the time, for a tree that has one objective value left
     integral: float = 0.2  # an average this near to integers is completed on the spot
+    compiled_from: int = 500  # nodes of a search; a shorter one is not worth compiling for
+    stretch: float = 2e6  # work of one compiled descent
 
 
 SETTINGS = Settings()
@@ -61,7 +68,7 @@ class ProgramTree:
         self._search, self._stack, self._pool = search, stack, pool
         self._budget, self._target = budget, target
         self._decisions: tuple[Decision, ...] = ()  # that have led to the last node
-        self.cutoff = target
+        self.cutoff, self._learned = target, pool.pseudocosts if pool else NOT_KEPT
 
     def evaluate(self, branch: Node | Branch) -> Work:
         search = self._search
@@ -76,7 +83,35 @@ class ProgramTree:
             return None
         if self._budget == math.inf and dense.suits(node.program):
             return (yield from self._finished(node))
+        if self._compiles(node):
+            return (yield from self._descended(node))
         return node
+
+    def _compiles(self, node: Node) -> bool:
+        search, problem, program = self._search, self._search.instance, node.program
+        if search.credit.nodes < SETTINGS.compiled_from or [on_a_variable] != RULES:
+            return False
+        if problem.lazy or problem.ranking or (problem.promised and not is_whole(program.cost)):
+            return False  # Those look at every node.
+        short = 0 < program.size <= LARGEST and SETTINGS.rounds * program.work < SETTINGS.stretch
+        return short and self._budget > 1 and node.bound > -math.inf and can_pack(program)
+
+    def _descended(self, node: Node) -> Work:
+        """Search a stretch below it in compiled code, and put what is left on the stack."""
+        search, s = self._search, SETTINGS
+        separable = all(part.oracle.separable for part in node.program.parts)
+        few = separable and self._budget == math.inf and len(node.prices) > dense.MAX_ROWS
+        numbers = self.cutoff, search.bounds.wanted, search.least_radius, self._budget, s.stretch
+        limits = Limits._make(
+            [*map(float, numbers), dense.MAX_ROWS if few else -1, s.rounds, s.refix]
+        )
+        branches, found, nodes, work = descend(node, limits, self._learned, self._decisions)
+        self._stack.push(branches)
+        search.credit.nodes, self._budget = search.credit.nodes + nodes, self._budget - nodes
+        if found is not None:
+            search.offer_point(node.program, found)
+            self.cutoff = min(search.bounds.cutoff, self._target)
+        yield work + NODE_WORK
 
     def _finished(self, node: Node) -> Work:
         """Search it in compiled code. Returns the node if it must still be split."""
@@ -94,8 +129,7 @@ class ProgramTree:
         return node
 
     def fix(self, node: Node) -> Parent:
-        pseudocosts = self._pool.pseudocosts if self._pool else None
-        return Parent(node, *fixed_bounds(node, self.cutoff), self._decisions, pseudocosts)
+        return Parent(node, *fixed_bounds(node, self.cutoff), self._decisions, self._learned)
 
     def split(self, parent: Parent) -> list[Branch]:
         size, fixed = parent.node.program.size, np.count_nonzero(parent.fixed)
@@ -136,4 +170,4 @@ def _nearly_integral(node: Node) -> bool:
 
 def children(node: Node, cutoff: float) -> list[Branch]:
     """The last rule's branches of a node by itself. This calls the kernels that a tree needs."""
-    return RULES[-1](Parent(node, *fixed_bounds(node, cutoff), (), None))
+    return RULES[-1](Parent(node, *fixed_bounds(node, cutoff), ()))

@@ -11,12 +11,12 @@ def fixed_bounds(node: Node, cutoff: float) -> tuple[Floats, Floats, Flags]:
     """Bounds that fix what cannot leave the node's answer within the cutoff, and which that is."""
     program, slack = node.program, cutoff - node.bound
     lower, upper, fixed = program.lower.copy(), program.upper.copy(), np.empty(program.size, bool)
-    _fix(node.rises(slack), slack, node.x, program.branchable, lower, upper, fixed)
+    fix_by_rises(node.rises(slack), slack, node.x, program.branchable, lower, upper, fixed)
     return lower, upper, fixed
 
 
 @brief
-def _fix(
+def fix_by_rises(
     rise: Floats,
     slack: float,
     x: Floats,

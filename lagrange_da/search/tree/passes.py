@@ -8,7 +8,7 @@ from functools import partial
 from lagrange_da.search.context import Search
 from lagrange_da.search.strategy import FAVOURED, Form, Role, Start, Strategy
 from lagrange_da.search.tree.branching import explore
-from lagrange_da.search.tree.pseudocosts import Pseudocosts
+from lagrange_da.search.tree.pseudocosts import pseudocosts
 from lagrange_da.search.tree.workers import WorkerPool
 from lagrange_da.search.work import Work
 
@@ -34,7 +34,7 @@ def tree(search: Search, pool: WorkerPool | None = None) -> Work:
     pool = pool or WorkerPool()
     # Where the bound is only an LP's, as for covers, they make the trees no smaller.
     if not all(part.oracle.integral for part in search.program.parts):
-        pool.pseudocosts = Pseudocosts(search.program.size)
+        pool.pseudocosts = pseudocosts(search.program.size)
     yield from _passes(search, pool)
     pool.ended = True
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from lagrange_da.core.points import Solution
 from lagrange_da.search.context import Search
-from lagrange_da.search.tree.pseudocosts import Pseudocosts
+from lagrange_da.search.tree.pseudocosts import NOT_KEPT
 from lagrange_da.search.work import PAUSE, Work
 
 Job = Callable[[Search], Work]  # searches a subtree; returns the least bound that it leaves
@@ -20,7 +20,7 @@ class WorkerPool:
         self.size, self.ended = size, False
         self.gave_up, self._until = False, math.inf
         self.nodes = 0  # of the finished jobs
-        self.pseudocosts: Pseudocosts | None = None
+        self.pseudocosts = NOT_KEPT
         self._lock, self._stock = threading.Lock(), deque[Job]()
         self._open, self._left = 0, math.inf  # jobs in stock or under way; the bound of the others
         self._found: list[Solution | None] = []

@@ -1,62 +1,61 @@
 """Branching on the bounds of one integer variable."""
 
-import math
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from lagrange_da.core.arrays import Flags, Floats, Ints
 from lagrange_da.core.columns import Columns
-from lagrange_da.core.jit import brief
+from lagrange_da.core.jit import brief, shared
 from lagrange_da.search.tree.branches import Branch, Parent
-from lagrange_da.search.tree.pseudocosts import Split
+from lagrange_da.search.tree.pseudocosts import Split, factor, learn
 
-
-@dataclass(frozen=True)
-class Settings:
-    upward: float = 0.3  # the upper branch comes first from this fraction on: it decides more
-    cost_weight: float = 0.1  # of a variable's own cost, beside its priced one, in choosing it
-
-
-SETTINGS = Settings()
+UPWARD = 0.3  # the upper branch comes first from this fraction on: it decides more
+COST_WEIGHT = 0.1  # of a variable's own cost, beside its priced one, in choosing it
 
 
 def on_a_variable(parent: Parent) -> list[Branch]:
     """Below and above a variable's average. It declines only if no branchable one is free."""
-    node, lower, upper, learned = parent.node, parent.lower, parent.upper, parent.pseudocosts
-    program = node.program
-    weight = np.abs(node.costs) + SETTINGS.cost_weight * np.abs(program.cost) + 1e-9
-    if learned is not None:  # Costs are only a guess at what those have measured.
-        weight = np.sqrt(weight) * learned.factors(program.ranks)
-    j = _choose(
-        program.matrix, len(program.rows), program.branchable, program.group, node.average,
-        parent.fixed, lower, upper, weight,
+    node, program, learned = parent.node, parent.node.program, parent.pseudocosts
+    j = choose(
+        program.matrix, len(program.rows), program.branchable, program.group, program.cost,
+        node.costs, node.average, parent.fixed, parent.lower, parent.upper, program.ranks, learned,
     )  # fmt: skip
-    if j < 0:
-        return []
-    split = min(max(math.floor(node.average[j]), lower[j]), upper[j] - 1)
-    below, above, part = upper.copy(), lower.copy(), node.average[j] - split
-    below[j], above[j] = split, split + 1
-    down = up = None
-    if learned is not None:
-        down = partial(learned.learn, Split(program.ranks[j], 0, part, node.bound))
-        up = partial(learned.learn, Split(program.ranks[j], 1, 1 - part, node.bound))
-    sides = [parent.within(lower, below, down), parent.within(above, upper, up)]
-    return sides[::-1] if part > SETTINGS.upward else sides
+    branches = []
+    for turn in range(2 * (j >= 0)):
+        lower, upper = parent.lower.copy(), parent.upper.copy()
+        side, distance = take_side(turn, j, node.average[j], lower, upper)
+        split = Split(program.ranks[j], side, distance, node.bound)
+        branches.append(parent.within(lower, upper, partial(learn, learned, split)))
+    return branches
+
+
+@shared
+def take_side(turn: int, j: int, average: float, lower: Floats, upper: Floats) -> tuple[int, float]:
+    """Narrow a variable to its likelier side, or in turn 1 to the other. Returns that side and its
+    distance from the average."""
+    split = min(max(np.floor(average), lower[j]), upper[j] - 1)
+    if (average - split > UPWARD) == (turn == 0):
+        lower[j] = split + 1
+        return 1, split + 1 - average
+    upper[j] = split
+    return 0, average - split
 
 
 @brief
-def _choose(
+def choose(
     matrix: Columns,
     rows: int,
     integer: Flags,
     group: Ints,
+    cost: Floats,
+    priced: Floats,
     average: Floats,
     fixed: Flags,
     lower: Floats,
     upper: Floats,
-    weight: Floats,
+    ranks: Ints,
+    learned: Floats,
 ) -> int:
     """A variable that is fractional, weighty, and in a row and a block with few choices left,
     where it fails soonest; or -1."""
@@ -76,7 +75,10 @@ def _choose(
             part, fewest = average[j] - np.floor(average[j]), float(size)
             for e in range(start[j], start[j + 1]):
                 fewest = min(fewest, choices[row[e]])
-            score = min(part, 1 - part) * weight[j] / ((fewest + 1) * peers)
+            weight = abs(priced[j]) + COST_WEIGHT * abs(cost[j]) + 1e-9
+            if len(learned):  # Costs are only a guess at what those have measured.
+                weight = np.sqrt(weight) * factor(learned, ranks[j])
+            score = min(part, 1 - part) * weight / ((fewest + 1) * peers)
             if score > best:
                 choice, best = j, score
     return choice
