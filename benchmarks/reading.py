@@ -8,6 +8,7 @@ CASE is a unit commitment of pglib-uc. Unless OUT exists, HiGHS writes it in the
 import argparse
 import gzip
 import json
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -126,6 +127,9 @@ def main() -> None:
     if not given.out.exists():
         with (gzip.open if given.case.suffix == ".gz" else open)(given.case, "rt") as file:
             write_commitment(json.load(file), given.out)
+    with tempfile.TemporaryDirectory() as folder:  # Loading code is timed for neither.
+        ld.families.GeneralizedAssignment.generate(3, 9).write(small := Path(folder, "small.mps"))
+        ld.Model.read(small)
     highs = highspy.Highs()
     highs.silent()
     seconds, _ = timed(lambda: highs.readModel(str(given.out)))

@@ -75,7 +75,10 @@ def child_radius(radius: float, least: float, room: float) -> float:
 def ascend(program: Program, prices: Floats, radius: float, rounds: int, cutoff: float) -> Node:
     """Run up to `rounds` rounds from `prices`, and stop once the bound passes `cutoff`."""
     state = warm(len(prices), radius)
-    vectors, best = tuple(np.zeros(program.size) for _ in range(6)), prices.copy()
+    # The answer of a single round is also the best one and the average.
+    distinct, best = (0, 1, 2, 3, 4, 5) if rounds > 1 else (0, 1, 0, 0, 0, 1), prices.copy()
+    made = {k: np.zeros(program.size) for k in {*distinct}}
+    vectors = tuple(made[k] for k in distinct)
     bound, least, used, own = run_rounds(
         program.table, program.matrix, program.cost, program.limits, program.reach, best, state,
         vectors, rounds, cutoff - program.constant,

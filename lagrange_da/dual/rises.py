@@ -10,7 +10,8 @@ from lagrange_da.problem.program import Program
 
 def rises(program: Program, costs: Floats, x: Floats, limit: float) -> Floats:
     """Per variable, a lower bound on that rise; zero for those that are not branched on."""
-    rise = np.where(program.branchable, program.rises(costs, x, limit), 0.0)
+    rise = program.rises(costs, x, limit)
+    np.copyto(rise, 0.0, where=~program.branchable)
     domain = program.lower, program.upper, program.integer
     return with_exclusions(program.matrix, program.limits, *domain, program.group, x, rise)
 

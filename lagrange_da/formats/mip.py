@@ -29,6 +29,8 @@ def read_mip(path: FilePath) -> MipArrays:
 
 def _without_stand_ins(mip: MipArrays) -> MipArrays:
     """With the fixed variables that stand for a constant turned back into one."""
+    if not any(name in mip.names for name in STAND_INS):
+        return mip
     lower, upper = mip.lower.copy(), mip.upper.copy()
     rows = np.array([name != "c_e_ONE_VAR_CONSTANT" for name in mip.row_names], bool)
     if not rows.all() and "ONE_VAR_CONSTANT" in mip.names:  # Pyomo fixes it by that row.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from lagrange_da.core.errors import InputError
 from lagrange_da.formats.mip_arrays import cut_off, lines_of
-from lagrange_da.formats.mps import BOUNDS, number
+from lagrange_da.formats.mps import BOUNDS
+from lagrange_da.formats.mps_lines import number
 from lagrange_da.formats.mps_sections import Sections
 from lagrange_da.formats.numbers import read_text
 

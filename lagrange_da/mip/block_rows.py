@@ -122,13 +122,13 @@ def _merged(block: BlockRows) -> BlockRows:
     alike = np.flatnonzero(np.diff(mark[order]) == 0)
     if not alike.size:
         return block
-    low, high, kept = block.low.copy(), block.high.copy(), np.ones(block.height, bool)
-    for i, k in zip(order[alike][::-1], order[alike + 1][::-1], strict=True):
-        a, b = slice(*starts[i : i + 2]), slice(*starts[k : k + 2])
-        if np.array_equal(block.column[a], block.column[b]) and (value[a] == value[b]).all():
+    low, high, kept = block.low.tolist(), block.high.tolist(), np.ones(block.height, bool)
+    entries, cuts = np.column_stack([block.column, value]).tobytes(), (16 * starts).tolist()
+    for i, k in zip(order[alike][::-1].tolist(), order[alike + 1][::-1].tolist(), strict=True):
+        if entries[cuts[i] : cuts[i + 1]] == entries[cuts[k] : cuts[k + 1]]:
             least, most = (low[k], high[k]) if sign[i] == sign[k] else (-high[k], -low[k])
             low[i], high[i], kept[k] = max(low[i], least), min(high[i], most), False
-    return block._replace(low=low, high=high).with_rows(kept)
+    return block._replace(low=np.array(low), high=np.array(high)).with_rows(kept)
 
 
 def as_counts(block: BlockRows) -> tuple[Floats, Floats] | None:

@@ -293,6 +293,7 @@ def _fit_blocks(
     matrix = sp.csr_array(mip.matrix[by_row][:, by_column])
     traits, budget = (mip.lower, mip.upper, mip.integer, mip.cost, shared), Budget()
     distinct: dict[Any, tuple[Fit, list[Ints]]] = {}
+    firsts: dict[tuple, Rows | frozenset] = {}
     for k in range(count):
         span, height = slice(*column_cuts[k : k + 2]), slice(*row_cuts[k : k + 2])
         columns, own = by_column[span], by_row[height]
@@ -302,7 +303,12 @@ def _fit_blocks(
         rows, links = Rows(part, mip.row_lower[own], mip.row_upper[own]), linking[:, columns]
         variables: list[Any] = [trait[columns] for trait in traits]
         arrays = *variables, links.indptr, links.indices, links.data
-        key = tuple(array.tobytes() for array in arrays), _as_set(rows)
+        outline = tuple(array.tobytes() for array in arrays)
+        # Most blocks have no twin, so the first one's rows are not made a set until one comes.
+        if (first := firsts.setdefault(outline, rows)) is not rows and type(first) is Rows:
+            firsts[outline] = _as_set(first)
+        own_set = None if first is rows else _as_set(rows)
+        key = outline, None if own_set == firsts[outline] else own_set
         if key not in distinct:
             variables += [np.argsort(columns), budget]
             distinct[key] = recognise(rows, *variables), []

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,7 +17,7 @@ import scipy.sparse as sp
 from lagrange_da.core.arrays import FEW, MAX_ENTRIES, Floats, Ints, floats, within_limit
 from lagrange_da.core.errors import InputError
 
-SHARED_IDENTITY = 256  # blocks up to this size share one identity matrix per size
+KEPT_IDENTITY = 256  # Blocks of one size share an identity matrix, which up to this size is kept.
 BACKLOG = 1_000_000  # numbers that a sum may hold unmerged, beyond twice its merged ones
 OVERHEAD = 100  # the memory of an empty matrix, in numbers
 SLICE = 4_000_000  # entries built at a time, just to be counted
@@ -133,7 +134,7 @@ class Identity(Terms):
     @property
     def matrices(self) -> Matrices:
         size = self.nonzeros
-        return {self._token: (_shared_identity if size <= SHARED_IDENTITY else _identity)(size)}
+        return {self._token: (_kept_identity if size <= KEPT_IDENTITY else _identity)(size)}
 
     def __reduce__(self) -> tuple:
         return Identity, (self._token, self.nonzeros)
@@ -154,11 +155,15 @@ def _picker(columns: Ints, width: int) -> Any:
     return sp.csr_array(arrays, (count, width))
 
 
+_identities = WeakValueDictionary[int, Any]()
+
+
 def _identity(size: int) -> Any:
-    return _picker(np.arange(size), size)
+    known = _identities.get(size)
+    return _identities.setdefault(size, _picker(np.arange(size), size)) if known is None else known
 
 
-_shared_identity = cache(_identity)
+_kept_identity = cache(_identity)
 
 
 def _slim(matrix: Any) -> Any:

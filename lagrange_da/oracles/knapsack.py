@@ -178,7 +178,7 @@ class Knapsack(Native):
     def domain(self) -> tuple[Floats, Floats, Flags]:
         if isinstance(self.packed, Fractions):
             return self.packed.lower.copy(), self.packed.upper.copy(), np.zeros(self.size, bool)
-        lower, upper = map(np.array, self._bounds())
+        lower, upper = map(np.array, self._counts) if self._counts else self._bounds()
         _tighten(self.packed, lower, upper)
         return lower, upper, np.ones(self.size, bool)
 

@@ -159,10 +159,7 @@ class Native(Oracle):
         return self.effort * self.size
 
     def contains(self, x: Floats) -> Answer | None:
-        lower, upper, integer = self.domain()
-        if (x < lower - NEAR).any() or (x > upper + NEAR).any():
-            return None
-        return Answer(x) if (x == np.rint(x))[integer].all() and self.holds(x) else None
+        return Answer(x) if _in_domain(x, *self.domain()) and self.holds(x) else None
 
     def holds(self, x: Floats) -> bool:
         """Whether a point of the domain is a solution."""
@@ -222,6 +219,11 @@ class Native(Oracle):
 
     def probe(self, costs: Floats, last: bool) -> None:
         """Make sure that the user's code minimises: after the first round, and before a verdict."""
+
+
+def _in_domain(x: Floats, lower: Floats, upper: Floats, integer: Flags) -> bool:
+    inside = not ((x < lower - NEAR).any() or (x > upper + NEAR).any())
+    return inside and bool((x == np.rint(x))[integer].all())
 
 
 def labels_of(oracle: Any, size: int) -> Labels | None:

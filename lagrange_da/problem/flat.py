@@ -20,6 +20,7 @@ from lagrange_da.core.arrays import (
     is_whole,
     within_limit,
 )
+from lagrange_da.core.columns import price
 from lagrange_da.core.counted import Counted, Patterns, Vector, spelled
 from lagrange_da.core.deadline import overdue
 from lagrange_da.core.oracle import Rows
@@ -108,6 +109,7 @@ class FlatInstance(LaidOut):
     lazy = False  # more rows may come
     imported = False  # it was written for another solver
     recent: deque[Point] | None = None  # the last answers, where a search wants them
+    last_root: tuple | None = None  # for `Search.shared_root`, under the lock `rooting`
 
     def __init__(
         self,
@@ -134,7 +136,7 @@ class FlatInstance(LaidOut):
         self.matrix, self.lower, self.upper = rows
         self._build()
         self._judge_objective(promised)
-        self.work = self.aggregated.work
+        self.work, self.rooting = self.aggregated.work, threading.Lock()
         self._asking, self._threads, self._executor = threading.Lock(), threads, executor
         numbers, aggregated = range(len(self.oracles)), self.aggregated
         every = Blocks(
@@ -163,11 +165,9 @@ class FlatInstance(LaidOut):
         )
         self._rows = RowTolerance(self.matrix, self.lower, self.upper, aggregated.integer)
         self.tolerance, self.ray = self._rows.most, self.find_ray(aggregated)
-        kept = self.ray is None  # With a ray, all that is left to find is any solution.
-        limits = self._rows.limits()
-        self.aggregated = replace(
-            aggregated, limits=limits, cost=kept * aggregated.cost, constant=kept * self._constant
-        )
+        self.aggregated = replace(aggregated, limits=self._rows.limits(), constant=self._constant)
+        if self.ray is not None:  # All that is left to find is any solution.
+            self.aggregated = replace(self.aggregated, cost=np.zeros(self.size), constant=0.0)
 
     def _softened(self, program: Program) -> Program:
         """The slack follows from the other variables, so no search fixes it or branches on it."""
@@ -231,7 +231,7 @@ class FlatInstance(LaidOut):
             else [self.aggregated] * last
         )
         for program in programs:
-            costs = program.cost + prices @ program.sparse()
+            price(program.matrix, program.cost, prices, costs := np.empty(program.size))
             for oracle, span, _ in program.parts:
                 if not overdue():
                     oracle.probe(costs[span], last)

@@ -287,7 +287,7 @@ class Program:
 
     def select(self, vector: Floats) -> Floats:
         """The values of these variables in the model's vector."""
-        return vector[self.layout[self.ranks]]
+        return vector[self.layout if self.size == len(self.layout) else self.layout[self.ranks]]
 
     def lift(self, x: Floats) -> Floats:
         """The model's vector for values of these variables."""

@@ -12,6 +12,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.points import Answers
 from lagrange_da.oracles.native import Native
+from lagrange_da.problem.parts import batched
 from lagrange_da.problem.program import Program
 
 WORK_PER_THREAD = 6000  # below this, waking a thread costs more than it saves
@@ -41,6 +42,14 @@ class Blocks(NamedTuple):
         program = Program.of(self.oracles, self.copies, self.cost, self.matrix)
         return Shard(replace(program, ranks=program.ranks + self.starts[0]))
 
+    def viewed(self, piece: range, entire: Program) -> "Shard":
+        """As `cut(piece).shard()`, on the memory of these blocks' program. It can only answer."""
+        own, (first, end) = slice(piece.start, piece.stop), self.starts[[piece.start, piece.stop]]
+        parts = batched(self.oracles[own], self.copies[own], apart=False)
+        matrix = entire.matrix._replace(start=entire.matrix.start[first : end + 1])
+        cost, ranks = entire.cost[first:end], entire.ranks[first:end]
+        return Shard(replace(entire, cost=cost, matrix=matrix, parts=parts, ranks=ranks))
+
 
 class Shard:
     """A part of the problem, with room for its answers."""
@@ -64,7 +73,7 @@ class LocalShards:
         inner = {int(np.abs(work - work[-1] * k / count).argmin()) for k in range(1, count)}
         cuts = sorted(inner | {0, len(blocks.numbers)})
         pieces = [*map(range, cuts, cuts[1:])]
-        self.shards = [blocks.cut(p).shard() for p in pieces] if pieces[1:] else [Shard(entire)]
+        self.shards = [blocks.viewed(p, entire) for p in pieces] if pieces[1:] else [Shard(entire)]
         self._pool = ThreadPoolExecutor(max(count - 1, 1))
 
     def answer(self, prices: Floats, shift: Floats | None = None) -> list[Answers]:

@@ -136,7 +136,7 @@ class LaidOut(Instance):
             x[-self.slack.size :] = self.slack.needed(x)
         x = x if self.size == self.length else x / self.times
         if not self.counted:
-            return x[self.source]
+            return self.by_entry(x)
         blocks = zip(self.copies, self.spans, strict=True)
         return self.joined([Patterns(np.array([n]), x[None, span]) for n, span in blocks])
 

@@ -140,6 +140,16 @@ class Search:
         self.least_radius = SETTINGS.least_radius * float(typical) + 1e-9
         return node._replace(average=self.program.select(self.average))
 
+    def shared_root(self) -> Node:
+        """`root`, as one node for all searches at this snapshot. Never write to its arrays."""
+        problem = self.instance
+        with problem.rooting:
+            last = problem.last_root
+            if not last or last[0] is not self.snapshot or last[1].program is not self.program:
+                last = problem.last_root = self.snapshot, self.root(), self.least_radius
+        _, node, self.least_radius = last
+        return node
+
     def child(
         self,
         parent: Node,

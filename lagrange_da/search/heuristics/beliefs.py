@@ -6,8 +6,10 @@ are in doubt (Braunstein and Zecchina), and the tree does those.
 """
 
 import math
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -64,13 +66,15 @@ def knapsacks_of(program: Program) -> tuple[Ints, Floats, Floats] | None:
     plain = (coefficient == 1).all() and np.diff(start).max(initial=0) == 1
     if not (plain and (binary & (program.upper <= 1)).all() and ((low == 1) | (high == 1)).all()):
         return None
-    if (rows := program.formulation()) is None or (count := len(rows.lower) - len(low)) < 2:
+    written = [part.oracle.formulation() for part in program.parts]
+    if len(each := [rows for rows in written if rows is not None]) < len(written):
         return None
-    own = sp.csc_array(rows.matrix[:count])
+    matrices, lower, upper = zip(*each, strict=True)
+    own = sp.csc_array(sp.block_diag(matrices) if matrices[1:] else matrices[0])
     single = (np.diff(own.indptr) == 1).all() and (np.diff(own.indices) >= 0).all()
-    if not (single and (own.data > 0).all() and (rows.lower[:count] <= 0).all()):
+    if own.shape[0] < 2 or not (single and (own.data > 0).all() and (np.hstack(lower) <= 0).all()):
         return None
-    return own.indices.astype(np.int64), own.data, rows.upper[:count]
+    return own.indices, own.data, np.hstack(upper)
 
 
 class _Choices:
@@ -83,7 +87,7 @@ class _Choices:
         row[~alone] = program.matrix.row
         optional = np.append(program.limits[0] < 1, alone[alone])
         self.rows, self.row = len(optional), np.append(row, np.flatnonzero(optional))
-        self._cost = np.pad(program.cost, (0, optional.sum()))
+        self._cost = np.pad(program.cost, (0, optional.sum())) if optional.any() else program.cost
 
     def regrets(self, rates: Floats) -> Floats:
         """With capacity priced at these rates, what each costs more than its row's cheapest."""
@@ -204,7 +208,7 @@ class _Ladder(Neighbourhood):
         self._first = SETTINGS.first * len(choices.capacity) / (gap + 1e-100)
 
     def renew(self) -> None:
-        self._root, self.round = self._search.root(), self._search.round
+        self._root, self.round = self._search.shared_root(), self._search.round
         self._cores: dict[int, _Core | None] = {}
 
     def sample(self, walk: Walk) -> Work:
@@ -231,17 +235,26 @@ def _attempt(trial: Search, subproblem: tuple[_Core, Floats, float]) -> Work:
 
 def beliefs(search: Search) -> Work:
     """A large neighbourhood search in which beliefs, loyal to a solution, say what stays fixed."""
-    if (knapsacks := knapsacks_of(search.program)) is None:
-        return
-    yield from first_solution(search, backtrack)
-    yield from improve(
-        search, _Ladder(search, _Choices(search.program, knapsacks)), _attempt, POLICY
-    )
+    if (choices := _shared_choices(search.program)) is not None:
+        yield from first_solution(search, backtrack)
+        yield from improve(search, _Ladder(search, choices), _attempt, POLICY)
+
+
+_known, _finding = WeakKeyDictionary[Program, _Choices | None](), threading.Lock()
+
+
+def _shared_choices(program: Program) -> _Choices | None:
+    """Those of an entire program are large, so all threads use the same."""
+    with _finding:
+        if program not in _known:
+            knapsacks = knapsacks_of(program)
+            _known[program] = knapsacks and _Choices(program, knapsacks)
+        return _known[program]
 
 
 def _suits(form: Form, _: Sequence[Strategy]) -> bool:
     large = form.problem.size > SETTINGS.tiny
-    return large and not form.by_columns and knapsacks_of(form.program) is not None
+    return large and not form.by_columns and _shared_choices(form.program) is not None
 
 
 BELIEFS = Strategy(

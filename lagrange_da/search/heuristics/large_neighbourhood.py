@@ -45,7 +45,7 @@ def first_solution(search: Search, finish: Finisher) -> Work:
     """Dive quickly, and repair what the dive leaves, until there is a solution."""
     breadth = SETTINGS.first_breadth
     while search.x is None:
-        root = search.root()
+        root = search.shared_root()
         rise = root.rises(0.0)
         yield root.work
         last = yield from dive_from(search, core(root, rise, breadth), QUICK, finish)
@@ -84,7 +84,7 @@ class _InCore(Neighbourhood):
         self.renew()
 
     def renew(self) -> None:
-        self.round, self._root = self._search.round, self._search.root()
+        self.round, self._root = self._search.round, self._search.shared_root()
         self._rise = self._root.rises(0.0)
         self._base: Node | None = None
         self._around: LinkedBlocks | None = None

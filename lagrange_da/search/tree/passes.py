@@ -42,7 +42,7 @@ def tree(search: Search, pool: WorkerPool | None = None) -> Work:
 def _passes(search: Search, pool: WorkerPool) -> Work:
     bounds, step, last = search.bounds, 0.0, 0
     while True:
-        root, priced = search.root(), search.snapshot.bound
+        root, priced = search.shared_root(), search.snapshot.bound
         yield root.work
         bound = max(bounds.bound, root.bound)
         span = bounds.cutoff - bound

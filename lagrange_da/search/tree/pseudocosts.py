@@ -10,6 +10,7 @@ from lagrange_da.core.jit import shared
 
 PRIOR = 3.0  # mean gains, that each variable's record starts with
 NEAREST = 0.25  # a side that is nearer to the average counts as this far
+MOST = 1 << 18  # records; further variables share them, as few are ever split
 GAINS, COUNTS = range(2)
 
 
@@ -30,7 +31,7 @@ def pseudocosts(size: int) -> Floats:
     A gain is not taken relative to the room under the cutoff. So the variables that served high
     in the tree are taken again in its other branches, which makes large trees far smaller.
     """
-    return np.zeros((size + 1, 2, 2))
+    return np.zeros((min(size, MOST) + 1, 2, 2))
 
 
 NOT_KEPT = pseudocosts(-1)
@@ -41,7 +42,7 @@ def learn(learned: Floats, split: Split, bound: float) -> None:
     """Take in the bound of that side, or the cutoff if that is lower."""
     gain = max(bound - split.bound, 0.0) / max(split.distance, NEAREST)
     if len(learned) and split.rank >= 0 and math.isfinite(gain):
-        for rank in (split.rank, len(learned) - 1):
+        for rank in (split.rank % MOST, len(learned) - 1):
             learned[rank, split.side, GAINS] += gain
             learned[rank, split.side, COUNTS] += 1
 
@@ -49,7 +50,7 @@ def learn(learned: Floats, split: Split, bound: float) -> None:
 @shared
 def factor(learned: Floats, rank: int) -> float:
     """By how much this variable is a better one to split than the mean."""
-    product = 1.0
+    product, rank = 1.0, rank % MOST
     for side in range(2):
         if learned[-1, side, GAINS] == 0:
             return 1.0

@@ -55,7 +55,7 @@ class WorkerPool:
         return self._left
 
     def assist(self, search: Search) -> Work:
-        yield search.root().work  # which tells it how far prices move in a node
+        yield search.shared_root().work  # which tells it how far prices move in a node
         while not self.ended:
             yield from self._serve(search)
 
