@@ -1,6 +1,6 @@
 """Dual averaging that needs no step size: the rule of a run's own rounds.
 
-With G a weighted sum of the violations, c a centre and H a metric,
+With G a weighted sum of the violations, each of length one, c a centre and H a metric,
 
     z = clip(c + eta H G), which minimises  -<G, z> + |z - c|^2 / (2 eta)  in the norm of H^-1.
 
@@ -8,8 +8,9 @@ The restart is spread over the rounds: G fades and c trails z, so that both are 
 span of rounds. The next prices lie between c and z. eta falls unless rounds set records.
 
 With many rows H is diagonal, and the kinks are so many that they act as noise, which a long span
-averages out. With few rows each kink counts: H is a full matrix, which shrinks along each change of
-the violation, as in Shor's space dilation. The steps then follow the kinks.
+averages out. What is then slow is a long, flat valley: so prices that keep travelling get longer
+steps. With few rows each kink counts: H is a full matrix, which shrinks along each change of the
+violation, as in Shor's space dilation. The steps then follow the kinks.
 """
 
 from typing import NamedTuple
@@ -34,32 +35,41 @@ class Settings(NamedTuple):
     calm: float  # all of which has halved after so many rounds.
     fall: float  # eta falls no faster than this power of the rounds
     start: float  # eta, as a share of the opening's last step
-    damping: float  # the power of its size by which a violation is divided in the sum
+    pull: float  # the share of the way to z that the centre goes in a round, at first
     scaling: float  # the power of a row's mean squared violation by which its step is divided
     hope: float  # a step promises at least this share of what the run has lately gained
 
+    travel: float  # the power of how far a price has lately gone, by which its step is multiplied
 
-MANY = Settings(28, 0.2, 0.02, 0.45, -0.125, 0.2, 0.08, 200, 8, 0.22, 0.5, 0.4, 0.8)
-FEW = Settings(5, 0, 0.25, 1, -0.08, 0.25, 0.3, np.inf, np.inf, 1, 1, 0, 0)
+
+MANY = Settings(12, 0.55, 0.05, 0.33, -0.08, 0.45, 0.5, 130, 13, 0.22, 0.35, 0.4, 2.8, 0.2)
+FEW = Settings(5, 0, 0.25, 1, -0.08, 0.25, 0.3, np.inf, np.inf, 1, 0.58, 0, 0, 0)
 FEW_ROWS = 32
-PULL = 0.58  # the share of the way to z that the centre goes in a round, at first
 DILATION = 0.5  # steps shrink by exp(-this) along a violation that has turned right round
 PATIENCE = 5  # rounds a row without a record, after which the full metric is given up
+# Steps that fall this fast add up to a finite way, which may end short of the optimum. So once the
+# recent gain is below this share of the value, eta is raised by this factor, as long as that pays.
+STUCK, REHEAT = 3e-5, 200
 
 
 class Adaptive:
     """One run's state, for prices between these limits."""
 
     def __init__(self, lower: Floats, upper: Floats) -> None:
-        self._vectors = np.zeros((5, len(lower)))
+        self._vectors = np.zeros((8, len(lower)))
         self._record = self._lately = -np.inf  # the best value, and a mean of the recent ones
         self._rounds = self._age = self._idle = 0  # all, since the opening, and since a record
         self._eta = self._usual = 0.0  # the step, and the violations' mean square
+        self._reheated = -np.inf  # the record when eta was last raised
         self._lay_out(lower, upper)
 
     def _lay_out(self, lower: Floats, upper: Floats) -> None:
         self._lower, self._upper, few = lower, upper, len(lower) <= FEW_ROWS
-        self._sum, self._centre, self._best, self._last, self._squares = self._vectors
+        self._sum, self._centre, self._best, self._last, self._squares = self._vectors[:5]
+        self._trail, self._travel = self._vectors[
+            5:7
+        ]  # a slow mean of the centre, and its distance
+        self._z = self._vectors[7]
         self._settings = FEW if few else MANY
         self._shape: Shape | None = Shape(len(lower)) if few else None
 
@@ -71,6 +81,7 @@ class Adaptive:
         if self._shape is not None:
             self._eta, self._vectors[0] = self._eta * self._shape.longest, 0.0
         self._lay_out(lower, upper)
+        self._travel[earlier < 0] = 1.0  # the mean
 
     def advance(self, prices: Floats, violation: Floats, value: float, first: Floats) -> Floats:
         """Take in a round, and return the next prices.
@@ -86,10 +97,11 @@ class Adaptive:
         self._squares += max(1 / self._rounds, 0.1 / span) * (
             (violation * unit) ** 2 - self._squares
         )
-        scale = unit * (self._squares + 0.03) ** (-s.scaling / 2)
-        held = np.where(
-            violation > 0, prices >= self._upper, (violation < 0) & (prices <= self._lower)
-        )
+        scale = unit * (self._squares + 0.05) ** (-s.scaling / 2)
+        if self._age and s.travel:
+            scale *= self._follow_the_centre(first)
+        z = self._z if self._age and shape is None else prices  # Those only near their limits.
+        held = np.where(violation > 0, z >= self._upper, (violation < 0) & (z <= self._lower))
         slope = np.where(held, 0.0, violation)
         if shape is not None:
             self._centre[held], self._sum[held] = prices[held], 0.0
@@ -110,13 +122,21 @@ class Adaptive:
             shape.dilate(_direction(now) - (_direction(before) + _direction(total)) / 2)
             size = _length(slope * scale @ shape.matrix)
         self._sum *= 1 - 1 / span
-        self._sum += slope / (size**s.damping * self._usual ** ((1 - s.damping) / 2))
+        self._sum += (violation if shape is None else slope) / size
         step = self._sum * scale
         step = step if shape is None else shape.matrix @ (step @ shape.matrix) * ~held
         self._centre += s.back * s.span / span * (self._best - self._centre)
-        z = np.clip(self._centre + self._eta * scale * step, self._lower, self._upper)
-        self._centre += PULL * np.cbrt(s.span / span) * (z - self._centre)
+        z = np.clip(self._centre + self._eta * scale * step, self._lower, self._upper, out=self._z)
+        self._centre += s.pull * np.cbrt(s.span / span) * (z - self._centre)
         return z - (1 - s.lead) * (z - self._centre)
+
+    def _follow_the_centre(self, first: Floats) -> Floats:
+        """Returns each row's factor for how far its price has lately gone."""
+        share = min(4 / self._age, 0.2)
+        self._trail += share * (self._centre - self._trail)
+        way = np.abs(self._centre - self._trail) * first
+        self._travel += share * (way / (way.mean() or 1.0) - self._travel)
+        return (0.25 + 0.75 * self._travel / (self._travel.mean() or 1.0)) ** self._settings.travel
 
     def _opens(self, record: bool, size: float, cosine: float) -> bool:
         """The first steps triple, from a hundredth of the value, until the violation turns."""
@@ -126,7 +146,8 @@ class Adaptive:
             self._eta *= 3
         else:
             self._eta, self._usual = self._settings.start * self._eta, size**2
-            self._centre[:], self._lately = self._best, self._record
+            self._centre[:] = self._trail[:] = self._best
+            self._lately = self._record
             return False
         return True
 
@@ -135,16 +156,20 @@ class Adaptive:
         change = (s.decay + s.reward * record + s.turn * cosine) / (1 + self._age / s.calm)
         self._eta *= np.exp(max(change, -s.fall / self._age))
         self._usual += (size**2 - self._usual) / span
-        self._lately += (self._record - self._lately) * min(4 / self._age, 1)
+        self._lately += (self._record - self._lately) * min(8 / self._age, 1)
         least = s.hope * (self._record - self._lately) / np.sqrt(self._usual)
         self._eta = min(max(self._eta, least, 1e-100), 1e100)
+        gains = self._record - self._lately, self._record - self._reheated
+        if self._age > s.calm and gains[0] < STUCK * abs(self._record) < gains[1]:
+            self._eta, self._reheated = REHEAT * self._eta, self._record
 
     def _restart(self, shape: "Shape", size: float) -> Floats:
         """Go on as with many rows. Either the prices are optimal, and only plain sums make the
         average meet the rows; or the metric has lost a direction that is still needed."""
         self._eta = max(self._eta * shape.longest, 1e-4 * abs(self._record) / size)
         self._settings, self._shape, self._usual = MANY, None, size**2
-        self._centre[:], self._sum[:] = self._best, 0.0
+        self._centre[:], self._trail[:], self._sum[:] = self._best, self._best, 0.0
+        self._reheated = self._record
         return self._best.copy()
 
 
