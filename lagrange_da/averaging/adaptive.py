@@ -42,14 +42,14 @@ class Settings(NamedTuple):
     travel: float  # the power of how far a price has lately gone, by which its step is multiplied
 
 
-MANY = Settings(12, 0.55, 0.05, 0.33, -0.08, 0.45, 0.5, 130, 13, 0.22, 0.35, 0.4, 2.8, 0.2)
+MANY = Settings(14, 0.5, 0.035, 0.33, -0.08, 0.45, 0.5, 90, 13, 0.22, 0.35, 0.4, 2.8, 0.2)
 FEW = Settings(5, 0, 0.25, 1, -0.08, 0.25, 0.3, np.inf, np.inf, 1, 0.58, 0, 0, 0)
 FEW_ROWS = 32
 DILATION = 0.5  # steps shrink by exp(-this) along a violation that has turned right round
 PATIENCE = 5  # rounds a row without a record, after which the full metric is given up
 # Steps that fall this fast add up to a finite way, which may end short of the optimum. So once the
 # recent gain is below this share of the value, eta is raised by this factor, as long as that pays.
-STUCK, REHEAT = 3e-5, 200
+STUCK, REHEAT = 3e-5, 150
 
 
 class Adaptive:

@@ -21,7 +21,7 @@ from lagrange_da.dual.verdicts import Verdicts
 from lagrange_da.dual.witnesses import Witnesses
 from lagrange_da.problem.instance import Instance
 
-PATIENCE = 500  # rounds without progress that make a stall
+PATIENCE = 500  # rounds without progress that make a stall, or a third of all if that is more
 RETREATS = 8  # halvings toward the best prices before a rule that has an answer to go on resumes
 ROUGH = 1e-4, 1e-2  # the relative gap that a slow oracle may leave: at first, and at most
 RECENT = 5  # rounds, whose mean gain sets that gap
@@ -318,4 +318,4 @@ class Dual:
     def stalled(self) -> bool:
         """Whether the best value has stood still for long. That proves nothing."""
         level = 0.0 if self._anchor is None else abs(self._anchor[0])
-        return self._finished or self.gain(PATIENCE) <= 1e-8 * level
+        return self._finished or self.gain(max(PATIENCE, self.rounds // 3)) <= 1e-8 * level
