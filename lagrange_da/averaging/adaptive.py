@@ -42,7 +42,7 @@ class Settings(NamedTuple):
     travel: float  # the power of how far a price has lately gone, by which its step is multiplied
 
 
-MANY = Settings(14, 0.5, 0.035, 0.33, -0.08, 0.45, 0.5, 90, 13, 0.22, 0.35, 0.4, 2.8, 0.2)
+MANY = Settings(14, 0.5, 0.05, 0.27, -0.08, 0.45, 0.55, 110, 13, 0.22, 0.42, 0.4, 2.8, 0.2)
 FEW = Settings(5, 0, 0.25, 1, -0.08, 0.25, 0.3, np.inf, np.inf, 1, 0.58, 0, 0, 0)
 FEW_ROWS = 32
 DILATION = 0.5  # steps shrink by exp(-this) along a violation that has turned right round
