@@ -1,4 +1,4 @@
-"""The nodes that the tree alone searches in the same seconds, on one thread and on all.
+"""The nodes that the tree alone searches in a second, on one thread and on all.
 
 python benchmarks/threads.py DATA
 """
@@ -22,7 +22,7 @@ INSTANCES = [
 
 def main(data):
     cores = os.cpu_count()
-    print(f"| instance | nodes on one thread | on {cores} | ratio |\n|---|---|---|---|")
+    print(f"| instance | nodes a second on one thread | on {cores} | ratio |\n|---|---|---|---|")
     for family, file in INSTANCES:
         problem = family.read(data / file)
         start = ld.solve(problem, time_limit=2)
@@ -31,7 +31,10 @@ def main(data):
             ld.solve(problem, time_limit=SECONDS, threads=n, start=start)
             for n in TURNS * (1, cores)
         ]
-        one, many = (sum(run.nodes for run in runs[k::2]) for k in (0, 1))
+        one, many = (
+            round(sum(run.nodes for run in own) / sum(run.seconds for run in own))
+            for own in (runs[::2], runs[1::2])
+        )
         print(f"| {Path(file).stem} | {one:,} | {many:,} | {many / one:.2f} |", flush=True)
 
 

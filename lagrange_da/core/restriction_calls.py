@@ -68,6 +68,7 @@ def _operate(operation: int, row: int, first: int, second: int, size: int, out: 
 
 @cache
 def _entry(kernels: Restrictions, kind: type, layout: Layout) -> Any:
+    assert all(dtype.itemsize == 8 for dtype, _ in layout)
     scope = {f"_{name}": each for name, each in kernels._asdict().items()}
     return entry_of(_operate, WORD, kernels.compact, kind, layout, _write=_writer(layout), **scope)
 

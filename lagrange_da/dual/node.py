@@ -83,6 +83,8 @@ def ascend(program: Program, prices: Floats, radius: float, rounds: int, cutoff:
         program.table, program.matrix, program.cost, program.limits, program.reach, best, state,
         vectors, rounds, cutoff - program.constant,
     )  # fmt: skip
+    if rounds == 1 and own != own:  # There was no answer to keep.
+        vectors[0][:] = vectors[1][:] = 0.0
     found, constant = vectors[3] if least < np.inf else None, program.constant
     work, objectives = (used + 6) * program.work + NODE_WORK, (own + constant, least + constant)
     x, costs, average = vectors[:3]

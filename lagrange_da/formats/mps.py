@@ -178,6 +178,8 @@ class _Reader(MpsLines):
 
     def take_entries(self, words: list[str]) -> None:
         names, values = words[::3], array("d", map(float, words[2::3]))
+        if np.isnan(values).any():
+            raise ValueError
         index = array("i", map(self.rows.__getitem__, words[1::3]))
         opens = [*map(operator.ne, names, [self.column, *names])]
         new = _numbered([*compress(names, opens)], self.columns)

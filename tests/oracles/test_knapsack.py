@@ -180,3 +180,14 @@ def test_hard_instances_enclose_their_published_optima():
 def test_bad_input_is_named(weights, capacity, message):
     with pytest.raises(ld.InputError, match=message):
         ld.Knapsack(weights, capacity)
+
+
+@pytest.mark.parametrize("near", [1e-7, 1e-9, 1e-12])
+def test_solutions_that_tie_in_32_bits_are_told_apart(rng, near):
+    points = subsets(10)
+    for _ in range(50):
+        weight = rng.integers(1, 9, 10)
+        costs, capacity = -weight * (1 + near * rng.random(10)), weight.sum() // 2
+        best = (points @ costs)[points @ weight <= capacity].min()
+        found = ld.Knapsack(weight, capacity).minimize(costs)
+        assert found @ weight <= capacity and found @ costs <= best + 1e-13 * abs(best)

@@ -28,6 +28,8 @@ class Settings:
     crowd: float = 2  # blocks for each row, from which those with nothing free are fixed entirely
     large: int = 3000  # continuous variables, from which only the likely ones stay:
     likely: float = 3  # so many times as many as are in use
+    claim: float = 6  # times its share of the time,
+    hope: int = 20  # for so many MIPs after one that improved the best solution
 
 
 SETTINGS = Settings()
@@ -66,6 +68,7 @@ class _SubMips(Neighbourhood):
         self._integers = np.flatnonzero(search.program.branchable)
         self._held, self.most_size = self._integers[:0], len(self._integers)
         self.exhausted = False  # whether a MIP with all of them has been solved
+        self._idle = 0  # MIPs since the last that improved the best solution
         self.renew()
 
     def renew(self) -> None:
@@ -83,6 +86,10 @@ class _SubMips(Neighbourhood):
             return None
         search, program = self._search, self._search.program
         assert walk.current.x is not None
+        self._idle = (
+            0 if walk.gained and walk.current is search.bounds.incumbent else self._idle + 1
+        )
+        search.claim = SETTINGS.claim if self._idle < SETTINGS.hope else 1.0
         centre, doubt = self._rounded(program.select(walk.current.x))
         free = self._first(walk.kind, doubt, walk.sizes[walk.kind])
         if walk.kick:
