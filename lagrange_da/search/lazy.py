@@ -130,6 +130,8 @@ def search_on(dual: Dual, seed: int) -> Search:
 class LazyScheduler(Scheduler):
     """A task works on the rows of its start. Its runs at least double, so restarts cost little."""
 
+    _restarts = True
+
     def __init__(self, problem: LazyInstance, *rest: Any) -> None:
         super().__init__(problem, *rest)
         self._live, self._priced = problem, problem.priced

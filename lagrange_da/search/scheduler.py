@@ -103,6 +103,8 @@ class Scheduler(Between):
     exchange what they found only between slices, so that a run can be repeated exactly.
     """
 
+    _restarts = False  # `_brief` may start a task anew, which only the first thread can do
+
     def __init__(
         self,
         problem: Any,
@@ -126,6 +128,7 @@ class Scheduler(Between):
         self._warm = math.inf  # the round in which the warm-up ended
         self._aside = next((task for task in self.tasks if task.aside), None)
         self._apart: Future | None = None
+        self._horizon = -math.inf  # until when the other workers go on by themselves
 
     def start(self) -> None:
         """Set off the task that needs no prices, if there is one."""
@@ -227,11 +230,14 @@ class Scheduler(Between):
         if self._snapshot is None or dual.rounds > SETTINGS.renewal * self._snapshot.round:
             self._snapshot = self._new_snapshot()
         end = min(now() + seconds, self._deadline)
+        steady = self._timed and self._settled and not self._restarts
+        self._horizon = min(end + SETTINGS.slice, self._deadline) if steady else -math.inf
         apart = [self._apart] if self._apart and not self._apart.done() else []
         workers = [[(t, (n, k)) for k, t in enumerate(w)] for n, w in enumerate(self._workers)]
         if apart and len(workers) > 1:  # The first worker stands in for the displaced one.
             own = [task.start for task, _ in workers[0]]
             workers[0] += [each for each in workers.pop() if each[0].start not in own]
+        self._reap()
         for number, worker in reversed(list(enumerate(workers))):
             if number not in self._running:
                 tasks = [task for task, place in worker if self._brief(task, place)]
@@ -241,21 +247,26 @@ class Scheduler(Between):
                 elif tasks:
                     run = copy_context().run
                     self._running[number] = self._pool.submit(
-                        run, self._beside, tasks, seconds, end
+                        run, self._beside, worker, tasks, seconds, end
                     )
         # A worker that is inside an exact solver is left to go on, if the clock is in charge.
         patience = 0 if self._spare else SETTINGS.slice / 4
+        patience = min(patience, max(end - now(), 0)) if steady else patience
         wait(self._running.values(), patience if self._timed else None)
+        self._reap()
+        self.collect()
+
+    def _reap(self) -> None:
         for number, future in list(self._running.items()):
             if future.done():
                 del self._running[number]
                 future.result()
-        self.collect()
 
     def _brief(self, task: Task, place: tuple[int, int]) -> bool:
         """Bring a task up to date; False if it is not to run now."""
         verdicts, snapshot = self.dual.verdicts, self._snapshot
-        assert snapshot is not None
+        if snapshot is None:  # The first thread is about to make a new one.
+            return False
         stuck = verdicts.incumbent is None and self.dual.rounds > self._warm + SETTINGS.burst // 2
         if task.ended or task.asleep is snapshot or not (self._settled or task.early or stuck):
             return False
@@ -282,10 +293,17 @@ class Scheduler(Between):
             raise InputError(f"the search {task.name!r} must be a generator: it never yields")
         return search
 
-    def _beside(self, *arguments: Any) -> None:
-        """`_run` on another thread, where a long call ends once the run has."""
+    def _beside(self, worker: list, tasks: list[Task], seconds: float, end: float) -> None:
+        """`_run` on another thread, where a long call ends once the run has. It takes further
+        slices by itself, so that it waits neither for the first worker nor for the rounds."""
         with until(lambda: self._closed):
-            self._run(*arguments)
+            while tasks:
+                self._run(tasks, seconds, end)
+                closed = any(task.search and task.search.bounds.closed for task, _ in worker)
+                if closed or self._closed or now() >= self._horizon or seconds_left() <= 0:
+                    return
+                tasks = [task for task, place in worker if self._brief(task, place)]
+                end = min(now() + SETTINGS.slice, self._horizon)
 
     def _run(self, tasks: list[Task], seconds: float, end: float) -> None:
         """Run the task that has had least of its share, until the slice is over."""

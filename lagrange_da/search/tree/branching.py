@@ -31,8 +31,8 @@ class Settings:
     refix: float = 0.3  # a node is priced again, unsplit, once this share of it has been fixed
     closing: float = 16  # times its share of the time, for a tree that has one objective value left
     integral: float = 0.2  # an average this near to integers is completed on the spot
-    compiled_from: int = 500  # nodes of a search; a shorter one is not worth compiling for
-    stretch: float = 2e6  # work of one compiled descent
+    compiled_from: float = 1e5  # a search's nodes times a round's work; less is not worth compiling
+    stretch: float = 5e5  # work of one compiled descent; a longer one overruns its thread's slice
 
 
 SETTINGS = Settings()
@@ -89,7 +89,7 @@ class ProgramTree:
 
     def _compiles(self, node: Node) -> bool:
         search, problem, program = self._search, self._search.instance, node.program
-        if search.credit.nodes < SETTINGS.compiled_from or [on_a_variable] != RULES:
+        if search.credit.nodes * program.work < SETTINGS.compiled_from or [on_a_variable] != RULES:
             return False
         if problem.lazy or problem.ranking or (problem.promised and not is_whole(program.cost)):
             return False  # Those look at every node.
