@@ -66,7 +66,7 @@ def rehearsals(problem: Any) -> list[Rehearsal]:
     # A family that writes its blocks out on demand is not made to.
     blocks = vars(problem).get("blocks", ())
     packs = any(isinstance(block.oracle, Knapsack) for block in blocks)
-    return [_nodes, _knapsacks, _beliefs, _descents] if packs else [_nodes]
+    return [_nodes, *(_knapsacks, _beliefs) * packs, _descents]
 
 
 def _bundle() -> None:

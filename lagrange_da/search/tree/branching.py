@@ -89,7 +89,8 @@ class ProgramTree:
 
     def _compiles(self, node: Node) -> bool:
         search, problem, program = self._search, self._search.instance, node.program
-        if search.credit.nodes * program.work < SETTINGS.compiled_from or [on_a_variable] != RULES:
+        spent = search.credit.nodes * min(program.work, NODE_WORK / 4)
+        if spent < SETTINGS.compiled_from or [on_a_variable] != RULES:
             return False
         if problem.lazy or problem.ranking or (problem.promised and not is_whole(program.cost)):
             return False  # Those look at every node.
