@@ -15,8 +15,8 @@ from lagrange_da.families import GeneralizedAssignment, MultidimensionalKnapsack
 HOME = ("gap", "cover", "knapsack")
 # The constants of dual averaging were fitted on these alone.
 TRAINING = (
-    "c05100", "d10200", "e05100", "scpa1", "scpnre1", "scpnrg1", "rail507", "rail516", "mknapcb7",
-    "mknapcb9", "c33", "r10.5", "r13.7",
+    "c05100", "d10200", "e05100", "scpa1", "scpnre1", "scpnrg1", "scpnrh1", "rail507", "rail516",
+    "mknapcb7", "mknapcb9", "c33", "r10.5", "r13.7",
 )  # fmt: skip
 
 

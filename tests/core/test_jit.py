@@ -185,7 +185,7 @@ def test_a_second_process_is_started_once_for_a_cache(fresh, monkeypatch):
     monkeypatch.setattr(warm_up.subprocess, "Popen", start)
     for _ in range(2):
         warm_up.start_warm_up(families.SetCover.generate(5, 9, 2))
-    assert started == [["lagrange_da.warm_up:_nodes"]]
+    assert started == [["lagrange_da.warm_up:_nodes", "lagrange_da.warm_up:_descents"]]
 
 
 FAMILIES = """
