@@ -47,13 +47,13 @@ def few_rows():
 
 
 def models(data):
-    print("\nCalls and seconds to 0.1% of the better rule's value after 1,500 calls.\n")
+    print("\nCalls to 0.1% of the better rule's value after 1,500 calls.\n")
     print("| instance |", " | ".join(RULES), "|\n|---|---|---|")
     for name, file, more in MODELS:
         model = script(name)["read"](data / file, *more)
         runs = [ld.solve(model, rule=rule, bound_only=True, max_rounds=1500) for rule in RULES]
         found = (first_within(run, max(r.root_bound for r in runs), 1e-3) for run in runs)
-        cells = (f"{each.round}, {each.seconds:.2f} s" if each else "never" for each in found)
+        cells = (str(each.round) if each else "never" for each in found)
         print(f"| {Path(file).stem} |", " | ".join(cells), "|", flush=True)
 
 

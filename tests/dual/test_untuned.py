@@ -132,3 +132,21 @@ def test_with_few_rows_dual_averaging_is_exact_in_few_calls(rows):
         relaxed = ld.Relaxation(oracle, upper=capacity, sense="max")
         result = ld.solve(relaxed, rule="dual-averaging", max_rounds=80, bound_only=True)
         assert result.root_bound == pytest.approx(truth, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 4])
+def test_dual_averaging_is_reheated_on_a_dense_cover_and_then_ends_exact(seed):
+    rng, asked = np.random.default_rng(seed), []
+    covers, cost = (rng.random((80, 400)) < 0.2) * 1.0, rng.integers(1, 50, 400)
+
+    def oracle(prices):
+        asked.append(prices.copy())
+        x = cost + prices @ covers < 0
+        return ld.Relaxed(x, cost @ x, covers @ x)
+
+    relaxed = ld.Relaxation(oracle, lower=np.ones(80))
+    result = ld.solve(relaxed, rule="dual-averaging", max_rounds=1500, bound_only=True)
+    truth = linprog(cost, -covers, -np.ones(80), bounds=(0, 1)).fun
+    assert result.root_bound == pytest.approx(truth, rel=1e-5)
+    steps = np.linalg.norm(np.diff(asked[100:], axis=0), axis=1)
+    assert any(steps[t] > 10 * steps[t - 20 : t].max() for t in range(20, len(steps)))
