@@ -293,7 +293,9 @@ class Scheduler(Between):
             raise InputError(f"the search {task.name!r} must be a generator: it never yields")
         return search
 
-    def _beside(self, worker: list, tasks: list[Task], seconds: float, end: float) -> None:
+    def _beside(
+        self, worker: list[tuple[Task, Any]], tasks: list[Task], seconds: float, end: float
+    ) -> None:
         """`_run` on another thread, where a long call ends once the run has. It takes further
         slices by itself, so that it waits neither for the first worker nor for the rounds."""
         with until(lambda: self._closed):
