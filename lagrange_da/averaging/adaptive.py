@@ -38,7 +38,6 @@ class Settings(NamedTuple):
     pull: float  # the share of the way to z that the centre goes in a round, at first
     scaling: float  # the power of a row's mean squared violation by which its step is divided
     hope: float  # a step promises at least this share of what the run has lately gained
-
     travel: float  # the power of how far a price has lately gone, by which its step is multiplied
 
 
@@ -66,10 +65,8 @@ class Adaptive:
     def _lay_out(self, lower: Floats, upper: Floats) -> None:
         self._lower, self._upper, few = lower, upper, len(lower) <= FEW_ROWS
         self._sum, self._centre, self._best, self._last, self._squares = self._vectors[:5]
-        self._trail, self._travel = self._vectors[
-            5:7
-        ]  # a slow mean of the centre, and its distance
-        self._z = self._vectors[7]
+        # A slow mean of the centre, the distance between the two, and the last z.
+        self._trail, self._travel, self._z = self._vectors[5:]
         self._settings = FEW if few else MANY
         self._shape: Shape | None = Shape(len(lower)) if few else None
 
@@ -100,7 +97,7 @@ class Adaptive:
         scale = unit * (self._squares + 0.05) ** (-s.scaling / 2)
         if self._age and s.travel:
             scale *= self._follow_the_centre(first)
-        z = self._z if self._age and shape is None else prices  # Those only near their limits.
+        z = self._z if self._age and shape is None else prices  # Prices only approach a limit.
         held = np.where(violation > 0, z >= self._upper, (violation < 0) & (z <= self._lower))
         slope = np.where(held, 0.0, violation)
         if shape is not None:
@@ -112,7 +109,7 @@ class Adaptive:
             slope,
         )
         if not (size := _length(now)):
-            return prices
+            return np.where(held, z, prices)
         if not self._age and self._opens(record, size, _cosine(now, before)):
             return np.clip(prices + self._eta / size * scale * now, self._lower, self._upper)
         self._adapt(record, size, _cosine(now, total), span)

@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import linprog
 
 import lagrange_da as ld
+from lagrange_da.averaging.adaptive import Adaptive
 from lagrange_da.families import MultidimensionalKnapsack
 
 BOTH = pytest.mark.parametrize("rule", ["restarted", "bundle"])
@@ -150,3 +151,14 @@ def test_dual_averaging_is_reheated_on_a_dense_cover_and_then_ends_exact(seed):
     assert result.root_bound == pytest.approx(truth, rel=1e-5)
     steps = np.linalg.norm(np.diff(asked[100:], axis=0), axis=1)
     assert any(steps[t] > 10 * steps[t - 20 : t].max() for t in range(20, len(steps)))
+
+
+def test_prices_of_rows_that_turn_slack_come_all_the_way_back_to_zero():
+    rng, ones = np.random.default_rng(0), np.ones(40)
+    rule, prices = Adaptive(0 * ones, np.inf * ones), ones
+    for _ in range(20):
+        prices = rule.advance(prices, rng.normal(size=40), 1.0, ones)
+    assert prices.all()
+    for value in range(2, 100):
+        prices = rule.advance(prices, -ones, value, ones)
+    assert not prices.any()
