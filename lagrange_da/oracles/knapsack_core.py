@@ -20,7 +20,7 @@ import numpy as np
 from lagrange_da.core.arrays import Floats, Ints
 from lagrange_da.core.deadline import POLL, overdue
 from lagrange_da.core.jit import Int, helper, vector_helper
-from lagrange_da.core.tolerance import ROUNDING
+from lagrange_da.core.tolerance import LAST_DIGITS
 from lagrange_da.oracles.knapsack_table import (
     RANGE,
     STRIDE,
@@ -146,7 +146,7 @@ def _by_table(
     Departing on item i loses `work[0, i]` and adds `work[1, i]` to the weight.
     """
     loss, shift, key = work[0], work[1], work[3]
-    best, tiny = rate * slack, ROUNDING * rate * widest
+    best, tiny = rate * slack, LAST_DIGITS * rate * widest
     old, size, low, steps, last = Int(0), Int(1), -int(slack), 0, 0
     table[0] = best
     reached, waiting = -1.0, Int(0)
@@ -214,7 +214,7 @@ def _by_list(
     steps that it took. It gives up with -2 after `patience` steps."""
     loss, shift, key = work[0], work[1], work[3]
     room = len(states) // 4
-    best, tiny, head, used = rate * slack, ROUNDING * rate * widest, -1, 2 * room
+    best, tiny, head, used = rate * slack, LAST_DIGITS * rate * widest, -1, 2 * room
     # Two lists, the old and the new, of (excess weight, loss) in `states` and a trail in `links`.
     old, new, size = 0, room, 1
     states[0], states[1], links[0] = -slack, 0.0, -1

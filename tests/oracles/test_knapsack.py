@@ -191,3 +191,10 @@ def test_solutions_that_tie_in_32_bits_are_told_apart(rng, near):
         best = (points @ costs)[points @ weight <= capacity].min()
         found = ld.Knapsack(weight, capacity).minimize(costs)
         assert found @ weight <= capacity and found @ costs <= best + 1e-13 * abs(best)
+
+
+@pytest.mark.parametrize("unit", [1, 10**8])
+def test_a_small_gain_between_huge_costs_is_found(unit):
+    weight = unit * np.array([-1, 4, *[9] * 500])
+    costs = np.array([2.5e15, -2.5e15 - 185, *[-1] * 500])
+    assert ld.Knapsack(weight, 3 * unit).minimize(costs) @ costs == -185

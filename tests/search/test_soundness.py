@@ -27,6 +27,7 @@ EXTREME = (-243384, -245649, -250214)  # a continuous variable beside a limit's 
 EXTREME += (-219079, -249157)  # out of HiGHS's range; an objective that cancels
 EXTREME += (-230363, -1410037)  # whole values of variables that count as continuous
 EXTREME += (-1510152,)  # A dive's node takes in a lazy row.
+EXTREME += (-8517412,)  # a knapsack whose costs of 1e15 nearly cancel
 NAMES = ["dives", "beliefs", "tree", "cores", "recombine", "repair", "propagation", "consensus"]
 NAMES += ["highs", "sub_mips", "master", "scenarios"]  # The seeds above rest on this order.
 NAMES += [each.name for each in STRATEGIES if each.name not in NAMES]
